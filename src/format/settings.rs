@@ -1,0 +1,127 @@
+//! A learner's settings as JSON and as flags.
+
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::learn::{ActionRule, Method, Pace, Planner, QueryRule, Settings};
+use crate::pomdp::{Fault, Faults, Spaces};
+
+/// Each candidate costs a solve, and a belief update on every step.
+pub const MOST_CANDIDATES: i32 = 200;
+
+/// How an experiment learns. Every field has a default that suits most problems.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LearnerSettings {
+    /// How the posterior is worked out [default: smoothed]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub method: Option<Method>,
+    /// How many models are drawn and solved [default: 20]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 1, maximum = 200)]
+    pub candidates: Option<i32>,
+    /// How each candidate is solved [default: point_based]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub planner: Option<Planner>,
+    /// How an action is picked while learning [default: sample]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub action_rule: Option<ActionRule>,
+    /// When the oracle is asked [default: auto]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub query_rule: Option<QueryRule>,
+    /// The share of its evidence that a Dirichlet keeps with each new count, such as 0.999. Left
+    /// out, `smoothed` forgets only when it detects a change; 1 never forgets.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, exclusive_minimum = 0, maximum = 1)]
+    pub decay: Option<f64>,
+    /// Actions too risky to try just to learn
+    #[arg(long, value_name = "ACTION")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub never_explore: Option<Vec<String>>,
+}
+
+/// What the oracle may be asked, at what price, and how far it is trusted.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OracleSettings {
+    /// The most queries to ask. Declined and expired ones do not count.
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0)]
+    pub budget: Option<i64>,
+    /// The price of one query, in reward units [default: derived from the rewards' scale]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0)]
+    pub cost: Option<f64>,
+    /// The chance that an answer is right, for answers that state none
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, exclusive_minimum = 0, maximum = 1)]
+    pub reliability: Option<f64>,
+}
+
+/// Checks settings against a model's names. Faults point under `/learner` and `/oracle`.
+pub fn resolve(
+    spaces: &Spaces,
+    learner: &LearnerSettings,
+    oracle: &OracleSettings,
+    pace: Pace,
+    seed: u64,
+) -> Result<Settings, Faults> {
+    let defaults = Settings::default();
+    let mut faults = Faults::default();
+    let mut require = |holds: bool, pointer: &str, message: &str| {
+        if !holds {
+            faults.push(Fault::at(pointer, message));
+        }
+    };
+    let is_share = |share: f64| share > 0.0 && share <= 1.0;
+    require(
+        learner.candidates.is_none_or(|k| (1..=MOST_CANDIDATES).contains(&k)),
+        "/learner/candidates",
+        &format!("candidates must be from 1 to {MOST_CANDIDATES}"),
+    );
+    require(learner.decay.is_none_or(is_share), "/learner/decay", "decay must be above 0 and at most 1");
+    require(oracle.budget.is_none_or(|b| b >= 0), "/oracle/budget", "the budget must not be negative");
+    require(
+        oracle.cost.is_none_or(|cost| cost >= 0.0 && cost.is_finite()),
+        "/oracle/cost",
+        "the cost must be finite and not negative",
+    );
+    require(
+        oracle.reliability.is_none_or(is_share),
+        "/oracle/reliability",
+        "reliability must be above 0 and at most 1",
+    );
+    let risky = learner.never_explore.iter().flatten().enumerate().filter_map(|(at, name)| {
+        faults.note(spaces.actions.find(name).map_err(|cause| Fault::at(format!("/learner/never_explore/{at}"), cause)))
+    });
+    let settings = Settings {
+        method: learner.method.unwrap_or(defaults.method),
+        candidates: learner.candidates.map_or(defaults.candidates, |k| k as usize),
+        planner: learner.planner.unwrap_or(defaults.planner),
+        action_rule: learner.action_rule.unwrap_or(defaults.action_rule),
+        query_rule: learner.query_rule.unwrap_or(defaults.query_rule),
+        decay: learner.decay,
+        never_explore: risky.collect(),
+        budget: oracle.budget.map(|budget| budget as u64),
+        cost: oracle.cost,
+        reliability: oracle.reliability,
+        pace,
+        seed,
+    };
+    faults.or(settings)
+}

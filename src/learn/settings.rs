@@ -1,0 +1,125 @@
+//! What a user may choose about learning.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::pomdp::Action;
+
+macro_rules! choice {
+    ($(#[$attribute:meta])* $name:ident { $($variants:tt)* }) => {
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
+        #[serde(rename_all = "snake_case")]
+        #[value(rename_all = "snake_case")]
+        $(#[$attribute])*
+        pub enum $name { $($variants)* }
+    };
+}
+
+choice! {
+    /// How the posterior is worked out.
+    Method {
+        /// From all steps, with each answer informing the steps before and after it.
+        #[default]
+        Smoothed,
+        /// MEDUSA as published: forward in time, and mostly from answered steps.
+        Classic,
+    }
+}
+
+choice! {
+    /// How an action is picked while learning.
+    ActionRule {
+        /// The best action of one candidate, drawn by weight.
+        #[default]
+        Sample,
+        /// The action with the highest value in any candidate.
+        Highest,
+        /// Drawn by the Boltzmann distribution over the actions' mean values.
+        Boltzmann,
+    }
+}
+
+choice! {
+    /// When the oracle is asked. No rule but `always` asks for a state that is already known.
+    QueryRule {
+        /// When an answer is worth its cost, spreading any budget over the run.
+        #[default]
+        Auto,
+        /// At every step that has no answer yet.
+        Always,
+        /// Not at all.
+        Never,
+        /// When the candidates' best actions differ.
+        Actions,
+        /// When the candidates' values differ.
+        Values,
+        /// When the candidates' beliefs differ.
+        Beliefs,
+        /// When what the last answer told has been lost.
+        Lost,
+    }
+}
+
+choice! {
+    /// How each candidate is solved.
+    Planner {
+        /// Point-based value iteration.
+        #[default]
+        PointBased,
+        /// QMDP: much quicker, but it never acts just to gather information.
+        Qmdp,
+    }
+}
+
+choice! {
+    /// Whether steps wait for the solver.
+    Pace {
+        /// A step never waits.
+        #[default]
+        Realtime,
+        /// A step waits for the work that is due, so the same seed and calls give the same replies.
+        Lockstep,
+    }
+}
+
+/// A learner's settings, checked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub method: Method,
+    pub candidates: usize,
+    pub planner: Planner,
+    pub action_rule: ActionRule,
+    pub query_rule: QueryRule,
+    /// The share of its evidence that a Dirichlet keeps with each new count.
+    pub decay: Option<f64>,
+    /// Actions that are advised only when they are best for the posterior as a whole.
+    pub never_explore: Vec<Action>,
+    /// The most queries to ask.
+    pub budget: Option<u64>,
+    /// The price of a query, where it is not derived from the rewards.
+    pub cost: Option<f64>,
+    /// The chance that an answer is right, where it is not the method's default.
+    pub reliability: Option<f64>,
+    pub pace: Pace,
+    pub seed: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            method: Method::default(),
+            candidates: 20,
+            planner: Planner::default(),
+            action_rule: ActionRule::default(),
+            query_rule: QueryRule::default(),
+            decay: None,
+            never_explore: Vec::new(),
+            budget: None,
+            cost: None,
+            reliability: None,
+            pace: Pace::default(),
+            seed: 0,
+        }
+    }
+}

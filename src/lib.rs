@@ -1,0 +1,17 @@
+//! Medusa learns the transition and sensor probabilities of a POMDP while acting in it.
+//!
+//! Modules are layers, and each imports only from those listed after it: `cli`, `web`, `api`,
+//! `service`, `store`, `study`, `format`, `learn`, `solve`, `pomdp`. From `study` down, all is
+//! synchronous and knows no network or database.
+
+pub mod cli;
+
+pub mod study;
+
+pub mod format;
+
+pub mod learn;
+
+pub mod solve;
+
+pub mod pomdp;

@@ -1,0 +1,164 @@
+//! A POMDP whose every row is known to be a distribution.
+
+use std::sync::Arc;
+
+use super::{Action, Belief, Fault, Faults, Observation, Rewards, Spaces, State, Table};
+
+/// How far each cell may move its row's sum from 1 and still pass for rounding.
+const ROUNDING_PER_CELL: f64 = 5e-4;
+/// How far a row's sum may be from 1, however many cells it has.
+const MOST_ROUNDING: f64 = 5e-3;
+
+/// The parts of a model, not yet checked. Both tables are indexed by [`Spaces::row`].
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub spaces: Spaces,
+    pub discount: f64,
+    /// One probability for each state.
+    pub start: Vec<f64>,
+    /// From (action, state) to next states.
+    pub transitions: Table,
+    /// From (action, state arrived in) to observations.
+    pub observations: Table,
+    pub rewards: Rewards,
+}
+
+impl Draft {
+    /// Renormalises rounded rows, and lists everything else that is wrong.
+    ///
+    /// A discount of 1 passes, since it suits a finite horizon.
+    pub fn check(mut self) -> Result<Model, Faults> {
+        let mut faults = Faults::default();
+        if !(0.0..=1.0).contains(&self.discount) {
+            faults.push(Fault::new(format!("the discount is {}, but must be from 0 to 1", self.discount)));
+        }
+        if let Err(cause) = sum_of_distribution(self.start.iter().copied()) {
+            faults.push(Fault::new(format!("the start belief {cause}")));
+        }
+        for (name, table) in [("transitions", &mut self.transitions), ("observations", &mut self.observations)] {
+            assert_eq!(table.rows(), self.spaces.rows());
+            for row in 0..table.rows() {
+                match sum_of_distribution(table.row(row).map(|cell| cell.1)) {
+                    Ok(sum) => table.scale_row(row, sum.recip()),
+                    Err(cause) => {
+                        let (action, state) = self.spaces.row_key(row);
+                        let (action, state) = (self.spaces.actions.name(action), self.spaces.states.name(state));
+                        faults.push(Fault::new(format!(
+                            "the row of {name} for action {action:?} and state {state:?} {cause}"
+                        )));
+                    }
+                }
+            }
+        }
+        for rule in self.rewards.rules().iter().filter(|rule| !rule.reward.is_finite()) {
+            let action = rule.action.map_or("*", |a| self.spaces.actions.name(a));
+            let state = rule.state.map_or("*", |s| self.spaces.states.name(s));
+            faults.push(Fault::new(format!("the reward for action {action:?} and state {state:?} is not finite")));
+        }
+        let start = Belief::from_weights(self.start.iter().enumerate().map(|(s, &p)| (State(s as u32), p)));
+        let (Some(start), true) = (start, faults.is_empty()) else {
+            return Err(faults);
+        };
+        Ok(Model {
+            expected_rewards: self.rewards.expected(&self.spaces, &self.transitions, &self.observations).into(),
+            spaces: Arc::new(self.spaces),
+            discount: self.discount,
+            start,
+            transitions: self.transitions,
+            observations: self.observations,
+            rewards: Arc::new(self.rewards),
+        })
+    }
+}
+
+/// The sum of `probabilities`, or why they are no distribution.
+fn sum_of_distribution(probabilities: impl Iterator<Item = f64>) -> Result<f64, String> {
+    let (mut sum, mut cells) = (0.0, 0.0);
+    for p in probabilities.filter(|&p| p != 0.0) {
+        if !(p > 0.0 && p.is_finite()) {
+            return Err(format!("holds {p}, which is no probability"));
+        }
+        sum += p;
+        cells += 1.0;
+    }
+    if cells == 0.0 {
+        Err("is all zero: it sums to 0, not 1".into())
+    } else if (sum - 1.0).abs() > MOST_ROUNDING.min(cells * ROUNDING_PER_CELL) {
+        Err(format!("sums to {}, not 1", sum as f32))
+    } else {
+        Ok(sum)
+    }
+}
+
+/// A checked POMDP. Rewards are to be maximised: a file's costs are negated on reading.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    spaces: Arc<Spaces>,
+    discount: f64,
+    start: Belief,
+    transitions: Table,
+    observations: Table,
+    rewards: Arc<Rewards>,
+    expected_rewards: Arc<[f64]>,
+}
+
+impl Model {
+    /// The same problem with other probabilities, whose rows the caller has normalised.
+    pub fn with_dynamics(&self, start: Belief, transitions: Table, observations: Table) -> Self {
+        let expected_rewards = if self.rewards.depend_on_outcome() {
+            self.rewards.expected(&self.spaces, &transitions, &observations).into()
+        } else {
+            self.expected_rewards.clone()
+        };
+        let (spaces, rewards) = (self.spaces.clone(), self.rewards.clone());
+        Self { spaces, discount: self.discount, start, transitions, observations, rewards, expected_rewards }
+    }
+
+    #[inline]
+    pub fn spaces(&self) -> &Spaces {
+        &self.spaces
+    }
+
+    #[inline]
+    pub fn discount(&self) -> f64 {
+        self.discount
+    }
+
+    #[inline]
+    pub fn start(&self) -> &Belief {
+        &self.start
+    }
+
+    #[inline]
+    pub fn transitions(&self) -> &Table {
+        &self.transitions
+    }
+
+    #[inline]
+    pub fn observations(&self) -> &Table {
+        &self.observations
+    }
+
+    pub fn rewards(&self) -> &Rewards {
+        &self.rewards
+    }
+
+    /// The expected reward of an action in each state.
+    #[inline]
+    pub fn expected_rewards(&self, action: Action) -> &[f64] {
+        &self.expected_rewards[self.spaces.row(action, State(0))..][..self.spaces.states.count()]
+    }
+
+    /// The lowest and the highest expected reward of one step.
+    pub fn reward_range(&self) -> (f64, f64) {
+        let widen = |(low, high): (f64, f64), &reward: &f64| (low.min(reward), high.max(reward));
+        self.expected_rewards.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+    }
+
+    /// Plays one step: the next state, the observation and the reward.
+    pub fn sample(&self, state: State, action: Action, rng: &mut impl rand::RngExt) -> (State, Observation, f64) {
+        let next = State(self.transitions.draw(self.spaces.row(action, state), rng.random()));
+        let observation = Observation(self.observations.draw(self.spaces.row(action, next), rng.random()));
+        (next, observation, self.rewards.get(action, state, next, observation))
+    }
+}

@@ -1,0 +1,174 @@
+//! States, actions and observations, and their names.
+
+use std::marker::PhantomData;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+/// A member of a [`Space`].
+pub trait Element: Copy {
+    /// What messages call it.
+    const NOUN: &'static str;
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+macro_rules! element {
+    ($name:ident, $noun:literal) => {
+        #[doc = concat!("The index of one ", $noun, " of a model.")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub u32);
+
+        impl Element for $name {
+            const NOUN: &'static str = $noun;
+
+            #[inline]
+            fn new(index: usize) -> Self {
+                Self(index as u32)
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+element!(State, "state");
+element!(Action, "action");
+element!(Observation, "observation");
+
+/// The named members of one kind. A name is only ever a name: "1" need not be the second member.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Space<E> {
+    names: Vec<String>,
+    indices: HashMap<String, u32>,
+    kind: PhantomData<E>,
+}
+
+impl<E: Element> Space<E> {
+    /// Fails, with the cause, on no names, an empty name or a name given twice.
+    pub fn named<N: Into<String>>(names: impl IntoIterator<Item = N>) -> Result<Self, String> {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        if names.is_empty() {
+            return Err(format!("a model needs at least one {}", E::NOUN));
+        }
+        let mut indices = HashMap::default();
+        indices.reserve(names.len());
+        for (index, name) in names.iter().enumerate() {
+            if name.is_empty() {
+                return Err(format!("{} number {} has an empty name", E::NOUN, index + 1));
+            }
+            if indices.insert(name.clone(), index as u32).is_some() {
+                return Err(format!("the {} {name:?} is named twice", E::NOUN));
+            }
+        }
+        Ok(Self { names, indices, kind: PhantomData })
+    }
+
+    /// Members named "0", "1", and so on.
+    pub fn counted(count: usize) -> Result<Self, String> {
+        Self::named((0..count).map(|index| index.to_string()))
+    }
+
+    /// The number of members, which is never zero.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn name(&self, element: E) -> &str {
+        &self.names[element.index()]
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = E> + Clone + use<E> {
+        (0..self.count()).map(E::new)
+    }
+
+    pub fn get(&self, name: &str) -> Option<E> {
+        self.indices.get(name).map(|&index| E::new(index as usize))
+    }
+
+    /// The member of that name, or a message that suggests the nearest name.
+    pub fn find(&self, name: &str) -> Result<E, String> {
+        self.get(name).ok_or_else(|| {
+            let unknown = format!("no {} is named {name:?}", E::NOUN);
+            match nearest(name, self.names.iter().map(String::as_str)) {
+                Some(near) => format!("{unknown}; did you mean {near:?}?"),
+                None => unknown,
+            }
+        })
+    }
+}
+
+/// The known name that `name` most likely misspells, if any is close.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing is quadratic in a name's length, so both the lengths and the names tried are capped.
+    const LONGEST: usize = 100;
+    const MOST_TRIED: usize = 5_000;
+    const LEAST_LIKENESS: f64 = 0.5;
+    if name.len() > LONGEST {
+        return None;
+    }
+    let name = name.trim().to_lowercase();
+    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase());
+    let tried = known.into_iter().take(MOST_TRIED).filter(|other| other.len() <= LONGEST);
+    let close = tried.map(|other| (likeness(other), other)).filter(|c| c.0 >= LEAST_LIKENESS);
+    close.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, other)| other)
+}
+
+/// A model's three spaces.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spaces {
+    pub states: Space<State>,
+    pub actions: Space<Action>,
+    pub observations: Space<Observation>,
+}
+
+impl Spaces {
+    /// The row of the transition and observation tables that holds this action and state.
+    #[inline]
+    pub fn row(&self, action: Action, state: State) -> usize {
+        action.index() * self.states.count() + state.index()
+    }
+
+    /// The inverse of [`Spaces::row`].
+    pub fn row_key(&self, row: usize) -> (Action, State) {
+        (Action::new(row / self.states.count()), State::new(row % self.states.count()))
+    }
+
+    /// The number of rows in each table.
+    pub fn rows(&self) -> usize {
+        self.actions.count() * self.states.count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_are_names_not_indices() {
+        let space = Space::<State>::named(["2", "1"]).unwrap();
+        assert_eq!(space.find("2"), Ok(State(0)));
+        assert_eq!(space.find("1"), Ok(State(1)));
+        assert!(space.find("0").is_err());
+    }
+
+    #[test]
+    fn a_misspelt_name_gets_a_suggestion() {
+        let space = Space::<Action>::named(["listen", "open-left"]).unwrap();
+        assert_eq!(space.find("Lisen").unwrap_err(), r#"no action is named "Lisen"; did you mean "listen"?"#);
+        assert_eq!(space.find("jump").unwrap_err(), r#"no action is named "jump""#);
+    }
+
+    #[test]
+    fn repeated_names_are_refused() {
+        assert!(Space::<State>::named(["a", "b", "a"]).unwrap_err().contains("twice"));
+    }
+}

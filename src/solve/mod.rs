@@ -1,0 +1,1 @@
+//! Solvers: from a model to a policy and bounds on its value.

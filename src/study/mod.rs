@@ -1,0 +1,1 @@
+//! Simulated worlds, and runs of learners in them.
