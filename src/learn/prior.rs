@@ -15,6 +15,8 @@ use crate::pomdp::{Action, Belief, Model, State, Table};
 pub struct Dirichlet {
     pub name: String,
     pub counts: Vec<f64>,
+    /// What each component is called, or nothing.
+    pub components: Vec<String>,
 }
 
 /// One row of probabilities in a model.
