@@ -1,16 +1,35 @@
 //! The command line: flags in, text out.
+//!
+//! Each subcommand is a module with `Args` and `run(Args) -> Outcome`. The exit code is 0 on
+//! success, 1 for a [`Failure`], and 2 for flags that do not parse.
+
+mod failure;
+mod files;
+mod solve;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
+
+pub use failure::{Context, Failure, Outcome};
 
 /// Learns a POMDP's probabilities while acting in it, and solves POMDPs.
 #[derive(Parser)]
 #[command(name = "medusa", version)]
-struct Cli {}
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Solve(solve::Args),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    Cli::parse();
-    ExitCode::SUCCESS
+    let outcome = match Cli::parse().command {
+        Command::Solve(args) => solve::run(args),
+    };
+    failure::report(outcome)
 }

@@ -12,4 +12,4 @@ pub use fault::{Fault, Faults, Place};
 pub use model::{Draft, Model};
 pub use reward::{RewardRule, Rewards};
 pub use space::{Action, Element, Observation, Space, Spaces, State, nearest};
-pub use table::Table;
+pub use table::{Table, TableBuilder};

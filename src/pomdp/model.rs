@@ -39,6 +39,8 @@ impl Draft {
             assert_eq!(table.rows(), self.spaces.rows());
             for row in 0..table.rows() {
                 match sum_of_distribution(table.row(row).map(|cell| cell.1)) {
+                    // Leaving rows that are as close to 1 as floats get makes writing and reading exact.
+                    Ok(sum) if (sum - 1.0).abs() <= f64::EPSILON * table.cells(row).len() as f64 => {}
                     Ok(sum) => table.scale_row(row, sum.recip()),
                     Err(cause) => {
                         let (action, state) = self.spaces.row_key(row);

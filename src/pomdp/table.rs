@@ -17,19 +17,23 @@ pub struct Table {
 impl Table {
     /// Takes each row in any order. Repeated outcomes add up, and zeros are dropped.
     pub fn from_rows<R: IntoIterator<Item = (u32, f64)>>(rows: impl IntoIterator<Item = R>) -> Self {
-        let (mut offsets, mut outcomes, mut probabilities) = (vec![0], Vec::new(), Vec::new());
+        let mut table = Self::builder(0, 0);
         let mut sorted = Vec::new();
         for row in rows {
             sorted.clear();
             sorted.extend(row.into_iter().filter(|cell| cell.1 != 0.0));
             sorted.sort_by_key(|cell| cell.0);
-            for same in sorted.chunk_by(|a, b| a.0 == b.0) {
-                outcomes.push(same[0].0);
-                probabilities.push(same.iter().map(|cell| cell.1).sum());
-            }
-            offsets.push(outcomes.len() as u32);
+            let same_outcome = sorted.chunk_by(|a, b| a.0 == b.0);
+            table.push_ascending(same_outcome.map(|same| (same[0].0, same.iter().map(|cell| cell.1).sum())));
         }
-        Self { offsets: Arc::new(offsets), outcomes: Arc::new(outcomes), probabilities }
+        table.finish()
+    }
+
+    /// An empty table with room for this many rows and cells.
+    pub fn builder(rows: usize, cells: usize) -> TableBuilder {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        TableBuilder { offsets, outcomes: Vec::with_capacity(cells), probabilities: Vec::with_capacity(cells) }
     }
 
     /// The same cells with other probabilities.
@@ -86,6 +90,29 @@ impl Table {
     pub(super) fn scale_row(&mut self, row: usize, factor: f64) {
         let cells = self.cells(row);
         self.probabilities[cells].iter_mut().for_each(|p| *p *= factor);
+    }
+}
+
+/// A table that grows by a row at a time.
+pub struct TableBuilder {
+    offsets: Vec<u32>,
+    outcomes: Vec<u32>,
+    probabilities: Vec<f64>,
+}
+
+impl TableBuilder {
+    /// Adds a row whose outcomes strictly ascend. Zeros are dropped.
+    #[inline]
+    pub fn push_ascending(&mut self, row: impl Iterator<Item = (u32, f64)>) {
+        for (outcome, probability) in row.filter(|cell| cell.1 != 0.0) {
+            self.outcomes.push(outcome);
+            self.probabilities.push(probability);
+        }
+        self.offsets.push(self.outcomes.len() as u32);
+    }
+
+    pub fn finish(self) -> Table {
+        Table { offsets: Arc::new(self.offsets), outcomes: Arc::new(self.outcomes), probabilities: self.probabilities }
     }
 }
 

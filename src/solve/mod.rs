@@ -1,1 +1,43 @@
-//! Solvers: from a model to a policy and bounds on its value.
+//! Ways to solve a model: point-based, exact and QMDP, with bounds and policy graphs.
+
+pub mod point_based;
+pub mod qmdp;
+
+mod budget;
+mod dynamics;
+mod envelope;
+mod fixed_point;
+mod graph;
+mod policy;
+mod simd;
+mod upper;
+
+use serde::{Deserialize, Serialize};
+
+pub use graph::Graph;
+pub use policy::Policy;
+
+/// A policy, with proven bounds on the optimal value at the start belief.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Solution {
+    pub policy: Policy,
+    pub lower: f64,
+    pub upper: f64,
+    pub stopped: Stopped,
+}
+
+/// Why a solver stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopped {
+    /// More work stopped changing the value.
+    Converged,
+    /// The lower bound reached the target.
+    Target,
+    TimeLimit,
+    WorkLimit,
+    /// More vectors would not fit in the memory that a solve may take.
+    MemoryLimit,
+    /// Every step of a finite horizon is solved.
+    Horizon,
+}

@@ -1,0 +1,25 @@
+//! Reading and writing the files that commands name.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use super::{Context, Outcome};
+use crate::format;
+use crate::pomdp::Model;
+
+/// A file's text. Bytes that are not UTF-8, as in the comments of old files, become U+FFFD.
+pub fn read_text(path: &Path) -> Outcome<String> {
+    let bytes = std::fs::read(path).about(path.display())?;
+    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+/// A model in any format that [`format::read_model`] knows.
+pub fn read_model(path: &Path) -> Outcome<Model> {
+    format::read_model(&read_text(path)?).about(path.display())
+}
+
+/// Creates or replaces a file with what `write` puts in it.
+pub fn write(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Outcome {
+    File::create(path).and_then(|mut file| write(&mut file)).about(path.display())
+}

@@ -1,0 +1,131 @@
+//! Policy graphs: nodes with an action, a successor for each observation, and an alpha vector.
+
+use serde::{Deserialize, Serialize};
+
+use super::budget::Budget;
+use super::dynamics::Dynamics;
+use super::fixed_point::{Accelerator, Residual};
+use super::simd::vectorized;
+use crate::pomdp::{Action, Belief};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Graph {
+    states: usize,
+    /// Successors of each node: the number of observations, or zero if the vectors came without.
+    fan_out: usize,
+    actions: Vec<Action>,
+    links: Vec<u32>,
+    vectors: Vec<f64>,
+}
+
+impl Graph {
+    pub fn new(states: usize, fan_out: usize) -> Self {
+        Self { states, fan_out, actions: Vec::new(), links: Vec::new(), vectors: Vec::new() }
+    }
+
+    /// The policies that repeat one action for ever, with guesses for their vectors.
+    pub(super) fn blind(dynamics: &Dynamics) -> Self {
+        let (model, spaces) = (dynamics.model, dynamics.model.spaces());
+        let mut graph = Self::new(spaces.states.count(), spaces.observations.count());
+        for action in spaces.actions.iter() {
+            // Exact wherever the action leaves the state alone, which is where sweeps are slowest.
+            let stays = |(state, reward): (_, &f64)| {
+                let staying = model.transitions().probability(spaces.row(action, crate::pomdp::State(state)), state);
+                reward / (1.0 - model.discount() * staying)
+            };
+            let guess: Vec<f64> = (0..).zip(model.expected_rewards(action)).map(stays).collect();
+            graph.push(action, &vec![action.0; graph.fan_out], &guess);
+        }
+        graph
+    }
+
+    pub fn push(&mut self, action: Action, links: &[u32], vector: &[f64]) {
+        assert_eq!((links.len(), vector.len()), (self.fan_out, self.states));
+        self.actions.push(action);
+        self.links.extend(links);
+        self.vectors.extend(vector);
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.actions.len()
+    }
+
+    pub fn states(&self) -> usize {
+        self.states
+    }
+
+    pub fn fan_out(&self) -> usize {
+        self.fan_out
+    }
+
+    pub fn action(&self, node: usize) -> Action {
+        self.actions[node]
+    }
+
+    /// The node that follows each observation.
+    #[inline]
+    pub fn links(&self, node: usize) -> &[u32] {
+        &self.links[node * self.fan_out..][..self.fan_out]
+    }
+
+    /// The value of starting at this node, in each state.
+    #[inline]
+    pub fn vector(&self, node: usize) -> &[f64] {
+        &self.vectors[node * self.states..][..self.states]
+    }
+
+    /// All vectors, end to end.
+    pub fn vectors(&self) -> &[f64] {
+        &self.vectors
+    }
+
+    /// The best node at a belief and its value, in plain `f64`.
+    pub fn best(&self, belief: &Belief) -> (usize, f64) {
+        let values = self.vectors.chunks(self.states).map(|vector| belief.dot(vector)).enumerate();
+        values.fold((0, f64::NEG_INFINITY), |best, other| if other.1 > best.1 { other } else { best })
+    }
+
+    pub(super) fn lower_by(&mut self, amount: f64) {
+        self.vectors.iter_mut().for_each(|value| *value -= amount);
+    }
+
+    /// Moves the vectors toward the graph's true values, and returns by how much they may still
+    /// exceed them. That is at most `tolerance`, unless time ran out or the sweeps stalled.
+    ///
+    /// It is quickest when nodes come after their likely successors.
+    pub(super) fn evaluate(
+        &mut self,
+        dynamics: &Dynamics,
+        accelerator: &mut Accelerator,
+        tolerance: f64,
+        budget: &Budget,
+    ) -> Residual {
+        let mut vectors = std::mem::take(&mut self.vectors);
+        let ticks: usize = self.actions.iter().map(|&action| dynamics.ticks(action)).sum();
+        let mut scratch = vec![0.0; self.states];
+        let sweep = |old: &[f64], new: &mut [f64]| {
+            budget.spend(ticks);
+            vectorized(
+                #[inline(always)]
+                || self.sweep(dynamics, old, new, &mut scratch),
+            );
+        };
+        let residual = accelerator.solve(&mut vectors, dynamics.model.discount(), tolerance, budget, sweep);
+        self.vectors = vectors;
+        residual
+    }
+
+    /// One Gauss-Seidel sweep: each node sees the new vectors of those before it.
+    #[inline(always)]
+    fn sweep(&self, dynamics: &Dynamics, old: &[f64], new: &mut [f64], scratch: &mut [f64]) {
+        for node in 0..self.nodes() {
+            let (done, rest) = new.split_at_mut(node * self.states);
+            let links = self.links(node);
+            let successor = |observation: u32| {
+                let at = links[observation as usize] as usize * self.states;
+                if at < done.len() { &done[at..] } else { &old[at..] }
+            };
+            dynamics.back_up(self.actions[node], successor, scratch, &mut rest[..self.states]);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Point-based policy iteration, for discounts below 1.
+//!
+//! The policy is a graph, and its alpha vectors are that graph's values. So they are a true lower
+//! bound, and acting on the highest vector earns at least that. Each round:
+//!
+//! 1. traces where the graph spends its time, which gives each node a belief and a weight;
+//! 2. backs up on busy links and along trajectories, and adds the nodes that gain their *price*;
+//! 3. drops the nodes that do not, and chooses every link anew among the rest;
+//! 4. evaluates the new graph, which costs far less than the backups that it saves.
+//!
+//! The price falls whenever few nodes can pay it. A round can lose value, so the best graph is kept.
+//! Nothing proves that the search finds the optimum: only the upper bound can say how near it is.
+
+mod backup;
+mod grow;
+mod occupancy;
+mod round;
+mod search;
+
+use std::time::Instant;
+
+use super::budget::Budget;
+use super::dynamics::Dynamics;
+use super::upper::Upper;
+use super::{Policy, Solution, Stopped};
+use crate::pomdp::Model;
+
+macro_rules! knob {
+    ($name:literal, $default:expr) => {{
+        static VALUE: std::sync::LazyLock<f64> =
+            std::sync::LazyLock::new(|| std::env::var($name).map_or($default, |v| v.parse().unwrap()));
+        *VALUE
+    }};
+}
+pub(crate) use knob;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options<'a> {
+    /// Stops after about this many units of work, of roughly a microsecond each. With one thread
+    /// and no deadline, the same call then gives the same policy.
+    pub work: Option<u64>,
+    pub deadline: Option<Instant>,
+    /// Stops once the lower bound reaches this.
+    pub target: Option<f64>,
+    pub seed: u64,
+    pub threads: usize,
+    /// The policy of a similar model with the same spaces, whose graph is the starting point.
+    pub warm_start: Option<&'a Policy>,
+    /// Whether to tighten the upper bound beyond QMDP's.
+    pub upper_bound: bool,
+    /// The share of care, from 0 to 1, that goes to starting in any known state rather than at the
+    /// start belief. It keeps the policy sensible after an oracle's answer or a surprise.
+    pub coverage: f64,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            work: None,
+            deadline: None,
+            target: None,
+            seed: 0,
+            threads: 1,
+            warm_start: None,
+            upper_bound: true,
+            coverage: 0.2,
+        }
+    }
+}
+
+/// What stays the same through a solve.
+struct Problem<'a> {
+    model: &'a Model,
+    dynamics: Dynamics<'a>,
+    upper: Upper,
+    budget: Budget,
+    /// The scale of what a change of policy can gain at one belief.
+    gap: f64,
+}
+
+impl Problem<'_> {
+    /// The probability below which an outcome cannot matter to a point of this weight.
+    fn cutoff(&self, price: f64, weight: f64) -> f64 {
+        (knob!("CUT", 0.1) * price / (weight * self.gap)).clamp(1e-12, knob!("MAXCUT", 1e-4))
+    }
+}
+
+/// Solves a model whose discount is below 1.
+pub fn solve(model: &Model, options: &Options) -> Solution {
+    assert!(model.discount() < 1.0, "an endless horizon needs a discount below 1");
+    let (dynamics, budget) = (Dynamics::new(model), Budget::new(options.work, options.deadline));
+    budget.spend(8 * (model.transitions().outcomes().len() + model.observations().outcomes().len()));
+    let (low, high) = model.reward_range();
+    let reward = (high - low).max(f64::MIN_POSITIVE.sqrt());
+    let upper = Upper::of_mdp(&dynamics, knob!("MDPTOL", 1e-4) * reward, &budget);
+    let mut problem = Problem { model, dynamics, upper, budget, gap: reward };
+    if options.upper_bound && options.target.is_none() {
+        let share = options.deadline.map(|end| Instant::now() + end.saturating_duration_since(Instant::now()) / 4);
+        problem.upper.inform(model, 1e-7 * reward, &Budget::new(None, share));
+    }
+    let (graph, stopped): (_, Stopped) = search::run(&problem, options);
+    let lower = graph.best(model.start()).1;
+    Solution { lower, upper: problem.upper.best(model.start()).1.max(lower), policy: graph.into(), stopped }
+}

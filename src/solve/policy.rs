@@ -1,0 +1,82 @@
+//! A policy: at each belief, the action of the highest alpha vector.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Graph;
+use super::envelope::Envelope;
+use crate::pomdp::{Action, Belief, Filter, Model};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Graph")]
+pub struct Policy {
+    graph: Graph,
+    envelope: Envelope,
+}
+
+impl From<Graph> for Policy {
+    /// Takes a graph of at least one node.
+    fn from(graph: Graph) -> Self {
+        // The vector with the highest sum is the least likely to be far from those that matter.
+        let (reference, _) = graph.best(&Belief::uniform(graph.states()));
+        Self { envelope: Envelope::new(graph.vectors(), graph.states(), reference), graph }
+    }
+}
+
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.graph.serialize(serializer)
+    }
+}
+
+impl Policy {
+    /// The action to take at a belief, and the belief's value.
+    pub fn best(&self, belief: &Belief) -> (Action, f64) {
+        let node = self.node(belief);
+        (self.graph.action(node), belief.dot(self.graph.vector(node)))
+    }
+
+    /// The node whose vector is highest at a belief.
+    pub fn node(&self, belief: &Belief) -> usize {
+        self.envelope.best(belief).unwrap_or(0)
+    }
+
+    /// The value of taking each action now, and following the policy afterwards.
+    pub fn action_values(&self, model: &Model, belief: &Belief) -> Vec<f64> {
+        let spaces = model.spaces();
+        let mut filter = Filter::new(spaces.states.count());
+        let (mut ends, mut weights, mut best) = (Vec::new(), Vec::new(), Vec::new());
+        let value_of = |action| {
+            let mut ahead = belief.clone();
+            filter.predict(model, &mut ahead, action);
+            let outcomes = || {
+                ahead.entries().iter().flat_map(|&(next, p)| {
+                    model.observations().row(spaces.row(action, next)).map(move |(z, q)| (z as usize, next.0, p * q))
+                })
+            };
+            // A counting sort of the outcomes by observation, which leaves each one's start in `ends`.
+            ends.clear();
+            ends.resize(spaces.observations.count() + 1, 0);
+            outcomes().for_each(|(z, ..)| ends[z] += 1);
+            (1..ends.len()).for_each(|z| ends[z] += ends[z - 1]);
+            weights.resize(ends[ends.len() - 1], (0, 0.0));
+            outcomes().for_each(|(z, next, p)| {
+                ends[z] -= 1;
+                weights[ends[z]] = (next, if p > super::envelope::LEAST_PROBABILITY { p as f32 } else { 0.0 });
+            });
+            self.envelope.best_of_each(&weights, &ends, &mut best);
+            let worth = |(z, next, p): (usize, u32, f64)| p * self.graph.vector(best[z].vector as usize)[next as usize];
+            belief.dot(model.expected_rewards(action)) + model.discount() * outcomes().map(worth).sum::<f64>()
+        };
+        spaces.actions.iter().map(value_of).collect()
+    }
+
+    /// The number of alpha vectors, which is never zero.
+    #[allow(clippy::len_without_is_empty)]
+    pub fn len(&self) -> usize {
+        self.graph.nodes()
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+}

@@ -1,0 +1,35 @@
+//! QMDP: act as if the state would be seen from the next step on.
+//!
+//! It is quick, and good where information comes by itself. It never pays to learn anything, and
+//! its values are upper bounds that its own policy need not earn.
+
+use super::budget::Budget;
+use super::dynamics::Dynamics;
+use super::fixed_point::Accelerator;
+use super::upper::Upper;
+use super::{Graph, Solution, Stopped};
+use crate::pomdp::Model;
+
+/// The error allowed, as a share of the largest reward.
+const TOLERANCE: f64 = 1e-8;
+
+/// Solves a model whose discount is below 1. The lower bound is that of the best blind policy.
+pub fn solve(model: &Model) -> Solution {
+    solve_by(model, None)
+}
+
+/// Like [`solve`], with looser bounds if the deadline comes first.
+pub fn solve_by(model: &Model, deadline: Option<std::time::Instant>) -> Solution {
+    let (dynamics, budget) = (Dynamics::new(model), Budget::new(None, deadline));
+    let (low, high) = model.reward_range();
+    let tolerance = TOLERANCE * high.abs().max(low.abs());
+    let upper = Upper::of_mdp(&dynamics, tolerance, &budget);
+    let mut blind = Graph::blind(&dynamics);
+    let residual = blind.evaluate(&dynamics, &mut Accelerator::default(), tolerance, &budget);
+    Solution {
+        lower: blind.best(model.start()).1 - residual.too_high,
+        upper: upper.best(model.start()).1,
+        policy: upper.graph().into(),
+        stopped: budget.reached().unwrap_or(Stopped::Converged),
+    }
+}
