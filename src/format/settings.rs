@@ -45,6 +45,11 @@ pub struct LearnerSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, exclusive_minimum = 0, maximum = 1)]
     pub decay: Option<f64>,
+    /// For `classic`: what a step without an answer counts for, from 0 to 1 [default: 0.05]
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0, maximum = 1)]
+    pub unanswered_rate: Option<f64>,
     /// Actions too risky to try just to learn
     #[arg(long, value_name = "ACTION")]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +100,11 @@ pub fn resolve(
         &format!("candidates must be from 1 to {MOST_CANDIDATES}"),
     );
     require(learner.decay.is_none_or(is_share), "/learner/decay", "decay must be above 0 and at most 1");
+    require(
+        learner.unanswered_rate.is_none_or(|rate| (0.0..=1.0).contains(&rate)),
+        "/learner/unanswered_rate",
+        "unanswered_rate must be from 0 to 1",
+    );
     require(oracle.budget.is_none_or(|b| b >= 0), "/oracle/budget", "the budget must not be negative");
     require(
         oracle.cost.is_none_or(|cost| cost >= 0.0 && cost.is_finite()),
@@ -116,6 +126,7 @@ pub fn resolve(
         action_rule: learner.action_rule.unwrap_or(defaults.action_rule),
         query_rule: learner.query_rule.unwrap_or(defaults.query_rule),
         decay: learner.decay,
+        unanswered_rate: learner.unanswered_rate.unwrap_or(defaults.unanswered_rate),
         never_explore: risky.collect(),
         budget: oracle.budget.map(|budget| budget as u64),
         cost: oracle.cost,

@@ -38,7 +38,7 @@ pub enum Fact {
 }
 
 /// What the sensors gave after an action.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Percept {
     /// No evidence at all.
     Missing,
@@ -47,7 +47,7 @@ pub enum Percept {
 }
 
 /// A recogniser's likelihood of each observation, on any scale. At least one is positive.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Likelihoods {
     pub listed: Vec<(Observation, f64)>,
     /// The likelihood of each observation that is not listed.

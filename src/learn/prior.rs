@@ -5,9 +5,11 @@
 //! counts, or a vector θ of probabilities, describes them all.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
+use super::layout::Layout;
 use crate::pomdp::{Action, Belief, Model, State, Table};
 
 /// A named Dirichlet distribution. Its counts are positive and finite.
@@ -46,11 +48,14 @@ pub struct Prior {
     /// Where each Dirichlet's components begin, and the last one's end.
     offsets: Vec<usize>,
     counts: Vec<f64>,
+    /// The Dirichlet of each component.
+    owners: Vec<u32>,
     /// The mean model. It has a cell for everything that can happen.
     mean: Model,
     /// The cells of the start belief, as a table of one row.
     start: Table,
     terms: Terms,
+    layout: OnceLock<Layout>,
 }
 
 /// The ways in which each cell can come about. Cells are numbered through the transitions, then
@@ -66,9 +71,10 @@ impl Prior {
     /// Rows that `rows` leaves out are certain, as `model` gives them. No key may come twice.
     pub fn new(model: &Model, dirichlets: Vec<Dirichlet>, rows: Vec<Row>) -> Self {
         let mut offsets = vec![0];
-        let mut counts = Vec::new();
-        for dirichlet in &dirichlets {
+        let (mut counts, mut owners) = (Vec::new(), Vec::new());
+        for (index, dirichlet) in dirichlets.iter().enumerate() {
             counts.extend_from_slice(&dirichlet.counts);
+            owners.resize(counts.len(), index as u32);
             offsets.push(counts.len());
         }
         let by_key: HashMap<RowKey, &Row> = rows.iter().map(|row| (row.key, row)).collect();
@@ -91,7 +97,7 @@ impl Prior {
         let given_start = Table::from_rows([model.start().entries().iter().map(|&(s, p)| (s.0, p))]);
         let start = widen(&given_start, &|_| RowKey::Start);
         let mean = model.with_dynamics(model.start().clone(), transitions, observations);
-        let mut prior = Self { dirichlets, rows, offsets, counts, mean, start, terms };
+        let mut prior = Self { dirichlets, rows, offsets, counts, owners, mean, start, terms, layout: OnceLock::new() };
         prior.mean = prior.model(&prior.normalised(&prior.counts));
         prior
     }
@@ -142,6 +148,33 @@ impl Prior {
         });
         let start = Belief::from_weights(start.row(0).map(|(state, p)| (State(state), p)));
         self.mean.with_dynamics(start.expect("θ is a distribution"), transitions, observations)
+    }
+
+    /// The components of one Dirichlet.
+    pub(super) fn group(&self, dirichlet: usize) -> Range<usize> {
+        self.offsets[dirichlet]..self.offsets[dirichlet + 1]
+    }
+
+    #[inline]
+    pub(super) fn owner(&self, component: usize) -> usize {
+        self.owners[component] as usize
+    }
+
+    #[inline]
+    pub(super) fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| Layout::new(&self.mean))
+    }
+
+    /// The cell in which a row has an outcome, if it can.
+    #[inline]
+    pub(super) fn cell(&self, key: RowKey, outcome: u32) -> Option<usize> {
+        let [transitions, observations, start] = self.tables();
+        let (spaces, moves) = (self.mean.spaces(), transitions.outcomes().len());
+        match key {
+            RowKey::Transition(action, state) => transitions.cell(spaces.row(action, state), outcome),
+            RowKey::Observation(action, state) => Some(moves + observations.cell(spaces.row(action, state), outcome)?),
+            RowKey::Start => Some(moves + observations.outcomes().len() + start.cell(0, outcome)?),
+        }
     }
 
     /// The tables in the order in which cells are numbered.

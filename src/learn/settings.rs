@@ -93,6 +93,8 @@ pub struct Settings {
     pub query_rule: QueryRule,
     /// The share of its evidence that a Dirichlet keeps with each new count.
     pub decay: Option<f64>,
+    /// What a step without an answer counts for in `classic`, where an answered one counts 1.
+    pub unanswered_rate: f64,
     /// Actions that are advised only when they are best for the posterior as a whole.
     pub never_explore: Vec<Action>,
     /// The most queries to ask.
@@ -114,6 +116,7 @@ impl Default for Settings {
             action_rule: ActionRule::default(),
             query_rule: QueryRule::default(),
             decay: None,
+            unanswered_rate: 0.05,
             never_explore: Vec::new(),
             budget: None,
             cost: None,
@@ -121,5 +124,17 @@ impl Default for Settings {
             pace: Pace::default(),
             seed: 0,
         }
+    }
+}
+
+impl Settings {
+    /// The chance that an answer which states none is right.
+    ///
+    /// `smoothed` allows for a rare slip, so that enough other evidence can overrule one answer.
+    pub fn answer_reliability(&self) -> f64 {
+        self.reliability.unwrap_or(match self.method {
+            Method::Smoothed => 0.998,
+            Method::Classic => 1.0,
+        })
     }
 }

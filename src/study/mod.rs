@@ -1,1 +1,5 @@
 //! Simulated worlds, and runs of learners in them.
+
+mod trial;
+
+pub use trial::{EpisodeResult, Robot, Run, Trial};

@@ -1,0 +1,113 @@
+//! The rules that pick an action.
+
+use super::opinion::{Opinions, highest};
+use super::prior::{Prior, RowKey};
+use super::random::{choose, softmax};
+use super::settings::{ActionRule, Settings};
+use crate::pomdp::{Action, Element};
+
+/// Boltzmann's temperature, as a share of the range of rewards.
+const TEMPERATURE: f64 = 0.02;
+/// The chance of trying an action for its own sake when nothing at all is known of it. Drawn models
+/// explore what they hope for; this reaches the actions that they all dismiss.
+const CURIOSITY: f64 = 0.3;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    pub action: Action,
+    pub probability: f64,
+    pub exploratory: bool,
+}
+
+pub struct Actor<'a> {
+    pub prior: &'a Prior,
+    pub settings: &'a Settings,
+    pub opinions: &'a Opinions<'a>,
+    /// From [`unfamiliarity`], for a learner that is curious.
+    pub unfamiliarity: Option<&'a [f32]>,
+    pub reward_range: f64,
+}
+
+impl Actor<'_> {
+    /// The best action for the posterior as a whole.
+    pub fn exploit(&self, allowed: &[Action]) -> Choice {
+        Choice { action: self.opinions.consensus(allowed), probability: 1.0, exploratory: false }
+    }
+
+    /// An action by the experiment's rule, at `quantile` of its distribution.
+    pub fn explore(&self, allowed: &[Action], quantile: f32) -> Choice {
+        let is_risky = |action: &Action| self.settings.never_explore.contains(action);
+        let mut chances = self.chances(allowed);
+        if allowed.iter().any(|action| is_risky(action) && chances[action.index()] > 0.0) {
+            let best = self.opinions.consensus(allowed);
+            let safe: Vec<Action> =
+                allowed.iter().copied().filter(|action| *action == best || !is_risky(action)).collect();
+            chances = self.chances(&safe);
+        }
+        let favourite = highest(allowed, &chances);
+        self.add_curiosity(allowed.iter().copied().filter(|action| !is_risky(action)), &mut chances);
+        let action = choose(chances.iter().map(|&chance| chance as f32), quantile).map_or(favourite, Action::new);
+        Choice { action, probability: chances[action.index()].min(1.0), exploratory: action != favourite }
+    }
+
+    /// The rule's chance of giving each action.
+    fn chances(&self, actions: &[Action]) -> Vec<f64> {
+        let mut chances = vec![0.0; self.prior.mean_model().spaces().actions.count()];
+        match self.settings.action_rule {
+            ActionRule::Sample => {
+                self.opinions
+                    .weighty()
+                    .for_each(|(weight, opinion)| chances[opinion.best_among(actions).index()] += weight);
+            }
+            ActionRule::Highest => {
+                let mut peaks = vec![f64::NEG_INFINITY; chances.len()];
+                for opinion in &self.opinions.all {
+                    peaks.iter_mut().zip(opinion.values()).for_each(|(peak, value)| *peak = peak.max(*value));
+                }
+                chances[highest(actions, &peaks).index()] = 1.0;
+            }
+            ActionRule::Boltzmann => {
+                let (means, temperature) = (self.opinions.mean_values(), TEMPERATURE * self.reward_range);
+                let weights = softmax(actions.iter().map(|action| means[action.index()] / temperature));
+                actions.iter().zip(weights).for_each(|(action, weight)| chances[action.index()] = weight);
+            }
+        }
+        chances
+    }
+
+    /// Moves some chance to the actions whose rows, in the likely states, the data have hardly touched.
+    fn add_curiosity(&self, actions: impl Iterator<Item = Action>, chances: &mut [f64]) {
+        let Some(unfamiliarity) = self.unfamiliarity else { return };
+        let states = self.prior.layout().states;
+        let interest = |action: Action| {
+            let rows = &unfamiliarity[action.index() * states..][..states];
+            f64::from(rows.iter().zip(&self.opinions.belief).map(|(row, p)| row * p).sum::<f32>()).powi(2)
+        };
+        let interests: Vec<(Action, f64)> = actions.map(|action| (action, interest(action))).collect();
+        let total: f64 = interests.iter().map(|interest| interest.1).sum();
+        let share = CURIOSITY * interests.iter().fold(0.0, |most, interest| interest.1.max(most));
+        if share > 0.0 {
+            chances.iter_mut().for_each(|chance| *chance *= 1.0 - share);
+            interests.iter().for_each(|(action, interest)| chances[action.index()] += share * interest / total);
+        }
+    }
+}
+
+/// For each action and state, from 0 to 1, how little is known of its least known Dirichlet.
+pub fn unfamiliarity(prior: &Prior, counts: &[f64]) -> Vec<f32> {
+    let of_dirichlet = |group: std::ops::Range<usize>| {
+        let (given, now): (f64, f64) = (prior.counts()[group.clone()].iter().sum(), counts[group.clone()].iter().sum());
+        // A flat prior's counts say nothing, but any beyond one for each outcome do.
+        ((given + 1.0).min(group.len() as f64 - 1.0) / (now + 1.0)) as f32
+    };
+    let dirichlets: Vec<f32> = prior.groups().map(of_dirichlet).collect();
+    let spaces = prior.mean_model().spaces();
+    let mut rows = vec![0.0f32; spaces.rows()];
+    for row in prior.rows() {
+        if let RowKey::Transition(action, state) | RowKey::Observation(action, state) = row.key {
+            let own = &mut rows[spaces.row(action, state)];
+            *own = row.factors.iter().fold(*own, |least_known, &factor| least_known.max(dirichlets[factor]));
+        }
+    }
+    rows
+}

@@ -1,0 +1,181 @@
+//! The rules that decide when the oracle is asked.
+
+use std::fmt;
+
+use super::log::Answer;
+use super::opinion::{Opinions, entropy};
+use super::regret::Regret;
+use super::settings::{QueryRule, Settings};
+
+/// A state this likely is known, and asking for it brings nothing.
+const KNOWN: f32 = 0.9999;
+/// For `actions`: the share of candidates that must differ from the rest.
+const DISSENT: f64 = 0.15;
+/// For `values`: the standard deviation that counts as differing, as a share of the range of rewards.
+const VALUE_SPREAD: f64 = 0.05;
+/// For `beliefs`: the disagreement that counts as differing, in nats.
+const BELIEF_SPREAD: f64 = 0.03;
+/// For `lost`: the last answer is lost when no state is this likely.
+const STILL_KNOWN: f32 = 0.8;
+
+/// Why the oracle is asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Always,
+    ActionsDiffer,
+    ValuesDiffer,
+    BeliefsDiffer,
+    Lost,
+    UnnamedState,
+    WorldChanged,
+    Audit,
+}
+
+const REASONS: [(Reason, &str, &str); 8] = [
+    (Reason::Always, "always", "This experiment asks at every step."),
+    (Reason::ActionsDiffer, "actions_differ", "The candidate models disagree about what to do here."),
+    (Reason::ValuesDiffer, "values_differ", "The candidate models disagree about how good this situation is."),
+    (
+        Reason::BeliefsDiffer,
+        "beliefs_differ",
+        "The candidate models disagree about the state; the answer tells them apart.",
+    ),
+    (Reason::Lost, "lost", "The state is uncertain; the answer also explains the steps around it."),
+    (Reason::UnnamedState, "unnamed_state", "This may be a state that no answer has named yet."),
+    (Reason::WorldChanged, "world_changed", "The world seems to have changed; the answer helps to learn it again."),
+    (Reason::Audit, "audit", "A spot check, in case the candidate models agree on something wrong."),
+];
+
+impl Reason {
+    pub fn code(self) -> &'static str {
+        REASONS[self as usize].1
+    }
+
+    pub fn from_code(code: &str) -> Option<Self> {
+        REASONS.iter().find(|reason| reason.1 == code).map(|reason| reason.0)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(REASONS[*self as usize].2)
+    }
+}
+
+/// The steps for each query at the start of a budget, when asking is quickest.
+const OPENING_GAP: f64 = 10.0;
+/// The steps over which an answer is reckoned to pay back.
+const PAYBACK_STEPS: f64 = 1_000.0;
+/// Audits come at gaps of this share of the steps so far, and no closer than the opening gap.
+const AUDIT_GAP: f64 = 0.6;
+
+/// All that a decision to ask rests on.
+pub struct Situation<'a> {
+    pub settings: &'a Settings,
+    pub opinions: &'a Opinions<'a>,
+    /// The experiment's steps and queries so far.
+    pub steps: u64,
+    pub spent: u64,
+    /// The step count at the last detected change.
+    pub changed_at: Option<u64>,
+    pub regret: Regret,
+    pub price: f64,
+    pub reward_range: f64,
+}
+
+/// Decides on queries, and remembers what the usual step has to offer.
+#[derive(Default)]
+pub struct Asker {
+    /// How often answers have named each state.
+    pub named: Vec<f32>,
+    /// The running mean of the steps' interest.
+    usual: f64,
+    /// The step count at the last query.
+    last: Option<u64>,
+}
+
+impl Asker {
+    pub fn note(&mut self, answer: &Answer) {
+        for state in &answer.states {
+            if let Some(named) = self.named.get_mut(state.0 as usize) {
+                *named += 1.0 / answer.states.len() as f32;
+            }
+        }
+    }
+
+    pub fn decide(&mut self, situation: &Situation) -> Option<Reason> {
+        let opinions = situation.opinions;
+        let surest = opinions.belief.iter().copied().fold(0.0, f32::max);
+        match situation.settings.query_rule {
+            QueryRule::Always => Some(Reason::Always),
+            QueryRule::Never => None,
+            QueryRule::Auto => self.weigh(situation),
+            _ if surest >= KNOWN => None,
+            QueryRule::Actions => actions_differ(opinions).then_some(Reason::ActionsDiffer),
+            QueryRule::Values => {
+                (value_spread(opinions) > VALUE_SPREAD * situation.reward_range).then_some(Reason::ValuesDiffer)
+            }
+            QueryRule::Beliefs => (opinions.disagreement() > BELIEF_SPREAD).then_some(Reason::BeliefsDiffer),
+            QueryRule::Lost => (surest < STILL_KNOWN).then_some(Reason::Lost),
+        }
+    }
+
+    fn weigh(&mut self, situation: &Situation) -> Option<Reason> {
+        let Situation { settings, opinions, steps, spent, regret, price, .. } = *situation;
+        let belief = &opinions.belief;
+        let waited = steps.saturating_sub(*self.last.get_or_insert(if spent == 0 { 0 } else { steps })) as f64;
+        if belief.iter().filter(|&&p| p > 0.0).count() == 1 {
+            return None;
+        }
+        let (disagreement, doubt) = (opinions.disagreement(), entropy(belief));
+        let novelty = f64::from(belief.iter().zip(&self.named).map(|(p, named)| p / (1.0 + named)).sum::<f32>());
+        let parts = [
+            (1.0 * disagreement, Reason::BeliefsDiffer),
+            (0.1 * doubt, Reason::Lost),
+            (0.5 * novelty, Reason::UnnamedState),
+        ];
+        let interest: f64 = parts.iter().map(|part| part.0).sum();
+        self.usual += (interest - self.usual) * if self.usual == 0.0 { 1.0 } else { 0.03 };
+
+        let credit = match settings.budget {
+            Some(budget) => allowance(budget as f64, steps as f64) - spent as f64,
+            None => waited / OPENING_GAP - 0.5,
+        };
+        if credit <= 0.0 || interest < self.usual * 2.0 / (1.0 + credit) {
+            return None;
+        }
+        let age = steps.saturating_sub(situation.changed_at.unwrap_or(0)) as f64;
+        let worth = regret.loss * PAYBACK_STEPS * disagreement;
+        let free = settings.budget.is_some() && settings.cost.is_none();
+        let reason = if worth > price || free {
+            parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?.1
+        } else if waited >= (AUDIT_GAP / (1.0 + AUDIT_GAP) * age).max(OPENING_GAP)
+            && regret.stakes * PAYBACK_STEPS > price
+        {
+            Reason::Audit
+        } else {
+            return None;
+        };
+        self.last = Some(steps);
+        Some(reason)
+    }
+}
+
+/// How much of a budget may be spent by a given step. Whenever the run ends, a good part has been
+/// used, spread over it; and however long it lasts, a little is left.
+fn allowance(budget: f64, steps: f64) -> f64 {
+    budget * (1.0 - (1.0 + steps / (2.0 * OPENING_GAP * budget)).powi(-2))
+}
+
+fn actions_differ(opinions: &Opinions) -> bool {
+    let mut actions: Vec<_> = opinions.all.iter().map(|opinion| opinion.best().0).collect();
+    actions.sort_unstable();
+    let majority = actions.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0);
+    (actions.len() - majority) as f64 >= DISSENT * actions.len() as f64
+}
+
+fn value_spread(opinions: &Opinions) -> f64 {
+    let (values, count) = (opinions.all.iter().map(|opinion| opinion.best().1), opinions.all.len() as f64);
+    let mean = values.clone().sum::<f64>() / count;
+    (values.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()
+}

@@ -1,0 +1,294 @@
+//! The part of the log that a learner holds: recent stretches in full, and old ones as counts.
+//!
+//! Counts are never final. A block of old stretches is read back and counted again when one of its
+//! facts changes, and in turn as the model improves.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::log::{EpisodeKey, Fact, LogError};
+use super::prior::Prior;
+use super::source::{Part, Source};
+use super::stretch::Stretch;
+use super::tally::{Counts, Tally};
+use super::trail::{MARGIN, STRETCH};
+
+/// The steps held in full. More give exact inference on longer histories, for more time and memory.
+pub const WINDOW: usize = 16_384;
+/// Old counts are kept in at most this many blocks, which grow by merging.
+const MOST_BLOCKS: usize = 48;
+/// The newest blocks stay small, because late answers and slow episodes mostly fall in them.
+const UNMERGED_BLOCKS: usize = 8;
+/// The sequence numbers read at a time.
+const PAGE: u64 = 4_096;
+
+/// A stretch that is held in full.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Held {
+    pub stretch: Arc<Stretch>,
+    /// How many steps the experiment had when it began.
+    pub began: u64,
+    /// Its counts, for a learner that keeps them. They are dropped when its facts change.
+    pub counts: Option<Arc<Counts>>,
+}
+
+/// The stretches whose keys are above the previous block's `last_key`, up to this one's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Block {
+    last_key: u64,
+    size: usize,
+    counts: Arc<Counts>,
+    stale: bool,
+}
+
+/// What one read of the log brought.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct News {
+    /// Whether any fact that is learned from has changed.
+    pub any: bool,
+    /// The growth of what is held, in steps.
+    pub size: usize,
+    /// Whether an episode was taken out or put back.
+    pub reconsidered: bool,
+}
+
+/// Counts stretches, which come newest first.
+pub type Counter<'a> = dyn FnMut(&[&Stretch]) -> Counts + 'a;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct History {
+    /// The log has been read up to this sequence number.
+    pub cursor: u64,
+    /// The steps up to the cursor, learned from or not.
+    pub steps: u64,
+    pub window: usize,
+    pub held: BTreeMap<u64, Held>,
+    blocks: Vec<Block>,
+    /// The block that was last counted again in its turn.
+    turn: usize,
+    /// Old stretches with answers. They add no counts, but keep telling one labelling of the states from another.
+    witnesses: BTreeMap<u64, Arc<Stretch>>,
+}
+
+impl History {
+    pub fn new(window: usize) -> Self {
+        Self {
+            cursor: 0,
+            steps: 0,
+            window,
+            held: BTreeMap::new(),
+            blocks: Vec::new(),
+            turn: 0,
+            witnesses: BTreeMap::new(),
+        }
+    }
+
+    /// The stretches held in full, newest first.
+    pub fn recent(&self) -> Vec<&Stretch> {
+        self.held.values().rev().map(|held| &*held.stretch).collect()
+    }
+
+    /// Those, and then the old ones that were kept for their answers.
+    pub fn recent_and_witnesses(&self) -> Vec<&Stretch> {
+        self.recent().into_iter().chain(self.witnesses.values().rev().map(|stretch| &**stretch)).collect()
+    }
+
+    pub fn recent_size(&self) -> usize {
+        self.held.values().map(|held| held.stretch.size()).sum()
+    }
+
+    pub fn old_size(&self) -> usize {
+        self.blocks.iter().map(|block| block.size).sum()
+    }
+
+    /// The key up to which stretches are held only as counts.
+    pub fn frontier(&self) -> u64 {
+        self.blocks.last().map_or(0, |block| block.last_key)
+    }
+
+    /// The counts of all old stretches.
+    pub fn old_counts(&self, prior: &Prior, decay: Option<f64>) -> Counts {
+        let mut tally = Tally::new(prior, decay);
+        self.blocks.iter().rev().for_each(|block| tally.add_older(&block.counts));
+        tally.sparse()
+    }
+
+    /// A backlog is taken in growing portions, so that a sampler finds its way on a little data,
+    /// where it moves freely, before more pins it down.
+    fn portion_end(&self) -> u64 {
+        self.cursor + (self.cursor / 2).clamp(512, self.window as u64 / 2)
+    }
+
+    /// Whether the next read gets as far as `seq`.
+    pub fn reaches(&self, seq: u64) -> bool {
+        self.portion_end() >= seq
+    }
+
+    /// Reads the next portion of the log.
+    pub fn read_on(&mut self, source: &Source) -> Result<News, LogError> {
+        let end = source.head.min(self.portion_end());
+        let (mut parts, mut reconsidered) = (BTreeSet::new(), BTreeSet::new());
+        let mut began = BTreeMap::new();
+        for entry in source.entries(self.cursor + 1..=end)? {
+            if entry.step % STRETCH == 0 {
+                began.insert(entry.seq, self.steps);
+            }
+            // A step can only lie in the margin of the stretch before it: the one after does not exist yet.
+            let reach = match entry.fact {
+                Fact::Start { .. } => 0,
+                Fact::Answer { .. } => MARGIN,
+                Fact::Step { .. } => {
+                    self.steps += 1;
+                    0
+                }
+                Fact::Learn(_) => {
+                    reconsidered.insert(entry.episode);
+                    continue;
+                }
+            };
+            let touched = entry.step.saturating_sub(MARGIN + 1) / STRETCH..=entry.step.saturating_add(reach) / STRETCH;
+            parts.extend(touched.map(|index| Part { episode: entry.episode, index }));
+        }
+        self.cursor = end;
+        let before = self.recent_size();
+        let mut news = News { reconsidered: !reconsidered.is_empty(), ..News::default() };
+        for (stretch, learn) in source.stretches(&parts)? {
+            let began = began.get(&stretch.key).copied();
+            news.any |= (learn || self.held.contains_key(&stretch.key)) && self.update(stretch, learn, began);
+        }
+        for episode in reconsidered {
+            news.any |= self.reconsider(source, episode)?;
+        }
+        news.size = self.recent_size().saturating_sub(before);
+        Ok(news)
+    }
+
+    fn reconsider(&mut self, source: &Source, episode: EpisodeKey) -> Result<bool, LogError> {
+        let (at_a_time, mut any) = (PAGE as u32 / STRETCH, false);
+        for first in (0..).step_by(at_a_time as usize) {
+            let found = source.stretches(&(first..first + at_a_time).map(|index| Part { episode, index }).collect())?;
+            let ended = found.len() < at_a_time as usize;
+            for (stretch, learn) in found {
+                any |= self.update(stretch, learn, None);
+            }
+            if ended {
+                break;
+            }
+        }
+        Ok(any)
+    }
+
+    /// Takes in a stretch as it now stands, and says whether that changes anything.
+    fn update(&mut self, stretch: Stretch, learn: bool, began: Option<u64>) -> bool {
+        let (key, wanted) = (stretch.key, learn && !(stretch.moves.is_empty() && stretch.evidence.is_empty()));
+        if key <= self.frontier() {
+            let block = self.blocks.partition_point(|block| block.last_key < key);
+            self.blocks[block].stale = true;
+            self.witnesses.remove(&key);
+            if wanted {
+                self.call_witness(Arc::new(stretch));
+            }
+            return true;
+        }
+        let earlier = self.held.get(&key);
+        if !wanted {
+            return self.held.remove(&key).is_some();
+        }
+        if earlier.is_some_and(|held| *held.stretch == stretch) {
+            return false;
+        }
+        let next = || self.held.range(key..).next().map(|(_, held)| held.began);
+        let began = began.or_else(next).unwrap_or(self.steps.saturating_sub(stretch.counted.len() as u64));
+        self.held.insert(key, Held { stretch: Arc::new(stretch), began, counts: None });
+        true
+    }
+
+    fn call_witness(&mut self, stretch: Arc<Stretch>) {
+        if stretch.own_evidence().next().is_some() {
+            self.witnesses.insert(stretch.key, stretch);
+        }
+        let mut size: usize = self.witnesses.values().map(|stretch| stretch.size()).sum();
+        while size > self.window / 4 {
+            size -= self.witnesses.pop_first().map_or(size, |(_, oldest)| oldest.size());
+        }
+    }
+
+    /// Turns the stretches that no longer fit the window into counts, a quarter of it at a time.
+    pub fn retire(&mut self, prior: &Prior, decay: Option<f64>, count: &mut Counter) {
+        while self.recent_size() > self.window {
+            let (mut retired, mut size) = (Vec::new(), 0);
+            while size < self.window / 4
+                && let Some((_, held)) = self.held.pop_first()
+            {
+                size += held.stretch.size();
+                retired.push(held.stretch);
+            }
+            let newest_first: Vec<&Stretch> = retired.iter().rev().map(|stretch| &**stretch).collect();
+            let counts = Arc::new(count(&newest_first));
+            self.blocks.push(Block { last_key: newest_first[0].key, size, counts, stale: false });
+            retired.into_iter().for_each(|stretch| self.call_witness(stretch));
+            if self.blocks.len() > MOST_BLOCKS {
+                self.merge_smallest(prior, decay);
+            }
+        }
+    }
+
+    fn merge_smallest(&mut self, prior: &Prior, decay: Option<f64>) {
+        let pairs = 0..self.blocks.len() - UNMERGED_BLOCKS - 1;
+        let at =
+            pairs.min_by_key(|&at| self.blocks[at].size + self.blocks[at + 1].size).expect("there are many blocks");
+        let older = self.blocks.remove(at);
+        let newer = &mut self.blocks[at];
+        let mut tally = Tally::new(prior, decay);
+        tally.add_older(&newer.counts);
+        tally.add_older(&older.counts);
+        newer.counts = Arc::new(tally.sparse());
+        newer.size += older.size;
+        newer.stale |= older.stale;
+    }
+
+    /// Marks the next blocks in turn as stale, as far as `allowance` steps go, and returns the rest of it.
+    pub fn take_turns(&mut self, mut allowance: usize) -> usize {
+        for _ in 0..self.blocks.len() {
+            let turn = (self.turn + 1) % self.blocks.len();
+            let Some(rest) = allowance.checked_sub(self.blocks[turn].size) else {
+                return allowance;
+            };
+            (allowance, self.turn, self.blocks[turn].stale) = (rest, turn, true);
+        }
+        0
+    }
+
+    /// Drops the old counts of the components that `keep` rejects.
+    pub fn retain_old(&mut self, keep: impl Fn(usize) -> bool) {
+        for block in &mut self.blocks {
+            Arc::make_mut(&mut block.counts).0.retain(|count| keep(count.0 as usize));
+        }
+    }
+
+    pub fn mark_all_stale(&mut self) {
+        self.blocks.iter_mut().for_each(|block| block.stale = true);
+    }
+
+    /// Reads the stale blocks back, a page at a time, and counts them again.
+    pub fn recount(&mut self, source: &Source, decay: Option<f64>, count: &mut Counter) -> Result<(), LogError> {
+        let mut first_key = 1;
+        for block in &mut self.blocks {
+            if block.stale {
+                let mut tally = Tally::new(source.prior, decay);
+                block.size = 0;
+                for page in (0..=(block.last_key - first_key) / PAGE).rev() {
+                    let from = first_key + page * PAGE;
+                    let stretches = source.stretches_begun(from..=block.last_key.min(from + PAGE - 1))?;
+                    block.size += stretches.iter().map(Stretch::size).sum::<usize>();
+                    tally.add_older(&count(&stretches.iter().rev().collect::<Vec<_>>()));
+                }
+                (block.counts, block.stale) = (Arc::new(tally.sparse()), false);
+            }
+            first_key = block.last_key + 1;
+        }
+        Ok(())
+    }
+}

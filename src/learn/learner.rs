@@ -1,0 +1,331 @@
+//! MEDUSA's loop: take in a fact, reweigh the candidates, advise, and hand out background work.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use rand::RngExt;
+
+use super::act::Actor;
+use super::ask::{Asker, Reason, Situation};
+use super::candidate::Ensemble;
+use super::episode::{Context, Episode, Warning};
+use super::job::{Job, Outcome, Snapshot, Survey};
+use super::knowledge::{Checkpoint, Knowledge};
+use super::log::{Entry, EpisodeKey, Fact, LogError};
+use super::opinion::{ActionValue, Opinions};
+use super::prior::Prior;
+use super::random::{Purpose, stream};
+use super::regret::Regret;
+use super::schedule::Schedule;
+use super::settings::{Method, Settings};
+use super::smoothed::Change;
+use super::trail::Trail;
+use crate::pomdp::{Action, State};
+
+/// The default price of a query, as a share of the range of rewards.
+const PRICE: f64 = 0.1;
+/// Enough has been learned when regret is below this share of what random actions would lose.
+const SETTLED: f64 = 0.02;
+/// How far each new measure of regret moves the running one.
+const REGRET_SHARE: f64 = 0.08;
+const LIKELIEST_SHOWN: usize = 10;
+
+/// What the caller knows that bears on a piece of advice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ask<'a> {
+    /// Not empty. `None` allows every action.
+    pub allowed: Option<&'a [Action]>,
+    /// False if the budget is spent, too many queries are open, or this step has been asked about.
+    pub may_query: bool,
+    /// The experiment's steps so far.
+    pub steps: u64,
+    /// Its queries that are open or answered.
+    pub spent: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Advice {
+    pub action: Action,
+    /// The chance that the action rule had of giving this action.
+    pub probability: f64,
+    /// Whether another action was likelier to be given.
+    pub exploratory: bool,
+    /// The likeliest states, likeliest first.
+    pub belief: Vec<(State, f64)>,
+    pub query: Option<Reason>,
+}
+
+/// How one candidate stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    pub weight: f64,
+    /// Its policy's value at its start belief.
+    pub value: f64,
+    pub vectors: usize,
+    pub drawn_at_step: u64,
+}
+
+/// How far learning has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    /// The candidates' mean value at the start belief.
+    pub value: f64,
+    /// About the return that knowing the model would add.
+    pub regret: f64,
+    /// Whether more knowledge would hardly change the decisions.
+    pub enough: bool,
+    pub changes: Vec<Change>,
+}
+
+/// One experiment's learner. Nothing that it does itself takes long: it hands out [`Job`]s instead.
+pub struct Learner {
+    now: Snapshot,
+    actions: Vec<Action>,
+    reward_range: f64,
+    episodes: HashMap<EpisodeKey, Episode>,
+    asker: Asker,
+    unfamiliarity: Vec<f32>,
+    regret: Regret,
+    schedule: Schedule,
+    /// The head of the job that is out.
+    working: Option<u64>,
+    drawn: u64,
+    /// The last fact that bears on the posterior.
+    last_lesson: u64,
+    /// Every candidate must reflect the log up to here.
+    wanted: u64,
+    /// Set when the candidates no longer suit the settings.
+    outdated: bool,
+}
+
+impl Learner {
+    /// How many of an episode's last steps [`Learner::open`] wants.
+    pub const TAIL: u32 = 4_096;
+
+    /// `head` is the log's last sequence number. A cache that cannot be read is ignored.
+    pub fn new(prior: Arc<Prior>, settings: Settings, head: u64, cache: Option<&[u8]>) -> Self {
+        let cached = cache.and_then(Knowledge::from_cache);
+        let cached = cached.filter(|known| known.history.cursor <= head && known.counts.len() == prior.counts().len());
+        let knowledge = Arc::new(cached.unwrap_or_else(|| Knowledge::new(&prior, &settings)));
+        let (lowest, highest) = prior.mean_model().reward_range();
+        Self {
+            actions: prior.mean_model().spaces().actions.iter().collect(),
+            reward_range: if highest > lowest { highest - lowest } else { 1.0 },
+            now: Snapshot { prior, settings, knowledge, ensemble: Ensemble::default(), head },
+            episodes: HashMap::default(),
+            asker: Asker::default(),
+            unfamiliarity: Vec::new(),
+            regret: Regret::default(),
+            schedule: Schedule::default(),
+            working: None,
+            drawn: 0,
+            last_lesson: head,
+            wanted: 0,
+            outdated: true,
+        }
+    }
+
+    /// Whether there are candidates to advise with. The first job brings them.
+    pub fn ready(&self) -> bool {
+        !self.now.ensemble.members.is_empty()
+    }
+
+    pub fn configure(&mut self, settings: Settings) {
+        let old = &self.now.settings;
+        if !self.now.knowledge.suits(&settings)
+            || (old.candidates, old.planner) != (settings.candidates, settings.planner)
+        {
+            self.outdated = true;
+            self.episodes.values_mut().for_each(|episode| episode.views.clear());
+        }
+        self.now.settings = settings;
+    }
+
+    /// Takes in the log's next fact, whether or not its episode is open. A start opens its episode.
+    pub fn observe(&mut self, entry: &Entry) -> Vec<Warning> {
+        let Snapshot { prior, settings, ensemble, head, .. } = &mut self.now;
+        *head = entry.seq;
+        if let Fact::Start { .. } = entry.fact {
+            let mut trail = Trail::new(entry.episode);
+            trail.apply(entry, prior.mean_model().spaces());
+            self.episodes.insert(entry.episode, Episode::new(trail));
+            return Vec::new();
+        }
+        let episode = self.episodes.get_mut(&entry.episode);
+        if episode.as_ref().is_none_or(|episode| episode.trail.learn) || matches!(entry.fact, Fact::Learn(_)) {
+            self.schedule.note(&entry.fact);
+            self.last_lesson = entry.seq;
+            if let Fact::Answer { answer: Some(answer), .. } = &entry.fact {
+                self.asker.note(answer);
+            }
+        }
+        episode.and_then(|episode| episode.observe(Context { prior, settings }, ensemble, entry)).into_iter().collect()
+    }
+
+    /// Notes that the log has grown by facts that [`Learner::observe`] did not see.
+    pub fn skip_to(&mut self, head: u64) {
+        (self.now.head, self.last_lesson, self.schedule.urgent) = (head, head, true);
+    }
+
+    /// Resumes an episode from the entries of its last [`Learner::TAIL`] steps.
+    pub fn open(&mut self, entries: &[Entry]) -> Result<(), LogError> {
+        let key = entries.first().ok_or_else(|| LogError("the episode has no entries".into()))?.episode;
+        let mut trail = Trail::new(key);
+        entries.iter().for_each(|entry| trail.apply(entry, self.now.prior.mean_model().spaces()));
+        self.episodes.insert(key, Episode::new(trail));
+        Ok(())
+    }
+
+    pub fn is_open(&self, episode: EpisodeKey) -> bool {
+        self.episodes.contains_key(&episode)
+    }
+
+    pub fn close(&mut self, episode: EpisodeKey) {
+        self.episodes.remove(&episode);
+    }
+
+    /// Advice for an open episode's present step. The learner must be [ready](Learner::ready).
+    pub fn advise(&mut self, key: EpisodeKey, ask: &Ask) -> Advice {
+        let price = self.query_cost();
+        let Snapshot { prior, settings, ensemble, knowledge, .. } = &mut self.now;
+        let episode = self.episodes.get_mut(&key).expect("the episode is open");
+        episode.catch_up(Context { prior, settings }, ensemble);
+        let opinions = &Opinions::new(ensemble, &episode.views);
+        let (allowed, reward_range) = (ask.allowed.unwrap_or(&self.actions), self.reward_range);
+
+        let curious = episode.trail.learn && settings.method == Method::Smoothed;
+        let actor =
+            Actor { prior, settings, opinions, unfamiliarity: curious.then_some(&self.unfamiliarity), reward_range };
+        let choice = match episode.trail.explore {
+            true => {
+                actor.explore(allowed, stream(settings.seed, Purpose::Advice, [key.0, episode.step().into()]).random())
+            }
+            false => actor.exploit(allowed),
+        };
+
+        let (Ask { steps, spent, .. }, regret) = (*ask, self.regret);
+        let changed_at = knowledge.changes().last().map(|change| change.step);
+        let situation = Situation { settings, opinions, steps, spent, changed_at, regret, price, reward_range };
+        let affordable = settings.budget.is_none_or(|budget| spent < budget);
+        let askable =
+            ask.may_query && affordable && episode.trail.learn && !episode.trail.said.contains_key(&episode.step());
+        Advice {
+            action: choice.action,
+            probability: choice.probability,
+            exploratory: choice.exploratory,
+            belief: opinions.likeliest(LIKELIEST_SHOWN),
+            query: askable.then(|| self.asker.decide(&situation)).flatten(),
+        }
+    }
+
+    /// Whether an answer changes the pending advice.
+    pub fn revises(&self) -> bool {
+        self.now.settings.method == Method::Smoothed
+    }
+
+    /// How many of the experiment's `steps` the newest candidates have yet to reflect.
+    pub fn lag(&self, steps: u64) -> u64 {
+        let history = &self.now.knowledge.history;
+        if history.cursor >= self.last_lesson { 0 } else { steps.saturating_sub(history.steps) }
+    }
+
+    /// The work that is due, unless a job is out already.
+    pub fn job(&mut self) -> Option<Job> {
+        let Snapshot { prior, settings, knowledge, ensemble, head } = &self.now;
+        let history = &knowledge.history;
+        let since_change =
+            history.steps - knowledge.changes().last().map_or(0, |change| change.step.min(history.steps));
+        let answers = self.asker.named.iter().sum::<f32>() as u64;
+        let due = self.schedule.is_due(settings.method, prior.layout().states, since_change, answers);
+        let stale = ensemble.members.iter().any(|member| member.seq < self.wanted);
+        if self.working.is_some() || !(due || stale || self.outdated) {
+            return None;
+        }
+        let replace_all = std::mem::take(&mut self.outdated) || (stale && history.reaches(self.wanted));
+        (self.schedule, self.working) = (Schedule::default(), Some(*head));
+        Some(Job { snapshot: self.now.clone(), drawn: self.drawn, replace_all })
+    }
+
+    /// Takes a job's new candidates in. They enter with the mean weight.
+    pub fn finish(&mut self, outcome: Outcome) {
+        let Snapshot { settings, knowledge, ensemble, .. } = &mut self.now;
+        let behind = self.working.take().is_some_and(|head| outcome.knowledge.history.cursor < head);
+        self.schedule.urgent |= behind;
+        self.drawn += outcome.newcomers.len() as u64;
+        if outcome.complete {
+            let members: Vec<_> = outcome.newcomers.into_iter().map(|newcomer| newcomer.1).collect();
+            *ensemble = Ensemble { ln_weights: vec![0.0; members.len()], members };
+        } else {
+            ensemble.normalise();
+            for (at, newcomer) in outcome.newcomers {
+                (ensemble.members[at], ensemble.ln_weights[at]) = (newcomer, 0.0);
+            }
+        }
+        *knowledge = outcome.knowledge;
+        if settings.method == Method::Classic {
+            ensemble.ln_weights =
+                ensemble.members.iter().map(|member| member.ln_density_ratio(&knowledge.counts)).collect();
+        }
+        ensemble.normalise();
+        for (earlier, regret) in outcome.regrets.into_iter().enumerate() {
+            self.regret.blend(regret, if outcome.complete { 1.0 / (earlier + 1) as f64 } else { REGRET_SHARE });
+        }
+        (self.unfamiliarity, self.asker.named) = (outcome.unfamiliarity, outcome.named);
+    }
+
+    /// Gives up on the job that is out. The candidates stay, and the work falls due again with more facts.
+    pub fn abandon(&mut self) {
+        self.working = None;
+        self.outdated |= self.now.ensemble.members.len() != self.now.settings.candidates;
+    }
+
+    /// Makes jobs due until every candidate reflects all the facts so far.
+    pub fn refresh(&mut self) {
+        self.wanted = self.last_lesson;
+    }
+
+    /// Whether the last [`Learner::refresh`] has been met.
+    pub fn is_fresh(&self) -> bool {
+        self.ready() && !self.outdated && self.now.ensemble.members.iter().all(|member| member.seq >= self.wanted)
+    }
+
+    pub fn survey(&self) -> Survey {
+        Survey(self.now.clone())
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        self.now.knowledge.checkpoint()
+    }
+
+    /// Every action's value at an open episode's present step. The learner must be [ready](Learner::ready).
+    pub fn values(&mut self, key: EpisodeKey) -> Vec<ActionValue> {
+        let Snapshot { prior, settings, ensemble, .. } = &mut self.now;
+        let episode = self.episodes.get_mut(&key).expect("the episode is open");
+        episode.catch_up(Context { prior, settings }, ensemble);
+        Opinions::new(ensemble, &episode.views).action_values(&self.actions)
+    }
+
+    pub fn candidates(&self) -> Vec<Standing> {
+        let weighted = self.now.ensemble.weights().into_iter().zip(&self.now.ensemble.members);
+        weighted
+            .map(|(weight, m)| Standing { weight, value: m.value, vectors: m.policy.len(), drawn_at_step: m.step })
+            .collect()
+    }
+
+    pub fn progress(&self) -> Progress {
+        // Two draws differ by twice the variance that one has about the truth.
+        let loss = self.regret.loss / 2.0;
+        let taught = self.now.knowledge.history.steps > 0 || self.now.prior.dirichlets().is_empty();
+        Progress {
+            value: self.candidates().iter().map(|standing| standing.weight * standing.value).sum(),
+            regret: loss / (1.0 - self.now.prior.mean_model().discount()),
+            enough: self.ready() && taught && loss <= SETTLED * self.regret.stakes,
+            changes: self.now.knowledge.changes().to_vec(),
+        }
+    }
+
+    /// The price of one query, in reward units.
+    pub fn query_cost(&self) -> f64 {
+        self.now.settings.cost.unwrap_or(PRICE * self.reward_range)
+    }
+}

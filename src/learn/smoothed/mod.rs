@@ -1,0 +1,199 @@
+//! The `smoothed` learner's posterior: Gibbs sampling over all steps, at a flat cost.
+//!
+//! Rival chains sample the recent stretches alone. Once there are older ones, a further chain
+//! adds their counts, and follows the rivals' leader if that finds a better mode.
+
+mod chain;
+mod drift;
+mod relabel;
+mod rivals;
+mod smoother;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use self::chain::{Chain, Target};
+pub use self::drift::Change;
+use self::rivals::Rivals;
+use self::smoother::Smoother;
+use super::history::{History, News};
+use super::log::LogError;
+use super::posterior::{Moments, Posterior};
+use super::prior::Prior;
+use super::random::Rng;
+use super::source::Source;
+use super::stretch::Stretch;
+use super::tally::{Counts, Tally};
+
+/// About the nanoseconds that each chain gets in a round, and the bounds on its sweeps.
+const ROUND: (usize, usize, usize) = (4_000_000, 3, 40);
+/// The same for all chains together when the posterior is read.
+const SURVEY: (usize, usize, usize) = (100_000_000, 80, 2_000);
+/// The further rounds that data get when they arrive all at once, as from an import.
+const CATCH_UP_ROUNDS: f64 = 24.0;
+/// How many old steps are counted again for each new one. More keep old counts closer to the model.
+const REVISITS: usize = 6;
+/// Paths averaged in old stretches. Their counts stand for a long time, so noise in them would too.
+const OLD_PATHS: usize = 4;
+/// A rival mode with this much of the leading one's mass widens the intervals.
+const NOTABLE_MODE: f64 = 0.05;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Smoothed {
+    rivals: Rivals,
+    /// The chain that heeds the old counts too.
+    whole: Option<Chain>,
+    pub changes: Vec<Change>,
+    /// The mean counts of the best chain's last run.
+    pub counts: Vec<f64>,
+    /// Old steps that are due to be counted again.
+    allowance: usize,
+}
+
+fn target<'a>(prior: &'a Prior, decay: Option<f64>, history: &'a History, changes: &'a [Change]) -> Target<'a> {
+    let (recent, judged) = (history.recent(), history.recent_and_witnesses());
+    Target { prior, decay, changes, base: drift::base_counts(prior, changes), recent, judged, old: Counts::default() }
+}
+
+fn whole_target<'a>(prior: &'a Prior, decay: Option<f64>, history: &'a History, changes: &'a [Change]) -> Target<'a> {
+    Target { old: history.old_counts(prior, decay), ..target(prior, decay, history, changes) }
+}
+
+fn sweeps(target: &Target, (nanoseconds, least, most): (usize, usize, usize)) -> usize {
+    (nanoseconds / target.sweep_cost()).clamp(least, most)
+}
+
+impl Smoothed {
+    /// Brings the chains up to date with a history. Returns whether earlier draws no longer hold.
+    pub fn update(
+        &mut self,
+        history: &mut History,
+        news: News,
+        source: &Source,
+        decay: Option<f64>,
+        rng: &mut Rng,
+    ) -> Result<bool, LogError> {
+        if !news.any && !self.rivals.is_empty() {
+            return Ok(false);
+        }
+        let prior = source.prior;
+        if news.reconsidered {
+            self.reopen_changes(history);
+        }
+        let share = news.size as f64 / (history.recent_size() + history.old_size()).max(1_000) as f64;
+        let mut upset = news.reconsidered;
+        for _ in 0..1 + (CATCH_UP_ROUNDS * share * share.sqrt()) as usize {
+            upset |= self.compete(prior, decay, history, rng);
+        }
+        if decay.is_none() {
+            upset |= self.notice_change(prior, history, rng);
+        }
+        self.allowance = history.take_turns(self.allowance + REVISITS * news.size);
+        self.count_old(history, source, decay, rng)?;
+        let target = whole_target(prior, decay, history, &self.changes);
+        if history.frontier() > 0 {
+            let whole = self.whole.get_or_insert_with(|| self.rivals.leader().clone());
+            self.counts = whole.run(&target, sweeps(&target, ROUND), rng).counts();
+        } else {
+            self.counts = self.rivals.leader().clone().run(&target, 2, rng).counts();
+        }
+        Ok(upset)
+    }
+
+    fn best(&self) -> &Chain {
+        self.whole.as_ref().unwrap_or(self.rivals.leader())
+    }
+
+    fn compete(&mut self, prior: &Prior, decay: Option<f64>, history: &mut History, rng: &mut Rng) -> bool {
+        let target = target(prior, decay, history, &self.changes);
+        let upset = self.rivals.compete(&target, sweeps(&target, ROUND), rng);
+        let Some(whole) = &mut self.whole else { return upset };
+        whole.score = target.score(&whole.mean);
+        let leader = self.rivals.leader();
+        let beaten = upset && leader.score > whole.score && !self.rivals.agree(&target, leader, whole);
+        if beaten {
+            *whole = leader.clone();
+            history.mark_all_stale();
+        }
+        beaten
+    }
+
+    /// An episode that was taken out may have been what looked like a change, so recent changes have
+    /// to be found again.
+    fn reopen_changes(&mut self, history: &mut History) {
+        let older = self.changes.partition_point(|change| change.key <= history.frontier());
+        if older < self.changes.len() {
+            self.changes.truncate(older);
+            history.mark_all_stale();
+        }
+    }
+
+    fn notice_change(&mut self, prior: &Prior, history: &mut History, rng: &mut Rng) -> bool {
+        let found = drift::detect(&whole_target(prior, None, history, &self.changes), history, &self.best().mean, rng);
+        let Some(change) = found else { return false };
+        history.retain_old(|component| change.dirichlets.binary_search(&prior.owner(component)).is_err());
+        drift::record(&mut self.changes, change);
+        self.whole = None;
+        self.compete(prior, None, history, rng);
+        true
+    }
+
+    /// Counts the stretches that have grown old, and those that are due again, under the mean θ.
+    fn count_old(
+        &self,
+        history: &mut History,
+        source: &Source,
+        decay: Option<f64>,
+        rng: &mut Rng,
+    ) -> Result<(), LogError> {
+        let mut count = |stretches: &[&Stretch]| {
+            let mut tally = Tally::new(source.prior, decay);
+            Smoother::new(source.prior, &self.best().mean, &self.changes).count(stretches, OLD_PATHS, &mut tally, rng);
+            tally.sparse()
+        };
+        history.recount(source, decay, &mut count)?;
+        history.retire(source.prior, decay, &mut count);
+        Ok(())
+    }
+
+    /// Draws from the posterior, a few sweeps apart.
+    pub fn draw(
+        &mut self,
+        prior: &Prior,
+        decay: Option<f64>,
+        history: &History,
+        draws: usize,
+        rng: &mut Rng,
+    ) -> Vec<Vec<f64>> {
+        let target = whole_target(prior, decay, history, &self.changes);
+        let apart = sweeps(&target, ROUND).div_ceil(8);
+        let draw = |_| match &mut self.whole {
+            None => self.rivals.draw(&target, apart, rng),
+            Some(whole) => {
+                whole.sweep(&target, rng);
+                whole.theta.clone()
+            }
+        };
+        (0..draws).map(draw).collect()
+    }
+
+    /// The posterior's mean in its leading mode, with intervals that take in any notable rival.
+    pub fn survey(self, prior: &Prior, decay: Option<f64>, history: &History, rng: &mut Rng) -> Posterior {
+        let recent = target(prior, decay, history, &self.changes);
+        let sweeps = sweeps(&recent, SURVEY);
+        let modes = self.rivals.modes(&recent, sweeps, rng);
+        let mut posterior = match self.whole {
+            None => Posterior::of_mixture(prior, &modes[0].moments),
+            Some(mut whole) => {
+                let all: Moments = whole.run(&whole_target(prior, decay, history, &self.changes), sweeps / 4, rng);
+                Posterior::scaled_from(prior, &all, &modes[0].moments)
+            }
+        };
+        for rival in modes[1..].iter().filter(|mode| mode.weight > NOTABLE_MODE) {
+            posterior.widen(&Posterior::of_mixture(prior, &rival.moments));
+        }
+        posterior.changes = self.changes.clone();
+        posterior
+    }
+}

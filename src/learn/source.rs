@@ -1,0 +1,72 @@
+//! Reading stretches from a log.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+
+use super::log::{Entry, EpisodeKey, Fact, Log, LogError, Span};
+use super::prior::Prior;
+use super::stretch::Stretch;
+use super::trail::{STRETCH, Trail};
+
+/// One stretch of one episode, counting from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Part {
+    pub episode: EpisodeKey,
+    pub index: u32,
+}
+
+/// A log as it stood at `head`.
+pub struct Source<'a> {
+    pub log: &'a dyn Log,
+    pub head: u64,
+    pub prior: &'a Prior,
+    /// For answers that state none.
+    pub reliability: f64,
+}
+
+impl Source<'_> {
+    pub fn entries(&self, seqs: RangeInclusive<u64>) -> Result<Vec<Entry>, LogError> {
+        if seqs.is_empty() { Ok(Vec::new()) } else { self.log.entries(seqs) }
+    }
+
+    /// Those of `parts` that exist, each with whether its episode is learned from.
+    pub fn stretches(&self, parts: &BTreeSet<Part>) -> Result<Vec<(Stretch, bool)>, LogError> {
+        let mut spans: Vec<Span> = Vec::new();
+        for part in parts {
+            let steps = Trail::span(part.index);
+            match spans.last_mut() {
+                Some(last) if last.episode == part.episode && last.steps.end() >= steps.start() => {
+                    last.steps = *last.steps.start()..=*steps.end();
+                }
+                _ => spans.push(Span { episode: part.episode, steps }),
+            }
+        }
+        if spans.is_empty() {
+            return Ok(Vec::new());
+        }
+        let spaces = self.prior.mean_model().spaces();
+        let mut trails = BTreeMap::new();
+        for entry in self.log.spans(&spans, self.head)? {
+            trails.entry(entry.episode).or_insert_with(|| Trail::new(entry.episode)).apply(&entry, spaces);
+        }
+        let stretch_of = |part: &Part| {
+            let trail = trails.get(&part.episode)?;
+            Some((trail.stretch(part.index, spaces, self.reliability)?, trail.learn))
+        };
+        Ok(parts.iter().filter_map(stretch_of).collect())
+    }
+
+    /// The stretches that are learned from and have these keys, in order.
+    pub fn stretches_begun(&self, keys: RangeInclusive<u64>) -> Result<Vec<Stretch>, LogError> {
+        let begins = |entry: &Entry| match entry.fact {
+            Fact::Start { .. } => true,
+            Fact::Step { .. } => entry.step > 0 && entry.step.is_multiple_of(STRETCH),
+            Fact::Answer { .. } | Fact::Learn(_) => false,
+        };
+        let firsts = self.entries(keys)?.into_iter().filter(begins);
+        let parts = firsts.map(|entry| Part { episode: entry.episode, index: entry.step / STRETCH }).collect();
+        let mut stretches: Vec<_> = self.stretches(&parts)?.into_iter().filter(|s| s.1).map(|s| s.0).collect();
+        stretches.sort_by_key(|stretch| stretch.key);
+        Ok(stretches)
+    }
+}
