@@ -74,7 +74,7 @@ impl Draft {
 }
 
 /// The sum of `probabilities`, or why they are no distribution.
-fn sum_of_distribution(probabilities: impl Iterator<Item = f64>) -> Result<f64, String> {
+pub fn sum_of_distribution(probabilities: impl Iterator<Item = f64>) -> Result<f64, String> {
     let (mut sum, mut cells) = (0.0, 0.0);
     for p in probabilities.filter(|&p| p != 0.0) {
         if !(p > 0.0 && p.is_finite()) {

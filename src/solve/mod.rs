@@ -10,12 +10,14 @@ mod fixed_point;
 mod graph;
 mod policy;
 mod simd;
+mod simulate;
 mod upper;
 
 use serde::{Deserialize, Serialize};
 
 pub use graph::Graph;
 pub use policy::Policy;
+pub use simulate::{Return, evaluate, evaluate_for, steps_that_matter};
 
 /// A policy, with proven bounds on the optimal value at the start belief.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,0 +1,81 @@
+//! What a policy earns, by simulation.
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use super::Policy;
+use crate::pomdp::{Action, Belief, Filter, Model, Observation, State};
+
+/// A run ends once the discount has shrunk rewards to this share.
+const NEGLIGIBLE: f64 = 1e-4;
+
+/// A mean discounted return, and its standard error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Return {
+    pub mean: f64,
+    pub error: f64,
+}
+
+/// The steps after which the rest of a return is negligible, for a discount below 1.
+pub fn steps_that_matter(discount: f64) -> usize {
+    (NEGLIGIBLE.ln() / discount.ln()).ceil().max(1.0) as usize
+}
+
+/// The return in `world` of a policy that tracks its belief with `believed`.
+pub fn evaluate(world: &Model, believed: &Model, policy: &Policy, runs: usize, seed: u64) -> Return {
+    evaluate_for(steps_that_matter(world.discount()), world, believed, policy, runs, seed)
+}
+
+/// Like [`evaluate`], over a given number of steps. Runs are shared among rayon's threads, and the
+/// result does not depend on how many there are.
+pub fn evaluate_for(steps: usize, world: &Model, believed: &Model, policy: &Policy, runs: usize, seed: u64) -> Return {
+    let run = |filter: &mut Filter, number: usize| {
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        rng.set_stream(number as u64);
+        run(steps, world, believed, policy, filter, &mut rng)
+    };
+    let returns: Vec<f64> =
+        (0..runs).into_par_iter().map_init(|| Filter::new(world.spaces().states.count()), run).collect();
+    let mean = returns.iter().sum::<f64>() / runs as f64;
+    let variance = returns.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (runs.max(2) - 1) as f64;
+    Return { mean, error: (variance / runs as f64).sqrt() }
+}
+
+/// Rewards are averaged over the true belief, which has the mean of sampled rewards and less noise.
+fn run(
+    steps: usize,
+    world: &Model,
+    believed: &Model,
+    policy: &Policy,
+    filter: &mut Filter,
+    rng: &mut ChaCha8Rng,
+) -> f64 {
+    let mut truth = world.start().clone();
+    let mut own = (!std::ptr::eq(world, believed)).then(|| believed.start().clone());
+    let mut state = truth.draw(rng.random());
+    let (mut total, mut weight) = (0.0, 1.0);
+    for _ in 0..steps {
+        let (action, _) = policy.best(own.as_ref().unwrap_or(&truth));
+        total += weight * truth.dot(world.expected_rewards(action));
+        weight *= world.discount();
+        state = State(world.transitions().draw(world.spaces().row(action, state), rng.random()));
+        let observation = Observation(world.observations().draw(world.spaces().row(action, state), rng.random()));
+        follow(world, filter, &mut truth, action, observation);
+        if let Some(own) = &mut own {
+            follow(believed, filter, own, action, observation);
+        }
+    }
+    total
+}
+
+/// Bayes' rule. After an observation that the belief rules out, it trusts the observation alone.
+fn follow(model: &Model, filter: &mut Filter, belief: &mut Belief, action: Action, observation: Observation) {
+    if filter.update(model, belief, action, observation) == 0.0 {
+        let likelihood =
+            |state| (state, model.observations().probability(model.spaces().row(action, state), observation.0));
+        if let Some(afresh) = Belief::from_weights(model.spaces().states.iter().map(likelihood)) {
+            *belief = afresh;
+        }
+    }
+}
