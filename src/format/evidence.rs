@@ -1,0 +1,93 @@
+//! Checks what a controller or an oracle reports, whether by request or in a history file.
+
+use super::json::{Weights, member};
+use crate::learn::{Answer, Likelihoods, Percept};
+use crate::pomdp::{Belief, Element, Fault, Faults, Space, Spaces, sum_of_distribution};
+
+/// A start belief. Faults point under `/start`.
+pub fn belief(spaces: &Spaces, start: &Weights) -> Result<Belief, Faults> {
+    let weights = by_element(&spaces.states, start, "/start")?;
+    sum_of_distribution(weights.iter().map(|entry| entry.1))
+        .map_err(|cause| Fault::at("/start", format!("the start belief {cause}")))?;
+    Ok(Belief::from_weights(weights).expect("a distribution has a positive weight"))
+}
+
+/// What the sensors gave: an observation, a recogniser's likelihoods, or nothing.
+pub fn percept(
+    spaces: &Spaces,
+    observation: Option<&str>,
+    likelihoods: Option<&Weights>,
+    other_likelihood: Option<f64>,
+) -> Result<Percept, Faults> {
+    let refuse = |pointer, message| Err(Fault::at(pointer, message).into());
+    match (observation, likelihoods, other_likelihood) {
+        (Some(_), Some(_), _) => refuse("/likelihoods", "give an observation or likelihoods, not both"),
+        (_, None, Some(_)) => refuse("/other_likelihood", "other_likelihood goes only with likelihoods"),
+        (None, None, None) => Ok(Percept::Missing),
+        (Some(name), None, None) => {
+            Ok(Percept::Seen(spaces.observations.find(name).map_err(|cause| Fault::at("/observation", cause))?))
+        }
+        (None, Some(likelihoods), other) => {
+            let listed = by_element(&spaces.observations, likelihoods, "/likelihoods")?;
+            let other = other.unwrap_or(0.0);
+            if !is_weight(other) {
+                return refuse("/other_likelihood", "a likelihood must be finite and not negative");
+            }
+            let some_unlisted = listed.len() < spaces.observations.count();
+            if !(listed.iter().any(|entry| entry.1 > 0.0) || some_unlisted && other > 0.0) {
+                return refuse("/likelihoods", "at least one observation needs a likelihood above 0");
+            }
+            Ok(Percept::Soft(Box::new(Likelihoods { listed, other })))
+        }
+    }
+}
+
+/// An oracle's answer: one state, or a set that holds the state.
+pub fn answer(
+    spaces: &Spaces,
+    state: Option<&str>,
+    states: Option<&[String]>,
+    reliability: Option<f64>,
+) -> Result<Answer, Faults> {
+    let mut faults = Faults::default();
+    let mut found = Vec::new();
+    match (state, states) {
+        (Some(name), None) => found.extend(faults.note(spaces.states.find(name).map_err(|c| Fault::at("/state", c)))),
+        (None, Some(names @ [_, ..])) => found.extend(names.iter().enumerate().filter_map(|(at, name)| {
+            faults.note(spaces.states.find(name).map_err(|cause| Fault::at(format!("/states/{at}"), cause)))
+        })),
+        (None, Some([])) => faults.push(Fault::at("/states", "an answer needs at least one state")),
+        (None, None) => faults.push(Fault::at("/state", "an answer needs a state, or states")),
+        (Some(_), Some(_)) => faults.push(Fault::at("/states", "give a state or states, not both")),
+    }
+    if reliability.is_some_and(|chance| !(chance > 0.0 && chance <= 1.0)) {
+        faults.push(Fault::at("/reliability", "reliability must be above 0 and at most 1"));
+    }
+    found.sort_unstable();
+    found.dedup();
+    faults.or(Answer { states: found, reliability })
+}
+
+/// The inverse of looking names up.
+pub fn by_name<E: Element>(space: &Space<E>, weights: impl IntoIterator<Item = (E, f64)>) -> Weights {
+    Weights(weights.into_iter().map(|(element, weight)| (space.name(element).to_owned(), weight)).collect())
+}
+
+fn by_element<E: Element>(space: &Space<E>, weights: &Weights, pointer: &str) -> Result<Vec<(E, f64)>, Faults> {
+    let mut faults = Faults::default();
+    let mut seen = foldhash::HashSet::default();
+    let mut found = Vec::new();
+    for (name, weight) in &weights.0 {
+        let checked = space.find(name).and_then(|element| match seen.insert(element.index()) {
+            false => Err(format!("{name:?} is given twice")),
+            true if !is_weight(*weight) => Err(format!("{name:?} has {weight}, but must be finite and not negative")),
+            true => Ok((element, *weight)),
+        });
+        found.extend(faults.note(checked.map_err(|cause| Fault::at(member(pointer, name), cause))));
+    }
+    faults.or(found)
+}
+
+fn is_weight(weight: f64) -> bool {
+    weight >= 0.0 && weight.is_finite()
+}

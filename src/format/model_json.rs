@@ -1,0 +1,301 @@
+//! A model as sparse JSON.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::evidence::{belief, by_name};
+use super::json::{Weights, member};
+use super::limits;
+use super::select::{ALL, Names, Outcome, Selection};
+use crate::pomdp::{
+    Belief, Draft, Element, Fault, Faults, Model, RewardRule, Rewards, Space, Spaces, Table, sum_of_distribution,
+};
+
+/// A POMDP. In each of its lists, a later entry replaces an earlier one where they overlap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelSpec {
+    /// What a reward one step later is worth, such as 0.95.
+    #[schema(minimum = 0, maximum = 1)]
+    pub discount: f64,
+    pub states: Vec<String>,
+    pub actions: Vec<String>,
+    pub observations: Vec<String>,
+    /// The probability of each first state. Left out, all are equally likely.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub start: Option<Weights>,
+    /// Where each action leads from each state.
+    pub transitions: Vec<ModelRows>,
+    /// What is observed after each action, by the state arrived in.
+    pub sensors: Vec<ModelRows>,
+    /// A step that no entry matches earns 0.
+    pub rewards: Vec<ModelReward>,
+}
+
+/// Rows that have the same probabilities. An action or state that is left out, or is `*`, means all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelRows {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    pub action: Option<Names>,
+    /// Several actions, in place of `action`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub actions: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    pub state: Option<Names>,
+    /// Several states, in place of `state`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub states: Option<Vec<String>>,
+    /// Each outcome's probability. `=` is the outcome named like the row's state, and the share
+    /// of `*` is spread evenly over the outcomes not named.
+    pub outcomes: Weights,
+}
+
+/// The reward of each step that matches. A field that is left out, or is `*`, matches anything.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelReward {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    pub action: Option<Names>,
+    /// Several actions, in place of `action`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub actions: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    pub state: Option<Names>,
+    /// Several states, in place of `state`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub states: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    pub next_state: Option<Names>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, nullable = false)]
+    pub observation: Option<Names>,
+    pub reward: f64,
+}
+
+impl ModelSpec {
+    pub fn resolve(&self) -> Result<Model, Faults> {
+        let spaces = self.spaces()?;
+        let mut faults = Faults::default();
+        if !(0.0..=1.0).contains(&self.discount) {
+            faults.push(Fault::at("/discount", format!("the discount is {}, but must be from 0 to 1", self.discount)));
+        }
+        let uniform = || Ok(Belief::uniform(spaces.states.count()));
+        let first = faults.note(self.start.as_ref().map_or_else(uniform, |start| belief(&spaces, start)));
+        let transitions = faults.note(table(&spaces, &spaces.states, "transitions", &self.transitions));
+        let observations = faults.note(table(&spaces, &spaces.observations, "sensors", &self.sensors));
+        let rewards = faults.note(rewards(&spaces, &self.rewards));
+        let (Some(first), Some(transitions), Some(observations), Some(rewards), true) =
+            (first, transitions, observations, rewards, faults.is_empty())
+        else {
+            return Err(faults);
+        };
+        let mut start = vec![0.0; spaces.states.count()];
+        first.entries().iter().for_each(|&(state, p)| start[state.index()] = p);
+        let draft = Draft { spaces, discount: self.discount, start, transitions, observations, rewards };
+        limits::check_rewards(&draft)?;
+        draft.check()
+    }
+
+    fn spaces(&self) -> Result<Spaces, Faults> {
+        limits::check_spaces(self.states.len(), self.actions.len(), self.observations.len())?;
+        let mut faults = Faults::default();
+        let states = faults.note(Space::named(&self.states).map_err(|cause| Fault::at("/states", cause)));
+        let actions = faults.note(Space::named(&self.actions).map_err(|cause| Fault::at("/actions", cause)));
+        let observations = faults.note(Space::named(&self.observations).map_err(|c| Fault::at("/observations", c)));
+        match (states, actions, observations) {
+            (Some(states), Some(actions), Some(observations)) => Ok(Spaces { states, actions, observations }),
+            _ => Err(faults),
+        }
+    }
+
+    pub fn of(model: &Model) -> Self {
+        let spaces = model.spaces();
+        let reward = |rule: &RewardRule| ModelReward {
+            action: rule.action.map(|action| one(&spaces.actions, action)),
+            state: rule.state.map(|state| one(&spaces.states, state)),
+            next_state: rule.next.map(|next| one(&spaces.states, next)),
+            observation: rule.observation.map(|seen| one(&spaces.observations, seen)),
+            reward: rule.reward,
+            ..ModelReward::default()
+        };
+        Self {
+            discount: model.discount(),
+            states: spaces.states.names().to_vec(),
+            actions: spaces.actions.names().to_vec(),
+            observations: spaces.observations.names().to_vec(),
+            start: Some(by_name(&spaces.states, model.start().entries().iter().copied())),
+            transitions: entries(spaces, &spaces.states, model.transitions()),
+            sensors: entries(spaces, &spaces.observations, model.observations()),
+            rewards: model.rewards().rules().iter().map(reward).collect(),
+        }
+    }
+}
+
+fn one<E: Element>(space: &Space<E>, element: E) -> Names {
+    Names::One(space.name(element).into())
+}
+
+/// One entry for each row, or for each state where no action makes a difference.
+fn entries<E: Element>(spaces: &Spaces, outcomes: &Space<E>, table: &Table) -> Vec<ModelRows> {
+    let mut entries = Vec::new();
+    for state in spaces.states.iter() {
+        let row = |action| table.row(spaces.row(action, state));
+        let shared = spaces.actions.iter().all(|action| row(action).eq(row(Element::new(0))));
+        entries.extend(spaces.actions.iter().take(if shared { 1 } else { usize::MAX }).map(|action| ModelRows {
+            action: (!shared).then(|| one(&spaces.actions, action)),
+            state: Some(one(&spaces.states, state)),
+            outcomes: by_name(outcomes, row(action).map(|(outcome, p)| (E::new(outcome as usize), p))),
+            ..ModelRows::default()
+        }));
+    }
+    entries
+}
+
+/// An entry's probabilities, with its names looked up.
+#[derive(Default)]
+struct Shares {
+    named: Vec<(Outcome, f64)>,
+    rest: f64,
+}
+
+impl Shares {
+    fn of<E: Element>(space: &Space<E>, weights: &Weights) -> Result<Self, Faults> {
+        let (mut shares, mut faults) = (Self::default(), Faults::default());
+        let mut seen = foldhash::HashSet::default();
+        for (name, p) in &weights.0 {
+            let at = |cause| Fault::at(member("/outcomes", name), cause);
+            if !seen.insert(name) {
+                faults.push(at(format!("{name:?} is given twice")));
+            } else if name == ALL && space.get(ALL).is_none() {
+                shares.rest = *p;
+            } else {
+                shares.named.extend(faults.note(Outcome::named(space, name).map_err(at)).map(|outcome| (outcome, *p)));
+            }
+        }
+        faults.or(shares)
+    }
+
+    fn cells(&self, outcomes: usize) -> usize {
+        if self.rest == 0.0 { self.named.len() } else { outcomes }
+    }
+
+    fn row<E: Element>(&self, space: &Space<E>, state: &str) -> Result<Vec<(u32, f64)>, String> {
+        let named = self.named.iter().map(|&(outcome, p)| Ok((outcome.in_row(space, state)?, p)));
+        let mut row = named.collect::<Result<Vec<_>, String>>()?;
+        if self.rest != 0.0 {
+            let named: foldhash::HashSet<u32> = row.iter().map(|cell| cell.0).collect();
+            if named.len() == space.count() {
+                return Err(format!("{ALL:?} has a share, but every {} is named already", E::NOUN));
+            }
+            let share = self.rest / (space.count() - named.len()) as f64;
+            row.extend((0..space.count() as u32).filter(|outcome| !named.contains(outcome)).map(|o| (o, share)));
+        }
+        Ok(row)
+    }
+}
+
+fn table<E: Element>(
+    spaces: &Spaces,
+    outcomes: &Space<E>,
+    field: &str,
+    entries: &[ModelRows],
+) -> Result<Table, Faults> {
+    let (owners, shares) = owners(spaces, outcomes, field, entries)?;
+    let cells = owners.iter().flatten().map(|&entry| shares[entry as usize].cells(outcomes.count())).sum();
+    limits::check_cells(field, cells).map_err(|fault| Fault::at(format!("/{field}"), fault.message))?;
+    let mut faults = Faults::default();
+    let mut blamed = vec![false; entries.len()];
+    let table = Table::from_rows(owners.iter().enumerate().map(|(row, &owner)| {
+        let (action, state) = spaces.row_key(row);
+        let (action, state) = (spaces.actions.name(action), spaces.states.name(state));
+        let subject = || format!("the row of {field} for action {action:?} and state {state:?}");
+        let Some(entry) = owner.map(|entry| entry as usize) else {
+            faults.push(Fault::at(format!("/{field}"), format!("no entry gives {}", subject())));
+            return Vec::new();
+        };
+        let given = entries[entry].outcomes.0.iter().map(|cell| cell.1);
+        let checked = sum_of_distribution(given).map_err(|cause| format!("{} {cause}", subject()));
+        match checked.and_then(|sum| Ok((sum, shares[entry].row(outcomes, state)?))) {
+            Ok((sum, cells)) => return cells.into_iter().map(|(outcome, p)| (outcome, p / sum)).collect(),
+            Err(cause) if !blamed[entry] => faults.push(Fault::at(format!("/{field}/{entry}/outcomes"), cause)),
+            Err(_) => {}
+        }
+        blamed[entry] = true;
+        Vec::new()
+    }));
+    faults.or(table)
+}
+
+/// The last entry that covers each row, and every entry's shares.
+fn owners<E: Element>(
+    spaces: &Spaces,
+    outcomes: &Space<E>,
+    field: &str,
+    entries: &[ModelRows],
+) -> Result<(Vec<Option<u32>>, Vec<Shares>), Faults> {
+    let (mut owners, mut shares) = (vec![None; spaces.rows()], Vec::new());
+    let (mut faults, mut covered) = (Faults::default(), 0);
+    for (at, entry) in entries.iter().enumerate() {
+        let mut found = Faults::default();
+        let actions = found.note(Selection::of(&spaces.actions, "action", &entry.action, &entry.actions));
+        let states = found.note(Selection::of(&spaces.states, "state", &entry.state, &entry.states));
+        shares.push(found.note(Shares::of(outcomes, &entry.outcomes)).unwrap_or_default());
+        faults.note(found.or(()).map_err(|found| found.under(&format!("/{field}/{at}"))));
+        let (Some(actions), Some(states)) = (actions, states) else { continue };
+        covered += actions.count() * states.count();
+        limits::check_cells(field, covered).map_err(|fault| Fault::at(format!("/{field}/{at}"), fault.message))?;
+        for action in actions.iter() {
+            states.iter().for_each(|state| owners[spaces.row(action, state)] = Some(at as u32));
+        }
+    }
+    faults.or((owners, shares))
+}
+
+fn rewards(spaces: &Spaces, entries: &[ModelReward]) -> Result<Rewards, Faults> {
+    let (mut rewards, mut faults) = (Rewards::default(), Faults::default());
+    for (at, entry) in entries.iter().enumerate() {
+        faults.note(entry.add_to(&mut rewards, spaces).map_err(|found| found.under(&format!("/rewards/{at}"))));
+    }
+    faults.or(rewards)
+}
+
+impl ModelReward {
+    fn add_to(&self, rewards: &mut Rewards, spaces: &Spaces) -> Result<(), Faults> {
+        let mut faults = Faults::default();
+        let actions = faults.note(Selection::of(&spaces.actions, "action", &self.action, &self.actions));
+        let states = faults.note(Selection::of(&spaces.states, "state", &self.state, &self.states));
+        let nexts = faults.note(Selection::of(&spaces.states, "next_state", &self.next_state, &None));
+        let seen = faults.note(Selection::of(&spaces.observations, "observation", &self.observation, &None));
+        let (Some(actions), Some(states), Some(nexts), Some(seen)) = (actions, states, nexts, seen) else {
+            return Err(faults);
+        };
+        let (actions, states, nexts, seen) = (patterns(actions), patterns(states), patterns(nexts), patterns(seen));
+        let added = [actions.len(), states.len(), nexts.len(), seen.len()].into_iter().fold(1, usize::saturating_mul);
+        limits::check("reward rules", added.saturating_add(rewards.rules().len()), limits::ROWS)?;
+        for (&action, &state) in actions.iter().flat_map(|action| states.iter().map(move |state| (action, state))) {
+            for (&next, &observation) in nexts.iter().flat_map(|next| seen.iter().map(move |seen| (next, seen))) {
+                rewards.push(RewardRule { action, state, next, observation, reward: self.reward });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each listed member, or one `None` for all.
+fn patterns<E>(selection: Selection<E>) -> Vec<Option<E>> {
+    match selection {
+        Selection::All(_) => vec![None],
+        Selection::Listed(members) => members.into_iter().map(Some).collect(),
+    }
+}

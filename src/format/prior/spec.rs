@@ -1,0 +1,182 @@
+//! The shapes of a prior's JSON, and the way back to them from a prior.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::format::select::Names;
+use crate::learn::{Prior, Row};
+use crate::pomdp::{Action, Spaces};
+
+/// What is known of a model's probabilities before learning. With no `dirichlets`, `strength` is 10.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PriorSpec {
+    /// Rows that none of these names are certain, unless `strength` is given too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub dirichlets: Option<Vec<DirichletSpec>>,
+    /// Rows that draw from several of the `dirichlets` independently.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub products: Option<Vec<ProductRows>>,
+    /// Each other row of the model is a guess worth this many steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, exclusive_minimum = 0)]
+    pub strength: Option<f64>,
+    /// The tables that `strength` applies to. Left out, transitions and observations.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub learn: Option<Vec<PriorTable>>,
+    /// Which of the guessed rows are learned as one. Left out, none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub tie: Option<Tie>,
+    /// Named groups of states. With them, equal rows are tied only within a group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub groups: Option<BTreeMap<String, Vec<String>>>,
+    /// The share of a guessed row that is left for the outcomes it gives zero. Left out, they stay impossible.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false, minimum = 0, exclusive_maximum = 1)]
+    pub unseen: Option<f64>,
+}
+
+/// Probabilities that are learned together, and the rows that share them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DirichletSpec {
+    pub name: String,
+    /// How often each component counts as having been seen.
+    pub counts: Vec<f64>,
+    /// A name for each component.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub components: Option<Vec<String>>,
+    /// May be left out if a product draws from this Dirichlet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub rows: Option<Vec<PriorRows>>,
+}
+
+macro_rules! rows {
+    ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            pub table: PriorTable,
+            /// Left out, or `*`, for all.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(value_type = Option<String>, nullable = false)]
+            pub action: Option<Names>,
+            /// Several actions, in place of `action`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(nullable = false)]
+            pub actions: Option<Vec<String>>,
+            /// For observations, the state arrived in. Left out, or `*`, for all.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(value_type = Option<String>, nullable = false)]
+            pub state: Option<Names>,
+            /// Several states, in place of `state`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(nullable = false)]
+            pub states: Option<Vec<String>>,
+            $($fields)*
+        }
+    };
+}
+
+rows! {
+    /// Rows that draw from one Dirichlet.
+    PriorRows {
+        /// Where each component leads. One may repeat, and `=` is the outcome named like the row's state.
+        pub outcomes: Vec<String>,
+    }
+}
+
+rows! {
+    /// Rows that draw one component from each of several Dirichlets.
+    ProductRows {
+        /// The Dirichlets' names. One may repeat, for sensors of the same make.
+        pub factors: Vec<String>,
+        /// Where each combination of components leads, with the last factor's varying fastest.
+        pub outcomes: Vec<String>,
+    }
+}
+
+/// One of a model's tables of probabilities.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PriorTable {
+    Transitions,
+    Observations,
+    Start,
+}
+
+/// Which guessed rows share a Dirichlet: none, or those with the same numbers in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tie {
+    None,
+    EqualRows,
+}
+
+impl PriorSpec {
+    /// The explicit form, which resolves to the same prior again.
+    pub fn of(prior: &Prior) -> Self {
+        let spaces = prior.mean_model().spaces();
+        let mut dirichlets: Vec<_> = (prior.dirichlets().iter())
+            .map(|dirichlet| DirichletSpec {
+                name: dirichlet.name.clone(),
+                counts: dirichlet.counts.clone(),
+                components: Some(dirichlet.components.clone()).filter(|names| !names.is_empty()),
+                rows: None,
+            })
+            .collect();
+        let mut products = Vec::new();
+        for (row, actions) in across_actions(prior.rows()) {
+            let rows = PriorRows::of(spaces, row, &actions);
+            if let [factor] = row.factors[..] {
+                dirichlets[factor].rows.get_or_insert_default().push(rows);
+            } else {
+                let PriorRows { table, action, actions, state, states, outcomes } = rows;
+                let factors = row.factors.iter().map(|&factor| dirichlets[factor].name.clone()).collect();
+                products.push(ProductRows { table, action, actions, state, states, factors, outcomes });
+            }
+        }
+        Self { dirichlets: Some(dirichlets), products: Some(products).filter(|p| !p.is_empty()), ..Self::default() }
+    }
+}
+
+/// Gathers the rows that differ in their action alone.
+fn across_actions(rows: &[Row]) -> Vec<(&Row, Vec<Action>)> {
+    let (mut gathered, mut places) = (Vec::new(), HashMap::default());
+    for row in rows {
+        let (table, place) = PriorTable::of(row.key);
+        let likeness = (table, place.map(|place| place.1), &row.factors, &row.outcomes);
+        let at = *places.entry(likeness).or_insert_with(|| {
+            gathered.push((row, Vec::new()));
+            gathered.len() - 1
+        });
+        gathered[at].1.extend(place.map(|place| place.0));
+    }
+    gathered
+}
+
+impl PriorRows {
+    fn of(spaces: &Spaces, row: &Row, actions: &[Action]) -> Self {
+        let (table, place) = PriorTable::of(row.key);
+        let names = || actions.iter().map(|&action| spaces.actions.name(action).to_owned());
+        let (action, actions) = match actions.len() {
+            0 | 1 => (names().next().map(Names::One), None),
+            count if count == spaces.actions.count() => (None, None),
+            _ => (None, Some(names().collect())),
+        };
+        let state = place.map(|(_, state)| Names::One(spaces.states.name(state).into()));
+        let outcomes = row.outcomes.iter().map(|&outcome| table.outcomes(spaces)[outcome as usize].clone()).collect();
+        Self { table, action, actions, state, states: None, outcomes }
+    }
+}

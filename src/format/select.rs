@@ -1,0 +1,144 @@
+//! The names, lists and wildcards with which JSON models and priors pick rows and outcomes.
+//!
+//! `*` and `=` are special only in a model that has no member of that name.
+
+use std::fmt;
+
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::pomdp::{Element, Fault, Faults, Space};
+
+/// Every member.
+pub(super) const ALL: &str = "*";
+/// The outcome that has the same name as the row's state.
+pub(super) const SAME: &str = "=";
+
+/// One name or a list of them.
+///
+/// Client generators stumble on such unions. So schemas show the field as a string, and each has a
+/// plural twin for the list.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl<'de> Deserialize<'de> for Names {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NamesVisitor)
+    }
+}
+
+struct NamesVisitor;
+
+impl<'de> Visitor<'de> for NamesVisitor {
+    type Value = Names;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a name as a string, or a list of names")
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Names, E> {
+        Ok(Names::One(name.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, names: A) -> Result<Names, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(names)).map(Names::Many)
+    }
+}
+
+/// The members that an entry covers.
+#[derive(Clone, Debug)]
+pub(super) enum Selection<E> {
+    All(usize),
+    Listed(Vec<E>),
+}
+
+impl<E: Element> Selection<E> {
+    /// Reads `field` and its plural twin. With neither, all members are meant.
+    pub fn of(
+        space: &Space<E>,
+        field: &str,
+        names: &Option<Names>,
+        twin: &Option<Vec<String>>,
+    ) -> Result<Self, Faults> {
+        match (names, twin) {
+            (None, None) => Ok(Self::All(space.count())),
+            (Some(_), Some(_)) => {
+                Err(Fault::at(format!("/{field}s"), format!("give {field} or {field}s, not both")).into())
+            }
+            (Some(Names::One(name)), None) => {
+                Self::named(space, name).map_err(|c| Fault::at(format!("/{field}"), c).into())
+            }
+            (Some(Names::Many(names)), None) => Self::listed(space, names).map_err(|f| f.under(&format!("/{field}"))),
+            (None, Some(names)) => Self::listed(space, names).map_err(|faults| faults.under(&format!("/{field}s"))),
+        }
+    }
+
+    fn named(space: &Space<E>, name: &str) -> Result<Self, String> {
+        if name == ALL && space.get(ALL).is_none() {
+            return Ok(Self::All(space.count()));
+        }
+        Ok(Self::Listed(vec![space.find(name)?]))
+    }
+
+    pub fn listed(space: &Space<E>, names: &[String]) -> Result<Self, Faults> {
+        let mut faults = Faults::default();
+        if names.is_empty() {
+            faults.push(Fault::at("", format!("the list needs at least one {}", E::NOUN)));
+        }
+        let (mut members, mut all) = (Vec::new(), false);
+        for (at, name) in names.iter().enumerate() {
+            match Self::named(space, name) {
+                Ok(Self::All(_)) => all = true,
+                Ok(Self::Listed(one)) => members.extend(one),
+                Err(cause) => faults.push(Fault::at(format!("/{at}"), cause)),
+            }
+        }
+        members.sort_by_key(|member| member.index());
+        members.dedup_by_key(|member| member.index());
+        faults.or(if all { Self::All(space.count()) } else { Self::Listed(members) })
+    }
+
+    pub fn count(&self) -> usize {
+        match self {
+            Self::All(count) => *count,
+            Self::Listed(members) => members.len(),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = E> + Clone + '_ {
+        (0..self.count()).map(|at| match self {
+            Self::All(_) => E::new(at),
+            Self::Listed(members) => members[at],
+        })
+    }
+}
+
+/// An outcome, which may depend on the row that it is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Outcome {
+    Fixed(u32),
+    Same,
+}
+
+impl Outcome {
+    pub fn named<E: Element>(space: &Space<E>, name: &str) -> Result<Self, String> {
+        if name == SAME && space.get(SAME).is_none() {
+            return Ok(Self::Same);
+        }
+        Ok(Self::Fixed(space.find(name)?.index() as u32))
+    }
+
+    pub fn in_row<E: Element>(self, space: &Space<E>, state: &str) -> Result<u32, String> {
+        match self {
+            Self::Fixed(outcome) => Ok(outcome),
+            Self::Same => space.get(state).map(|same| same.index() as u32).ok_or_else(|| {
+                format!("{SAME:?} stands for the {} named like the state {state:?}, but there is none", E::NOUN)
+            }),
+        }
+    }
+}

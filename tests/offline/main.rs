@@ -1,0 +1,5 @@
+//! The library and the command line, with no server.
+
+mod history;
+mod model_json;
+mod prior;
