@@ -157,6 +157,13 @@ impl Model {
         self.expected_rewards.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
     }
 
+    /// The spread of one step's rewards, and never zero: the scale for tolerances on values.
+    pub fn stake(&self) -> f64 {
+        let (low, high) = self.reward_range();
+        // Rounding is relative to the rewards themselves, however little they differ.
+        (high - low).max(1e-3 * high.abs()).max(f64::MIN_POSITIVE.sqrt())
+    }
+
     /// Plays one step: the next state, the observation and the reward.
     pub fn sample(&self, state: State, action: Action, rng: &mut impl rand::RngExt) -> (State, Observation, f64) {
         let next = State(self.transitions.draw(self.spaces.row(action, state), rng.random()));

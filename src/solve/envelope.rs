@@ -10,7 +10,7 @@ pub const LEAST_PROBABILITY: f64 = 1e-12;
 ///
 /// They are stored less a reference vector and scaled. That changes no choice, and keeps the
 /// digits that differ even when a discount near 1 makes all values large.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Envelope {
     blocks: Vec<Lanes>,
     reference: Vec<f64>,
@@ -22,7 +22,7 @@ pub struct Envelope {
 impl Envelope {
     /// Holds `vectors`, laid end to end, relative to the one numbered `reference`.
     pub fn new(vectors: &[f64], states: usize, reference: usize) -> Self {
-        let mut envelope = Self { blocks: Vec::new(), reference: Vec::new(), unit: 1.0, len: 0 };
+        let mut envelope = Self::default();
         envelope.refill(vectors, states, reference);
         envelope
     }
@@ -65,8 +65,16 @@ impl Envelope {
 
     /// Hides a vector from searches, or shows it again.
     pub fn show(&mut self, vector: usize, shown: bool) {
-        let row = (vector / LANES + 1) * (self.reference.len() + 1) - 1;
+        let row = self.bias_row(vector);
         self.blocks[row].0[vector % LANES] = if shown { 0.0 } else { f32::NEG_INFINITY };
+    }
+
+    pub fn shows(&self, vector: usize) -> bool {
+        self.blocks[self.bias_row(vector)].0[vector % LANES] == 0.0
+    }
+
+    fn bias_row(&self, vector: usize) -> usize {
+        (vector / LANES + 1) * (self.reference.len() + 1) - 1
     }
 
     /// The best shown vector, if there is one.

@@ -1,17 +1,22 @@
 //! Fixed points of Bellman sweeps, with Anderson acceleration and a proof of the error left.
 //!
 //! Plain sweeps shrink the error by the discount γ, so they need about 1 / (1 − γ) of them.
-//! Extrapolating from the last few removes the slow modes, and the count then barely depends on γ.
+//! Mixing the last few results so that their changes cancel removes the slow modes.
 
 use super::budget::Budget;
+use super::crew;
 use super::simd::{add_scaled, dot, extent, vectorized};
 
-/// Past sweeps used. More converge in fewer sweeps, but each costs two copies of the values.
-const MEMORY: usize = 4;
+/// Sweeps mixed. More converge in fewer sweeps, but each costs two copies of the values.
+const MEMORY: usize = 5;
 /// Sweeps without a new least error before giving up, as when rounding is all that is left.
-const PATIENCE: usize = 60;
-/// Added to the diagonal, relatively, so that near-parallel past steps give no wild jump.
-const RIDGE: f64 = 1e-12;
+const PATIENCE: usize = 100;
+/// Added to the diagonal, relatively, so that near-parallel changes give no wild jump.
+const RIDGE: f64 = 1e-14;
+/// Values handled at once, so that all passes over them stay in the first cache.
+const TILE: usize = 512;
+/// Fewer values than this are not worth waking a thread for.
+const LEAST_SHARE: usize = 8_192;
 
 /// How far values can be from the fixed point.
 ///
@@ -24,125 +29,154 @@ pub struct Residual {
 }
 
 impl Residual {
-    fn size(self) -> f64 {
+    pub fn size(self) -> f64 {
         self.too_high.max(self.too_low)
     }
 }
 
-/// Buffers that are kept between solves.
-#[derive(Debug, Default)]
-pub struct Accelerator {
-    /// What the last two sweeps gave, and by how much they moved their input.
-    result: Vec<f64>,
-    change: Vec<f64>,
-    last_result: Vec<f64>,
-    last_change: Vec<f64>,
-    /// Differences between successive results and changes.
-    result_steps: [Vec<f64>; MEMORY],
-    change_steps: [Vec<f64>; MEMORY],
+/// The state of an iteration, whose buffers are kept from one to the next.
+#[derive(Debug)]
+pub struct Accelerator<'a> {
+    discount: f64,
+    threads: usize,
+    budget: &'a Budget,
+    /// What recent sweeps gave, and by how much they moved their input. Both are rings.
+    results: [Vec<f64>; MEMORY],
+    changes: [Vec<f64>; MEMORY],
+    /// Inner products of the changes.
     products: [[f64; MEMORY]; MEMORY],
 }
 
-impl Accelerator {
-    /// Iterates `sweep(old, new)`, a monotone contraction by `discount`, until `values` are within
-    /// `tolerance` of its fixed point, time runs out or progress ends.
+impl<'a> Accelerator<'a> {
+    pub fn new(discount: f64, threads: usize, budget: &'a Budget) -> Self {
+        let (results, changes, products) = Default::default();
+        Self { discount, threads, budget, results, changes, products }
+    }
+
+    /// The threads worth using on this many values.
+    pub fn threads_for(&self, values: usize) -> usize {
+        (values / LEAST_SHARE).clamp(1, self.threads)
+    }
+
+    /// Iterates `sweep(old, new)`, a monotone contraction that returns its work, until the residual
+    /// and the last change are `enough`, time runs out or progress ends.
     pub fn solve(
         &mut self,
         values: &mut Vec<f64>,
-        discount: f64,
-        tolerance: f64,
-        budget: &Budget,
-        mut sweep: impl FnMut(&[f64], &mut [f64]),
+        mut sweep: impl FnMut(&[f64], &mut [f64]) -> usize,
+        mut enough: impl FnMut(Residual, &[f64]) -> bool,
     ) -> Residual {
-        let reach = discount / (1.0 - discount);
-        let (mut least, mut least_at, mut steps) = (f64::INFINITY, 0, 0);
-        for count in 0.. {
-            self.result.resize(values.len(), 0.0);
-            sweep(values, &mut self.result);
-            let (down, up) = self.measure(values);
-            let residual = Residual { too_high: -down * reach, too_low: up * reach };
-            if residual.size() < 0.99 * least {
-                (least, least_at) = (residual.size(), count);
-            }
-            let stalled = count - least_at >= PATIENCE;
-            if residual.size() <= tolerance
-                || budget.is_late()
-                || stalled && (steps == 0 || residual.size() < 2.0 * least)
-            {
-                std::mem::swap(values, &mut self.result);
+        let (mut least, mut idle, mut count) = (f64::INFINITY, 0, 0);
+        loop {
+            let (slot, used) = (count % MEMORY, MEMORY.min(count + 1));
+            self.results[slot].resize(values.len(), 0.0);
+            self.budget.spend(sweep(values, &mut self.results[slot]) + 200 + values.len() * (2 + used) / 3);
+            let residual = self.measure(values, slot, used);
+            (least, idle) = if residual.size() < 0.99 * least { (residual.size(), 0) } else { (least, idle + 1) };
+            // The error is not monotone, so a stalled iteration waits for one of its better moments.
+            let stalled = idle >= PATIENCE && (residual.size() < 2.0 * least || idle >= 2 * PATIENCE);
+            if stalled || enough(residual, &self.changes[slot]) || self.budget.is_late() {
+                std::mem::swap(values, &mut self.results[slot]);
                 if std::env::var_os("SWEEPS").is_some() {
                     eprint!("[{count}] ");
                 }
                 return residual;
             }
-            if count - least_at >= 2 * PATIENCE {
-                std::mem::swap(values, &mut self.result);
-                return residual;
-            }
-            budget.spend(values.len() * (2 + steps.min(MEMORY)) / 2);
-            vectorized(
-                #[inline(always)]
-                || self.extrapolate(values, steps),
-            );
-            steps += 1;
+            self.mix(values, slot, used);
+            count += 1;
         }
-        unreachable!("the loop ends by returning")
     }
 
-    /// The largest moves down and up in the last sweep.
-    fn measure(&mut self, values: &[f64]) -> (f64, f64) {
-        vectorized(
-            #[inline(always)]
-            || {
-                subtract(&mut self.change, &self.result, values);
-                extent(&self.change)
-            },
-        )
+    /// Notes what the last sweep changed.
+    fn measure(&mut self, values: &[f64], slot: usize, used: usize) -> Residual {
+        let mut change = std::mem::take(&mut self.changes[slot]);
+        change.resize(values.len(), 0.0);
+        let share = crew::share(values.len(), self.threads_for(values.len()));
+        let parts = crew::each(change.chunks_mut(share).enumerate(), |(part, change)| {
+            vectorized(
+                #[inline(always)]
+                || self.measure_part(values, part * share, change, slot, used),
+            )
+        });
+        self.changes[slot] = change;
+        for other in 0..used {
+            self.products[slot][other] = parts.iter().map(|part| part.0[other]).sum();
+            self.products[other][slot] = self.products[slot][other];
+        }
+        let (down, up) = parts.iter().fold((0.0, 0.0), |(down, up), part| (part.1.min(down), part.2.max(up)));
+        let reach = self.discount / (1.0 - self.discount);
+        Residual { too_high: down.abs() * reach, too_low: up * reach }
+    }
+
+    /// The change's products with the others, and its least and greatest entries.
+    #[inline(always)]
+    fn measure_part(
+        &self,
+        values: &[f64],
+        first: usize,
+        change: &mut [f64],
+        slot: usize,
+        used: usize,
+    ) -> ([f64; MEMORY], f64, f64) {
+        let (mut products, mut down, mut up) = ([0.0; MEMORY], 0.0, 0.0);
+        for (at, change) in (first..).step_by(TILE).zip(change.chunks_mut(TILE)) {
+            for ((change, new), old) in change.iter_mut().zip(&self.results[slot][at..]).zip(&values[at..]) {
+                *change = new - old;
+            }
+            let (low, high) = extent(change);
+            (down, up) = (low.min(down), high.max(up));
+            for (other, product) in products.iter_mut().enumerate().take(used) {
+                *product += dot(change, if other == slot { change } else { &self.changes[other][at..] });
+            }
+        }
+        (products, down, up)
     }
 
     /// Sets `values` to the mix of recent results whose changes cancel best.
-    #[inline(always)]
-    fn extrapolate(&mut self, values: &mut [f64], steps: usize) {
-        values.copy_from_slice(&self.result);
-        if steps > 0 {
-            let (slot, used) = ((steps - 1) % MEMORY, steps.min(MEMORY));
-            subtract(&mut self.result_steps[slot], &self.result, &self.last_result);
-            subtract(&mut self.change_steps[slot], &self.change, &self.last_change);
-            let mut targets = [0.0; MEMORY];
-            for (other, target) in targets.iter_mut().enumerate().take(used) {
-                self.products[slot][other] = dot(&self.change_steps[slot], &self.change_steps[other]);
-                self.products[other][slot] = self.products[slot][other];
-                *target = dot(&self.change, &self.change_steps[other]);
-            }
-            for (weight, step) in least_squares(self.products, targets, used).iter().zip(&self.result_steps).take(used)
-            {
-                add_scaled(values, -weight, step);
+    fn mix(&self, values: &mut [f64], slot: usize, used: usize) {
+        let weights = self.weights(slot, used);
+        let share = crew::share(values.len(), self.threads_for(values.len()));
+        crew::each(values.chunks_mut(share).enumerate(), |(part, values)| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (at, values) in (part * share..).step_by(TILE).zip(values.chunks_mut(TILE)) {
+                        let last = &self.results[slot][at..at + values.len()];
+                        values.copy_from_slice(last);
+                        for other in (0..used).filter(|&other| other != slot) {
+                            for ((value, other_value), last) in
+                                values.iter_mut().zip(&self.results[other][at..]).zip(last)
+                            {
+                                *value += weights[other] * (other_value - last);
+                            }
+                        }
+                    }
+                },
+            );
+        });
+    }
+
+    /// Minimises |f + Σ wᵢ (fᵢ − f)|, where f is the last change, by elimination. Zeros if singular.
+    fn weights(&self, slot: usize, used: usize) -> [f64; MEMORY] {
+        let (products, last) = (&self.products, self.products[slot][slot]);
+        let others = || (0..used).filter(|&other| other != slot);
+        let (mut matrix, mut weights) = ([[0.0; MEMORY]; MEMORY], [0.0; MEMORY]);
+        for row in others() {
+            others().for_each(|column| {
+                matrix[row][column] = products[row][column] - products[row][slot] - products[column][slot] + last
+            });
+            matrix[row][row] += RIDGE * (last + products[row][row]);
+            weights[row] = last - products[row][slot];
+        }
+        for pivot in others() {
+            let pivot_row = matrix[pivot];
+            for row in others().filter(|&row| row != pivot) {
+                let factor = matrix[row][pivot] / pivot_row[pivot];
+                add_scaled(&mut matrix[row], -factor, &pivot_row);
+                weights[row] -= factor * weights[pivot];
             }
         }
-        std::mem::swap(&mut self.result, &mut self.last_result);
-        std::mem::swap(&mut self.change, &mut self.last_change);
+        others().for_each(|row| weights[row] /= matrix[row][row]);
+        if weights.iter().all(|weight| weight.is_finite()) { weights } else { [0.0; MEMORY] }
     }
-}
-
-#[inline(always)]
-fn subtract(difference: &mut Vec<f64>, a: &[f64], b: &[f64]) {
-    difference.resize(a.len(), 0.0);
-    for ((difference, a), b) in difference.iter_mut().zip(a).zip(b) {
-        *difference = a - b;
-    }
-}
-
-/// Solves the first `used` normal equations by elimination. Zeros, if they are singular.
-fn least_squares(mut matrix: [[f64; MEMORY]; MEMORY], mut x: [f64; MEMORY], used: usize) -> [f64; MEMORY] {
-    (0..used).for_each(|row| matrix[row][row] *= 1.0 + RIDGE);
-    for pivot in 0..used {
-        let pivot_row = matrix[pivot];
-        for row in (0..used).filter(|&row| row != pivot) {
-            let factor = matrix[row][pivot] / pivot_row[pivot];
-            add_scaled(&mut matrix[row], -factor, &pivot_row);
-            x[row] -= factor * x[pivot];
-        }
-    }
-    (0..used).for_each(|row| x[row] /= matrix[row][row]);
-    if x.iter().all(|weight| weight.is_finite()) { x } else { [0.0; MEMORY] }
 }

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::budget::Budget;
+use super::crew;
 use super::dynamics::Dynamics;
 use super::fixed_point::{Accelerator, Residual};
 use super::simd::vectorized;
-use crate::pomdp::{Action, Belief};
+use crate::pomdp::{Action, Belief, Element, Model, Spaces, State};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
@@ -20,7 +20,11 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(states: usize, fan_out: usize) -> Self {
-        Self { states, fan_out, actions: Vec::new(), links: Vec::new(), vectors: Vec::new() }
+        Self::with_capacity(states, fan_out, 0)
+    }
+
+    pub(super) fn with_capacity(states: usize, fan_out: usize, nodes: usize) -> Self {
+        Self { states, fan_out, actions: Vec::new(), links: Vec::new(), vectors: Vec::with_capacity(nodes * states) }
     }
 
     /// The policies that repeat one action for ever, with guesses for their vectors.
@@ -30,7 +34,7 @@ impl Graph {
         for action in spaces.actions.iter() {
             // Exact wherever the action leaves the state alone, which is where sweeps are slowest.
             let stays = |(state, reward): (_, &f64)| {
-                let staying = model.transitions().probability(spaces.row(action, crate::pomdp::State(state)), state);
+                let staying = model.transitions().probability(spaces.row(action, State(state)), state);
                 reward / (1.0 - model.discount() * staying)
             };
             let guess: Vec<f64> = (0..).zip(model.expected_rewards(action)).map(stays).collect();
@@ -68,6 +72,14 @@ impl Graph {
         &self.links[node * self.fan_out..][..self.fan_out]
     }
 
+    pub(super) fn links_mut(&mut self, node: usize) -> &mut [u32] {
+        &mut self.links[node * self.fan_out..][..self.fan_out]
+    }
+
+    pub(super) fn all_links(&self) -> &[u32] {
+        &self.links
+    }
+
     /// The value of starting at this node, in each state.
     #[inline]
     pub fn vector(&self, node: usize) -> &[f64] {
@@ -85,47 +97,64 @@ impl Graph {
         values.fold((0, f64::NEG_INFINITY), |best, other| if other.1 > best.1 { other } else { best })
     }
 
-    pub(super) fn lower_by(&mut self, amount: f64) {
-        self.vectors.iter_mut().for_each(|value| *value -= amount);
+    /// Whether this is a whole graph over these spaces.
+    pub fn suits(&self, spaces: &Spaces) -> bool {
+        (self.states, self.fan_out) == (spaces.states.count(), spaces.observations.count())
+            && self.actions.iter().all(|action| action.index() < spaces.actions.count())
     }
 
-    /// Moves the vectors toward the graph's true values, and returns by how much they may still
-    /// exceed them. That is at most `tolerance`, unless time ran out or the sweeps stalled.
+    /// Adds nodes whose links number them from `first` on.
+    pub(super) fn append(&mut self, added: &Self, first: usize) {
+        let (first, shift) = (first as u32, (self.nodes() - first) as u32);
+        self.actions.extend(&added.actions);
+        self.links.extend(added.links.iter().map(|&link| if link < first { link } else { link + shift }));
+        self.vectors.extend(&added.vectors);
+    }
+
+    /// Lowers every value, but not below what the worst reward at every step gives.
+    pub(super) fn lower_by(&mut self, amount: f64, model: &Model) {
+        let floor = model.reward_range().0 / (1.0 - model.discount());
+        self.vectors.iter_mut().for_each(|value| *value = floor.max(*value - amount));
+    }
+
+    /// Moves the vectors toward the graph's true values, as [`Accelerator::solve`] does.
     ///
     /// It is quickest when nodes come after their likely successors.
     pub(super) fn evaluate(
         &mut self,
         dynamics: &Dynamics,
         accelerator: &mut Accelerator,
-        tolerance: f64,
-        budget: &Budget,
+        enough: impl FnMut(Residual, &[f64]) -> bool,
     ) -> Residual {
         let mut vectors = std::mem::take(&mut self.vectors);
         let ticks: usize = self.actions.iter().map(|&action| dynamics.ticks(action)).sum();
-        let mut scratch = vec![0.0; self.states];
+        let share = crew::share(self.nodes(), accelerator.threads_for(vectors.len()));
         let sweep = |old: &[f64], new: &mut [f64]| {
-            budget.spend(ticks);
-            vectorized(
-                #[inline(always)]
-                || self.sweep(dynamics, old, new, &mut scratch),
-            );
+            crew::each(new.chunks_mut(share * self.states).enumerate(), |(part, new)| {
+                vectorized(
+                    #[inline(always)]
+                    || self.sweep(dynamics, old, part * share, new),
+                );
+            });
+            ticks
         };
-        let residual = accelerator.solve(&mut vectors, dynamics.model.discount(), tolerance, budget, sweep);
+        let residual = accelerator.solve(&mut vectors, sweep, enough);
         self.vectors = vectors;
         residual
     }
 
-    /// One Gauss-Seidel sweep: each node sees the new vectors of those before it.
+    /// A Gauss-Seidel sweep of the nodes from `first` on: each sees the new vectors of those before it.
     #[inline(always)]
-    fn sweep(&self, dynamics: &Dynamics, old: &[f64], new: &mut [f64], scratch: &mut [f64]) {
-        for node in 0..self.nodes() {
-            let (done, rest) = new.split_at_mut(node * self.states);
+    fn sweep(&self, dynamics: &Dynamics, old: &[f64], first: usize, new: &mut [f64]) {
+        let mut scratch = vec![0.0; self.states];
+        for node in first..first + new.len() / self.states {
+            let (done, rest) = new.split_at_mut((node - first) * self.states);
             let links = self.links(node);
-            let successor = |observation: u32| {
-                let at = links[observation as usize] as usize * self.states;
-                if at < done.len() { &done[at..] } else { &old[at..] }
+            let successor = |observation: u32| match links[observation as usize] as usize {
+                next if (first..node).contains(&next) => &done[(next - first) * self.states..],
+                next => &old[next * self.states..],
             };
-            dynamics.back_up(self.actions[node], successor, scratch, &mut rest[..self.states]);
+            dynamics.back_up(self.actions[node], successor, &mut scratch, &mut rest[..self.states]);
         }
     }
 }

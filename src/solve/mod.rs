@@ -4,6 +4,7 @@ pub mod point_based;
 pub mod qmdp;
 
 mod budget;
+mod crew;
 mod dynamics;
 mod envelope;
 mod fixed_point;

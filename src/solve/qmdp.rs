@@ -10,7 +10,7 @@ use super::upper::Upper;
 use super::{Graph, Solution, Stopped};
 use crate::pomdp::Model;
 
-/// The error allowed, as a share of the largest reward.
+/// The error allowed, as a share of the spread of rewards.
 const TOLERANCE: f64 = 1e-8;
 
 /// Solves a model whose discount is below 1. The lower bound is that of the best blind policy.
@@ -21,13 +21,15 @@ pub fn solve(model: &Model) -> Solution {
 /// Like [`solve`], with looser bounds if the deadline comes first.
 pub fn solve_by(model: &Model, deadline: Option<std::time::Instant>) -> Solution {
     let (dynamics, budget) = (Dynamics::new(model), Budget::new(None, deadline));
-    let (low, high) = model.reward_range();
-    let tolerance = TOLERANCE * high.abs().max(low.abs());
+    let tolerance = TOLERANCE * model.stake();
     let upper = Upper::of_mdp(&dynamics, tolerance, &budget);
     let mut blind = Graph::blind(&dynamics);
-    let residual = blind.evaluate(&dynamics, &mut Accelerator::default(), tolerance, &budget);
+    let residual = blind.evaluate(&dynamics, &mut Accelerator::new(model.discount(), 1, &budget), |residual, _| {
+        residual.size() <= tolerance
+    });
+    blind.lower_by(residual.too_high, model);
     Solution {
-        lower: blind.best(model.start()).1 - residual.too_high,
+        lower: blind.best(model.start()).1,
         upper: upper.best(model.start()).1,
         policy: upper.graph().into(),
         stopped: budget.reached().unwrap_or(Stopped::Converged),

@@ -117,11 +117,3 @@ pub fn extent(values: &[f64]) -> (f64, f64) {
     }
     (low.iter().chain(rest).fold(0.0, |a, &b| b.min(a)), high.iter().chain(rest).fold(0.0, |a, &b| b.max(a)))
 }
-
-/// Σ values, in an order that compilers can vectorise.
-#[inline(always)]
-pub fn sum(values: &[f64]) -> f64 {
-    let (chunks, rest) = values.as_chunks::<8>();
-    let sums = chunks.iter().fold([0.0; 8], |sums, chunk| std::array::from_fn(|at| sums[at] + chunk[at]));
-    sums.iter().chain(rest).sum()
-}

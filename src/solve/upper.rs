@@ -22,7 +22,6 @@ impl Upper {
         let (mut best, mut q) = (vec![0.0; states], vec![0.0; states]);
         let ticks = spaces.actions.iter().map(|action| dynamics.ticks(action) / 2).sum();
         let sweep = |old: &[f64], new: &mut [f64]| {
-            budget.spend(ticks);
             new.fill(f64::NEG_INFINITY);
             vectorized(
                 #[inline(always)]
@@ -33,8 +32,10 @@ impl Upper {
                     }
                 },
             );
+            ticks
         };
-        let residual = Accelerator::default().solve(&mut best, model.discount(), tolerance, budget, sweep);
+        let residual = Accelerator::new(model.discount(), 1, budget)
+            .solve(&mut best, sweep, |residual, _| residual.size() <= tolerance);
         let ceiling = model.reward_range().1 / (1.0 - model.discount());
         best.iter_mut().for_each(|value| *value = ceiling.min(*value + residual.too_low));
         let mut values = vec![0.0; spaces.rows()];
@@ -60,13 +61,12 @@ impl Upper {
                 // One sweep of a large dense model can outlast any time limit.
                 if index % 64 == 0 && budget.is_late() {
                     complete = false;
-                    return;
+                    break;
                 }
                 let (action, state) = (Action::new(index % actions), State::new(index / actions));
                 for (next, p) in model.transitions().row(spaces.row(action, state)) {
                     let ahead = &new[next as usize * actions..][..actions];
                     let outcomes = model.observations().row(spaces.row(action, State(next)));
-                    budget.spend(outcomes.len() * (4 + actions / 2));
                     for (z, q) in outcomes {
                         if !std::mem::replace(&mut is_seen[z as usize], true) {
                             seen.push(z as usize);
@@ -81,8 +81,10 @@ impl Upper {
                 let future: f64 = seen.drain(..).map(take_best).sum();
                 new[index] = model.expected_rewards(action)[state.index()] + model.discount() * future;
             }
+            0
         };
-        let residual = Accelerator::default().solve(&mut by_state, model.discount(), tolerance, budget, sweep);
+        let residual = Accelerator::new(model.discount(), 1, budget)
+            .solve(&mut by_state, sweep, |residual, _| residual.size() <= tolerance);
         for (index, value) in by_state.into_iter().enumerate().filter(|_| complete) {
             let held = &mut self.values[index % actions * self.states + index / actions];
             *held = held.min(value + residual.too_low);

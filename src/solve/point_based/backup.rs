@@ -1,11 +1,11 @@
 //! The point backup: the best action and successors at one belief.
 
-use std::ops::Range;
-
-use super::Problem;
-use crate::pomdp::{Action, Belief, Element, State};
+use super::prediction::Prediction;
+use super::problem::{Point, Problem};
+use crate::pomdp::{Action, Belief, State};
+use crate::solve::Graph;
 use crate::solve::envelope::Envelope;
-use crate::solve::simd::{Best, vectorized};
+use crate::solve::simd::Best;
 
 /// What follows an observation that a belief makes likely enough to plan for.
 #[derive(Clone, Copy, Debug)]
@@ -15,20 +15,12 @@ pub struct Branch {
     pub node: u32,
 }
 
-/// An action and its branches, with their value at the belief they were chosen for.
-#[derive(Clone, Debug)]
-pub struct Plan {
-    pub action: Action,
-    pub branches: Vec<Branch>,
-    pub value: f64,
-}
-
 /// One thread's scratch space.
 pub struct Planner<'a> {
     problem: &'a Problem<'a>,
-    /// The predicted belief; all zero between calls.
-    ahead: Vec<f64>,
-    support: Vec<(u32, f64)>,
+    /// Work that is not yet charged to the budget.
+    pub ticks: usize,
+    prediction: Prediction,
     /// P(s′, z) for each likely observation z in turn, between two `offsets`.
     weights: Vec<(u32, f32)>,
     offsets: Vec<usize>,
@@ -39,84 +31,103 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(problem: &'a Problem) -> Self {
-        Self {
-            problem,
-            ahead: vec![0.0; problem.model.spaces().states.count()],
-            support: Vec::new(),
-            weights: Vec::new(),
-            offsets: Vec::new(),
-            observations: Vec::new(),
-            best: Vec::new(),
-            bounds: Vec::new(),
-        }
+        let prediction = Prediction::new(problem.model.spaces().states.count());
+        let (weights, offsets, observations, best, bounds) = Default::default();
+        Self { problem, ticks: 0, prediction, weights, offsets, observations, best, bounds }
     }
 
-    /// The best plan at a belief, if any is worth more than `floor`.
+    /// Charges the work done to the budget, and returns it.
+    pub fn pay(&mut self) -> usize {
+        self.problem.budget.spend(self.ticks);
+        std::mem::take(&mut self.ticks)
+    }
+
+    /// The best action at a belief with its branches, if any is worth more than `floor`.
     ///
     /// Outcomes less likely than `cutoff` have no say in the choice.
-    pub fn best_plan(&mut self, envelope: &Envelope, belief: &Belief, floor: f64, cutoff: f64) -> Option<Plan> {
+    pub fn best_plan(
+        &mut self,
+        envelope: &Envelope,
+        belief: &Belief,
+        mut floor: f64,
+        cutoff: f64,
+    ) -> Option<(Action, Vec<Branch>)> {
         let mut bounds = std::mem::take(&mut self.bounds);
         let actions = self.problem.model.spaces().actions.iter();
         bounds.extend(actions.map(|action| (belief.dot(self.problem.upper.of_action(action)), action)));
         bounds.sort_by(|a, b| b.0.total_cmp(&a.0));
-        self.problem.budget.spend(100 + bounds.len() * belief.entries().len() * 2);
-        let mut best: Option<Plan> = None;
+        self.ticks += 100 + bounds.len() * belief.entries().len() * 2;
+        let mut best = None;
         for (bound, action) in bounds.drain(..) {
-            let floor = best.as_ref().map_or(floor, |plan| plan.value);
             if bound <= floor {
                 break;
             }
             let value = self.search(envelope, belief, action, cutoff);
             if value > floor {
-                best = Some(self.found(action, value));
+                (floor, best) = (value, Some((action, self.found())));
             }
         }
         self.bounds = bounds;
         best
     }
 
-    /// The best plan that starts with this action.
-    pub fn plan(&mut self, envelope: &Envelope, belief: &Belief, action: Action, cutoff: f64) -> Plan {
-        let value = self.search(envelope, belief, action, cutoff);
-        self.found(action, value)
+    /// The best branches after this action.
+    pub fn branches(&mut self, envelope: &Envelope, belief: &Belief, action: Action, cutoff: f64) -> Vec<Branch> {
+        self.search(envelope, belief, action, cutoff);
+        self.found()
     }
 
-    /// The belief after an action and an observation, less its states below `cutoff`.
+    /// The belief after an action and an observation, less its states below `cutoff` of the likeliest.
     pub fn successor(&mut self, belief: &Belief, action: Action, observation: u32, cutoff: f64) -> Option<Belief> {
-        self.predict(belief, action);
-        let mut weights = Vec::with_capacity(self.support.len());
+        self.predict(belief, action, 0.0);
+        let mut weights = Vec::with_capacity(self.prediction.support().len());
         for (strip, likelihoods) in self.problem.dynamics.likelihoods(action).filter(|s| s.0.key == observation) {
             let weigh =
                 |&(state, p): &(u32, f64)| (State(state), p * likelihoods[state as usize - strip.states().start]);
-            weights.extend(within(&self.support, strip.states()).iter().map(weigh));
+            weights.extend(self.prediction.within(strip.states()).iter().map(weigh));
         }
         let least = cutoff * weights.iter().map(|weight| weight.1).fold(0.0, f64::max);
-        self.problem.budget.spend(150 + 8 * weights.len());
+        self.ticks += 150 + 8 * weights.len();
         Belief::from_weights(weights.into_iter().filter(|weight| weight.1 >= least))
     }
 
-    fn predict(&mut self, belief: &Belief, action: Action) {
-        let (reached, ticks) = vectorized(
-            #[inline(always)]
-            || self.problem.dynamics.predict(action, belief.entries().iter().copied(), &mut self.ahead),
-        );
-        self.problem.budget.spend(ticks + reached.len());
-        self.support.resize(reached.len(), (0, 0.0));
-        let mut count = 0;
-        for (state, p) in (reached.start as u32..).zip(&mut self.ahead[reached]) {
-            self.support[count] = (state, *p);
-            count += usize::from(std::mem::take(p) > 0.0);
+    /// What each of a node's links gains at a point over the `old` link, where they differ.
+    pub fn changes(&mut self, graph: &Graph, node: usize, old: &[u32], point: &Point) -> Vec<(usize, f64)> {
+        self.predict(&point.belief, graph.action(node), 0.0);
+        let mut changes: Vec<(usize, f64)> = Vec::new();
+        for (strip, likelihoods) in self.problem.dynamics.likelihoods(graph.action(node)) {
+            let observation = strip.key as usize;
+            let (new, old) = (graph.links(node)[observation] as usize, old[observation] as usize);
+            let support = if new == old { &[] } else { self.prediction.within(strip.states()) };
+            let (new, old, first) = (graph.vector(new), graph.vector(old), strip.states().start);
+            let gain = |&(state, p): &(u32, f64)| {
+                p * likelihoods[state as usize - first] * (new[state as usize] - old[state as usize])
+            };
+            let change = point.weight * self.problem.model.discount() * support.iter().map(gain).sum::<f64>();
+            self.ticks += 6 + 3 * support.len();
+            match changes.last_mut() {
+                Some(last) if last.0 == observation => last.1 += change,
+                _ if change != 0.0 => changes.push((observation, change)),
+                _ => {}
+            }
         }
-        self.support.truncate(count);
+        changes
     }
 
-    /// Chooses a successor for each likely observation, and returns the value.
+    fn predict(&mut self, belief: &Belief, action: Action, least: f64) {
+        self.ticks += self.prediction.set(&self.problem.dynamics, action, belief.entries().iter().copied(), least);
+    }
+
+    /// Chooses a successor for each likely observation, and returns the value. What is cut off
+    /// counts as if the envelope's reference followed.
     fn search(&mut self, envelope: &Envelope, belief: &Belief, action: Action, cutoff: f64) -> f64 {
-        self.predict(belief, action);
+        self.predict(belief, action, 0.0);
+        let at_reference = |&(state, p): &(u32, f64)| p * envelope.reference()[state as usize];
+        let reference: f64 = self.prediction.support().iter().map(at_reference).sum();
+        self.prediction.keep_above(cutoff);
         let count = self.split(action, cutoff);
         envelope.best_of_each(&self.weights, &self.offsets, &mut self.best);
-        self.problem.budget.spend(60 + envelope.ticks(self.observations.len(), count));
-        let reference: f64 = self.support.iter().map(|&(state, p)| p * envelope.reference()[state as usize]).sum();
+        self.ticks += 60 + 3 * belief.entries().len() + envelope.ticks(self.observations.len(), count);
         let model = self.problem.model;
         belief.dot(model.expected_rewards(action)) + model.discount() * (reference + envelope.excess(&self.best))
     }
@@ -125,9 +136,9 @@ impl<'a> Planner<'a> {
     fn split(&mut self, action: Action, cutoff: f64) -> usize {
         self.offsets.clear();
         self.observations.clear();
-        let (mut count, mut ticks) = (0, 0);
+        let mut count = 0;
         for (strip, likelihoods) in self.problem.dynamics.likelihoods(action) {
-            let (support, before) = (within(&self.support, strip.states()), count);
+            let (support, before) = (self.prediction.within(strip.states()), count);
             if self.weights.len() < count + support.len() {
                 self.weights.resize(2 * (count + support.len()), (0, 0.0));
             }
@@ -141,74 +152,19 @@ impl<'a> Planner<'a> {
                 self.observations.push(strip.key);
                 self.offsets.push(before);
             }
-            ticks += 6 + 2 * support.len();
+            self.ticks += 6 + 2 * support.len();
         }
         self.offsets.push(count);
-        self.problem.budget.spend(ticks);
         count
     }
 
-    fn found(&self, action: Action, value: f64) -> Plan {
+    /// The branches of the last search.
+    fn found(&self) -> Vec<Branch> {
         let branch = |(at, &observation): (usize, &u32)| Branch {
             observation,
             probability: self.weights[self.offsets[at]..self.offsets[at + 1]].iter().map(|weight| weight.1).sum(),
             node: self.best[at].vector,
         };
-        Plan { action, branches: self.observations.iter().enumerate().map(branch).collect(), value }
-    }
-}
-
-/// The part of an ascending support that lies in a span of states.
-#[inline]
-fn within(support: &[(u32, f64)], states: Range<usize>) -> &[(u32, f64)] {
-    let (Some(first), Some(last)) = (support.first(), support.last()) else {
-        return support;
-    };
-    let place = |state: usize| match state {
-        _ if state <= first.0 as usize => 0,
-        _ if state > last.0 as usize => support.len(),
-        _ => support.partition_point(|entry| (entry.0 as usize) < state),
-    };
-    &support[place(states.start)..place(states.end)]
-}
-
-/// A successor for every action and observation, for when a plan has no branch there: the best
-/// node if nothing were known but that observation.
-pub struct Fallbacks {
-    observations: usize,
-    nodes: Vec<u32>,
-}
-
-impl Fallbacks {
-    pub fn new(problem: &Problem, envelope: &Envelope, any_node: usize) -> Self {
-        /// States looked at in each strip. It is a guess, so a sample will do.
-        const SAMPLE: usize = 32;
-        let spaces = problem.model.spaces();
-        let observations = spaces.observations.count();
-        let (mut weights, mut offsets, mut slots, mut best) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for action in spaces.actions.iter() {
-            for (strip, likelihoods) in problem.dynamics.likelihoods(action) {
-                let slot = action.index() * observations + strip.key as usize;
-                if slots.last() != Some(&slot) {
-                    slots.push(slot);
-                    offsets.push(weights.len());
-                }
-                let sample = strip.states().zip(likelihoods).step_by((likelihoods.len() / SAMPLE) | 1);
-                weights.extend(sample.filter(|cell| *cell.1 > 1e-9).map(|(state, &p)| (state as u32, p as f32)));
-            }
-        }
-        offsets.push(weights.len());
-        envelope.best_of_each(&weights, &offsets, &mut best);
-        problem.budget.spend(3 * weights.len() + envelope.ticks(slots.len(), weights.len()));
-        let mut nodes = vec![any_node as u32; spaces.actions.count() * observations];
-        slots.into_iter().zip(best).for_each(|(slot, best)| nodes[slot] = best.vector);
-        Self { observations, nodes }
-    }
-
-    /// A plan's successor for every observation.
-    pub fn links(&self, plan: &Plan) -> Vec<u32> {
-        let mut links = self.nodes[plan.action.index() * self.observations..][..self.observations].to_vec();
-        plan.branches.iter().for_each(|branch| links[branch.observation as usize] = branch.node);
-        links
+        self.observations.iter().enumerate().map(branch).collect()
     }
 }

@@ -1,87 +1,167 @@
-//! Where to try new nodes: on the graph's busy links, and along trajectories that leave it.
+//! Finds new nodes: on the graph's busy links, and along trajectories that leave it.
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
+use super::backup::Planner;
+use super::fallback::Fallbacks;
 use super::knob;
-use super::occupancy::Point;
-use super::round::Round;
+use super::occupancy::Usage;
+use super::problem::{Point, Problem};
 use crate::pomdp::{Action, Belief, Element, State};
+use crate::solve::Graph;
+use crate::solve::envelope::Envelope;
+use crate::solve::simd::vectorized;
+
+/// What one thread keeps between rounds.
+pub struct Worker<'a> {
+    pub planner: Planner<'a>,
+    pub envelope: Envelope,
+    pub rng: ChaCha8Rng,
+}
+
+/// One thread's additions to an evaluated graph. Their numbers follow the graph's own.
+pub struct Growth<'a, 'w> {
+    pub problem: &'a Problem<'a>,
+    pub worker: &'w mut Worker<'a>,
+    pub graph: &'w Graph,
+    pub fallbacks: &'w Fallbacks,
+    /// The least gain in the policy's value that is worth a node.
+    pub price: f64,
+    pub added: Graph,
+    pub points: Vec<Point>,
+    /// Work done so far.
+    pub ticks: usize,
+}
 
 /// Who chooses the actions of a trajectory.
 #[derive(Clone, Copy)]
-pub enum Leader {
+enum Leader {
     /// The best action if the true state were known, which finds far rewards.
     Mdp,
     Qmdp,
     Policy,
 }
 
-impl Round<'_> {
-    /// Tries a node of its own for links drawn by their flow. A node's mean belief blurs the links
-    /// into it, and this finds those that deserve better. Returns the number of nodes added.
-    pub fn split_links(&mut self, flows: &[f64], tries: usize, most: usize, rng: &mut ChaCha8Rng) -> usize {
-        let least = self.price / self.problem.gap;
-        let busy = flows.iter().enumerate().filter(|link| *link.1 > least);
-        let mut links: Vec<(f64, usize)> = busy.map(|(link, flow)| (rng.random::<f64>() / flow, link)).collect();
-        self.problem.budget.spend(flows.len() + 20 * links.len());
-        if links.len() > tries {
-            links.select_nth_unstable_by(tries, |a, b| a.0.total_cmp(&b.0));
-            links.truncate(tries);
+/// Up to `count` links, drawn by their flow, the likeliest draws first.
+pub fn busy_links(flows: &[f64], least: f64, count: usize, rng: &mut ChaCha8Rng) -> Vec<usize> {
+    let busy = flows.iter().enumerate().filter(|link| *link.1 > least);
+    let mut links: Vec<(f64, usize)> = busy.map(|(link, flow)| (rng.random::<f64>() / flow, link)).collect();
+    if links.len() > count {
+        links.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
+        links.truncate(count);
+    }
+    links.sort_by(|a, b| a.0.total_cmp(&b.0));
+    links.into_iter().map(|link| link.1).collect()
+}
+
+impl Growth<'_, '_> {
+    fn node(&self, node: usize) -> (Action, &[f64]) {
+        match node.checked_sub(self.graph.nodes()) {
+            None => (self.graph.action(node), self.graph.vector(node)),
+            Some(node) => (self.added.action(node), self.added.vector(node)),
         }
-        if knob!("ORDER", 0.0) > 0.0 {
-            links.sort_by_key(|link| link.1);
-        } else {
-            links.sort_by(|a, b| a.0.total_cmp(&b.0));
-        }
-        let mut added = 0;
-        for (_, link) in links {
-            if added >= most || self.problem.budget.reached().is_some() {
-                break;
-            }
-            let (node, observation, weight) = (link / self.graph.fan_out(), link % self.graph.fan_out(), flows[link]);
-            let cutoff = self.problem.cutoff(self.price, weight);
-            let Some(from) = &self.points[node] else { continue };
-            if let Some(belief) =
-                self.planner.successor(&from.belief, self.graph.action(node), observation as u32, cutoff)
-            {
-                added += usize::from(self.offer(Point { belief, weight }));
-            }
-        }
-        added
     }
 
-    /// Follows a leader from a belief, and backs up along the way in reverse. Returns the number of
-    /// nodes added.
-    pub fn explore(&mut self, from: Belief, leader: Leader, rng: &mut ChaCha8Rng) -> usize {
-        let model = self.problem.model;
+    /// The policy's action and value at a belief.
+    fn best(&mut self, belief: &Belief) -> (Action, f64) {
+        let (envelope, entries) = (&self.worker.envelope, belief.entries().len());
+        self.worker.planner.ticks += 30 + 2 * entries + envelope.ticks(1, entries);
+        let (action, vector) = self.node(envelope.best(belief).unwrap_or(0));
+        (action, belief.dot(vector))
+    }
+
+    /// Backs up at a point, and adds the result as a node if it gains its price.
+    pub fn offer(&mut self, point: Point) {
+        let floor = self.best(&point.belief).1 + self.price / point.weight;
+        let cutoff = self.problem.cutoff(self.price, point.weight);
+        let plan = self.worker.planner.best_plan(&self.worker.envelope, &point.belief, floor, cutoff);
+        if let Some((action, branches)) = plan {
+            let mut links = self.fallbacks.of(action).to_vec();
+            branches.iter().for_each(|branch| links[branch.observation as usize] = branch.node);
+            // The choice cut corners, but the vector is built in full, so it is a true value.
+            let mut buffer = vec![0.0; 2 * self.graph.states()];
+            let (vector, scratch) = buffer.split_at_mut(self.graph.states());
+            let successor = |observation: u32| self.node(links[observation as usize] as usize).1;
+            vectorized(
+                #[inline(always)]
+                || self.problem.dynamics.back_up(action, successor, scratch, vector),
+            );
+            self.worker.planner.ticks += self.problem.dynamics.ticks(action) + 4 * vector.len();
+            if point.belief.dot(vector) > floor {
+                self.worker.envelope.push(vector);
+                self.added.push(action, &links, vector);
+                self.points.push(point);
+            }
+        }
+        self.ticks += self.worker.planner.pay();
+    }
+
+    /// Offers a link a node of its own: its target's mean belief blurs it with other links.
+    pub fn split(&mut self, link: usize, usage: &Usage) {
+        let (node, observation, weight) = (link / self.graph.fan_out(), link % self.graph.fan_out(), usage.flows[link]);
+        let (action, cutoff) = (self.graph.action(node), self.problem.cutoff(self.price, weight));
+        let successor = |from: &Point| self.worker.planner.successor(&from.belief, action, observation as u32, cutoff);
+        if let Some(belief) = usage.points[node].as_ref().and_then(successor) {
+            self.offer(Point { belief, weight });
+        }
+    }
+
+    /// A known state, drawn evenly.
+    pub fn any_corner(&mut self) -> Belief {
+        Belief::certain(State::new(self.worker.rng.random_range(0..self.graph.states())))
+    }
+
+    /// Samples a trajectory, and backs up along it in reverse.
+    pub fn explore(&mut self, usage: &Usage) {
+        let mut path = self.trajectory(usage);
+        while let Some(point) = path.pop().filter(|_| self.problem.budget.reached().is_none()) {
+            self.offer(point);
+        }
+    }
+
+    fn trajectory(&mut self, usage: &Usage) -> Vec<Point> {
+        const LEADERS: [Leader; 3] = [Leader::Mdp, Leader::Qmdp, Leader::Policy];
+        let (model, spaces) = (self.problem.model, self.problem.model.spaces());
         let depth = (knob!("DEPTH", 2.0) / (1.0 - model.discount())).clamp(4.0, knob!("MAXDEPTH", 100.0)) as usize;
+        let from =
+            if self.worker.rng.random_bool(self.problem.coverage) { self.any_corner() } else { model.start().clone() };
+        let rng = &mut self.worker.rng;
+        let mut from = from;
+        if rng.random_bool(knob!("MID", 0.0)) {
+            if let Some(p) = &usage.points[rng.random_range(0..usage.points.len())] {
+                from = p.belief.clone();
+            }
+        }
+        let mut leader = LEADERS[rng.random_range(0..LEADERS.len())];
+        let (noise, change) =
+            (knob!("NOISE", 0.3) * rng.random::<f64>(), knob!("CHANGE", 0.5) * rng.random::<f64>().powi(2));
         let mut state = from.draw(rng.random());
         let mut path = vec![Point { belief: from, weight: knob!("WEIGHT", 0.1) }];
         while path.len() < depth {
             let Point { belief, weight } = &path[path.len() - 1];
-            let (hopeful, upper) = self.problem.upper.best(belief);
-            let node = self.envelope.best(belief).unwrap_or(0);
-            let entries = belief.entries().len();
-            self.problem.budget.spend(200 + self.envelope.ticks(1, entries) + entries * model.spaces().actions.count());
-            if weight * (upper - belief.dot(self.graph.vector(node))) < self.price {
+            let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(belief), self.best(belief));
+            self.worker.planner.ticks += 200 + 2 * belief.entries().len() * spaces.actions.count();
+            if weight * (upper - lower) < self.price {
                 break;
             }
+            let rng = &mut self.worker.rng;
+            if rng.random_bool(change) {
+                leader = LEADERS[rng.random_range(0..LEADERS.len())];
+            }
             let action = match leader {
-                _ if rng.random_bool(knob!("NOISE", 0.1)) => {
-                    Action::new(rng.random_range(0..model.spaces().actions.count()))
-                }
+                _ if rng.random_bool(noise) => Action::new(rng.random_range(0..spaces.actions.count())),
                 Leader::Mdp => self.problem.upper.best(&Belief::certain(state)).0,
                 Leader::Qmdp => hopeful,
-                Leader::Policy => self.graph.action(node),
+                Leader::Policy => usual,
             };
-            state = State(model.transitions().draw(model.spaces().row(action, state), rng.random()));
-            let observation = model.observations().draw(model.spaces().row(action, state), rng.random());
+            state = State(model.transitions().draw(spaces.row(action, state), rng.random()));
+            let observation = model.observations().draw(spaces.row(action, state), rng.random());
             let cutoff = self.problem.cutoff(self.price, *weight);
-            let Some(belief) = self.planner.successor(belief, action, observation, cutoff) else { break };
+            let Some(belief) = self.worker.planner.successor(belief, action, observation, cutoff) else { break };
             path.push(Point { belief, weight: weight * model.discount() });
         }
-        let budget = &self.problem.budget;
-        path.into_iter().rev().take_while(|_| !budget.is_late()).map(|point| usize::from(self.offer(point))).sum()
+        self.ticks += self.worker.planner.pay();
+        path
     }
 }

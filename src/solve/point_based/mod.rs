@@ -12,17 +12,22 @@
 //! Nothing proves that the search finds the optimum: only the upper bound can say how near it is.
 
 mod backup;
+mod fallback;
 mod grow;
 mod occupancy;
+mod prediction;
+mod problem;
+mod relink;
 mod round;
 mod search;
 
 use std::time::Instant;
 
+use self::problem::Problem;
 use super::budget::Budget;
 use super::dynamics::Dynamics;
 use super::upper::Upper;
-use super::{Policy, Solution, Stopped};
+use super::{Policy, Solution};
 use crate::pomdp::Model;
 
 macro_rules! knob {
@@ -68,37 +73,21 @@ impl Default for Options<'_> {
     }
 }
 
-/// What stays the same through a solve.
-struct Problem<'a> {
-    model: &'a Model,
-    dynamics: Dynamics<'a>,
-    upper: Upper,
-    budget: Budget,
-    /// The scale of what a change of policy can gain at one belief.
-    gap: f64,
-}
-
-impl Problem<'_> {
-    /// The probability below which an outcome cannot matter to a point of this weight.
-    fn cutoff(&self, price: f64, weight: f64) -> f64 {
-        (knob!("CUT", 0.1) * price / (weight * self.gap)).clamp(1e-12, knob!("MAXCUT", 1e-4))
-    }
-}
-
-/// Solves a model whose discount is below 1.
+/// Solves a model whose discount is below 1. More threads than one come from rayon's current pool.
 pub fn solve(model: &Model, options: &Options) -> Solution {
     assert!(model.discount() < 1.0, "an endless horizon needs a discount below 1");
-    let (dynamics, budget) = (Dynamics::new(model), Budget::new(options.work, options.deadline));
+    let (dynamics, budget) = (Dynamics::new(model), &Budget::new(options.work, options.deadline));
     budget.spend(8 * (model.transitions().outcomes().len() + model.observations().outcomes().len()));
-    let (low, high) = model.reward_range();
-    let reward = (high - low).max(f64::MIN_POSITIVE.sqrt());
-    let upper = Upper::of_mdp(&dynamics, knob!("MDPTOL", 1e-4) * reward, &budget);
-    let mut problem = Problem { model, dynamics, upper, budget, gap: reward };
+    let stake = model.stake();
+    let mut upper = Upper::of_mdp(&dynamics, knob!("MDPTOL", 1e-3) * stake, budget);
     if options.upper_bound && options.target.is_none() {
         let share = options.deadline.map(|end| Instant::now() + end.saturating_duration_since(Instant::now()) / 4);
-        problem.upper.inform(model, 1e-7 * reward, &Budget::new(None, share));
+        upper.inform(model, 1e-8 * stake, &Budget::new(None, share));
     }
-    let (graph, stopped): (_, Stopped) = search::run(&problem, options);
+    let problem = Problem { model, dynamics, upper, budget, stake, coverage: options.coverage };
+    let search = || search::run(&problem, options);
+    // Starting inside the pool spares a handover at every fork.
+    let (graph, stopped) = if options.threads > 1 { rayon::scope(|_| search()) } else { search() };
     let lower = graph.best(model.start()).1;
     Solution { lower, upper: problem.upper.best(model.start()).1.max(lower), policy: graph.into(), stopped }
 }

@@ -3,128 +3,142 @@
 //! The occupancy x(n, s) is the discounted number of visits to node n in state s. Raising n's
 //! vector by δ raises the policy's value by x(n, ·) · δ, to first order. So x(n, ·), normalised,
 //! is the one belief at which to improve n, and its sum says how much that matters.
+//!
+//! It only steers the search, so it is rough. No bound depends on it.
 
 use std::ops::Range;
 
-use super::{Problem, knob};
+use super::knob;
+use super::prediction::Prediction;
+use super::problem::{Point, Problem, Source};
 use crate::pomdp::{Belief, Element, State};
 use crate::solve::Graph;
-use crate::solve::simd::{add_product, dot, vectorized};
-
-/// A belief, and the discounted number of times that the policy is expected to hold it.
-#[derive(Clone, Debug)]
-pub struct Point {
-    pub belief: Belief,
-    pub weight: f64,
-}
-
-/// Buffers that are kept between rounds.
-#[derive(Default)]
-pub struct Occupancy {
-    visits: Vec<f64>,
-    /// Mass that has reached each node and not yet been sent on, with its span and its sum.
-    waiting: Vec<f64>,
-    spans: Vec<Range<usize>>,
-    sums: Vec<f64>,
-    /// The mass sent along each link.
-    flows: Vec<f64>,
-    ahead: Vec<f64>,
-}
 
 const NO_SPAN: Range<usize> = Range { start: usize::MAX, end: 0 };
 
-impl Occupancy {
-    /// Follows mass through the graph from (node, state, mass) sources.
-    pub fn trace(&mut self, problem: &Problem, graph: &Graph, sources: impl Iterator<Item = (usize, State, f64)>) {
-        let (nodes, states) = (graph.nodes(), graph.states());
-        refill(&mut self.visits, nodes * states, 0.0);
-        refill(&mut self.waiting, nodes * states, 0.0);
-        refill(&mut self.spans, nodes, NO_SPAN);
-        refill(&mut self.sums, nodes, 0.0);
-        refill(&mut self.flows, nodes * graph.fan_out(), 0.0);
-        refill(&mut self.ahead, states, 0.0);
-        problem.budget.spend(nodes * states);
-        for (node, state, mass) in sources {
-            self.waiting[node * states + state.index()] += mass;
-            self.arrive(node, state.index()..state.index() + 1, mass);
-        }
-        let (mut before, mut factor) = (1.0, 1.0);
-        let sweeps = knob!("OSWEEPS", 12.0) as usize;
-        for sweep in 0..=sweeps {
-            let least = knob!("OLEAST", 1e-2) * before / nodes as f64;
-            for node in (0..nodes).rev() {
-                if self.sums[node] > least || (factor > 1.0 && self.sums[node] > 0.0) {
-                    vectorized(
-                        #[inline(always)]
-                        || self.send(problem, graph, node, factor),
-                    );
-                }
-            }
-            if factor > 1.0 || problem.budget.is_late() {
-                break;
-            }
-            let left: f64 = self.sums.iter().sum();
-            if left < knob!("OLEFT", 0.1) || sweep + 1 == sweeps {
-                // The last sweep stands for all later ones, each smaller by the same ratio.
-                factor = 1.0 / (1.0 - (left / before).clamp(1e-3, problem.model.discount().max(1e-3)));
-            }
-            before = left;
-        }
+/// Mass by node and state, with the span and the sum of each node's part. Empty between traces.
+#[derive(Default)]
+struct Mass {
+    amounts: Vec<f64>,
+    spans: Vec<Range<usize>>,
+    sums: Vec<f64>,
+}
+
+impl Mass {
+    fn make_room(&mut self, nodes: usize, states: usize) {
+        self.amounts.resize(self.amounts.len().max(nodes * states), 0.0);
+        self.spans.resize(nodes, NO_SPAN);
+        self.sums.resize(nodes, 0.0);
     }
 
-    fn arrive(&mut self, node: usize, states: Range<usize>, mass: f64) {
+    /// Notes that `mass` was added to a node's `amounts`.
+    fn added(&mut self, node: usize, states: Range<usize>, mass: f64) {
         let span = &mut self.spans[node];
         *span = span.start.min(states.start)..span.end.max(states.end);
         self.sums[node] += mass;
     }
 
-    /// Sends a node's waiting mass one step on, and counts it `factor` times.
-    #[inline(always)]
-    fn send(&mut self, problem: &Problem, graph: &Graph, node: usize, factor: f64) {
-        let (states, action, discount) = (graph.states(), graph.action(node), problem.model.discount());
+    /// A node's span, sum and amounts in that span, which the caller must zero.
+    fn take(&mut self, node: usize, states: usize) -> (Range<usize>, f64, &mut [f64]) {
         let span = std::mem::replace(&mut self.spans[node], NO_SPAN);
-        let least = knob!("OCUT", 1e-7) * std::mem::take(&mut self.sums[node]);
-        let waiting = &mut self.waiting[node * states..][span.clone()];
-        crate::solve::simd::add_scaled(&mut self.visits[node * states..][span.clone()], factor, waiting);
-        let mass = span.clone().zip(&*waiting).filter(|e| *e.1 > least).map(|(s, p)| (State::new(s), discount * p));
-        let (reached, mut ticks) = problem.dynamics.predict(action, mass, &mut self.ahead);
-        waiting.fill(0.0);
-        for (strip, likelihoods) in problem.dynamics.likelihoods(action) {
-            let shared = strip.states().start.max(reached.start)..strip.states().end.min(reached.end);
-            ticks += 3;
-            if shared.is_empty() {
-                continue;
-            }
-            let (ahead, likelihoods) =
-                (&self.ahead[shared.clone()], &likelihoods[shared.start - strip.states().start..]);
-            let (flow, next) = (dot(ahead, likelihoods), graph.links(node)[strip.key as usize] as usize);
-            ticks += 20 + shared.len() / 2;
-            if flow > least {
-                add_product(&mut self.waiting[next * states..][shared.clone()], ahead, likelihoods);
-                self.flows[node * graph.fan_out() + strip.key as usize] += factor * flow;
-                self.arrive(next, shared, flow);
-            }
-        }
-        self.ahead[reached].fill(0.0);
-        problem.budget.spend(ticks + span.len());
-    }
-
-    /// The mean belief at a node, less its states below `cutoff` of the whole, if it is visited.
-    pub fn point(&self, node: usize, cutoff: impl Fn(f64) -> f64) -> Option<Point> {
-        let visits = &self.visits[node * self.ahead.len()..][..self.ahead.len()];
-        let weight = crate::solve::simd::sum(visits);
-        let least = weight * cutoff(weight).min(0.5 / visits.len() as f64);
-        let likely = (0..).map(State).zip(visits.iter().copied()).filter(|entry| entry.1 > least);
-        Some(Point { belief: Belief::from_weights(likely)?, weight })
-    }
-
-    /// The mass sent along each link, node by node.
-    pub fn flows(&self) -> &[f64] {
-        &self.flows
+        let amounts = self.amounts[node * states..].get_mut(span.clone()).unwrap_or_default();
+        (span, std::mem::take(&mut self.sums[node]), amounts)
     }
 }
 
-fn refill<T: Clone>(buffer: &mut Vec<T>, len: usize, value: T) {
-    buffer.clear();
-    buffer.resize(len, value);
+/// How a graph is used.
+pub struct Usage {
+    /// The mean belief at each node that is visited.
+    pub points: Vec<Option<Point>>,
+    /// The mass sent along each link, node by node.
+    pub flows: Vec<f64>,
+}
+
+pub struct Tracer<'a> {
+    problem: &'a Problem<'a>,
+    visits: Mass,
+    /// What has reached each node, and is not yet sent on.
+    waiting: Mass,
+    flows: Vec<f64>,
+    prediction: Prediction,
+}
+
+impl<'a> Tracer<'a> {
+    pub fn new(problem: &'a Problem) -> Self {
+        let prediction = Prediction::new(problem.model.spaces().states.count());
+        Self { problem, visits: Mass::default(), waiting: Mass::default(), flows: Vec::new(), prediction }
+    }
+
+    /// Follows mass through a graph, down to what could gain `price`. `order` has successors first.
+    pub fn trace(&mut self, graph: &Graph, order: &[usize], sources: &[Source], price: f64) -> Usage {
+        let (nodes, states, discount) = (graph.nodes(), graph.states(), self.problem.model.discount());
+        self.visits.make_room(nodes, states);
+        self.waiting.make_room(nodes, states);
+        self.flows = vec![0.0; nodes * graph.fan_out()];
+        for &Source { node, state, mass } in sources {
+            self.waiting.amounts[node * states + state.index()] += mass;
+            self.waiting.added(node, state.index()..state.index() + 1, mass);
+        }
+        let (mut before, mut ratio) = (1.0, 0.0);
+        for _ in 0..knob!("OSWEEPS", 12.0) as usize {
+            self.sweep(graph, order, knob!("OLEAST", 1e-2) * before / nodes as f64, 1.0, price);
+            let left: f64 = self.waiting.sums.iter().sum();
+            (before, ratio) = (left, (left / before).min(discount));
+            if left < knob!("OLEFT", 0.1) || self.problem.budget.is_late() {
+                break;
+            }
+        }
+        // The last sweep stands for all later ones, each smaller by the same ratio.
+        self.sweep(graph, order, 0.0, 1.0 / (1.0 - ratio), price);
+        (0..nodes).for_each(|node| self.waiting.take(node, states).2.fill(0.0));
+        let points = (0..nodes).map(|node| self.take_point(node, states, price)).collect();
+        Usage { points, flows: std::mem::take(&mut self.flows) }
+    }
+
+    /// Sends on from each node where more than `least` waits, and counts the visits `factor` times.
+    fn sweep(&mut self, graph: &Graph, order: &[usize], least: f64, factor: f64, price: f64) {
+        let mut ticks = order.len();
+        for &node in order.iter().rev() {
+            if self.waiting.sums[node] > least {
+                ticks += self.send(graph, node, factor, price);
+            }
+        }
+        self.problem.budget.spend(ticks);
+    }
+
+    fn send(&mut self, graph: &Graph, node: usize, factor: f64, price: f64) -> usize {
+        let (states, action, discount) = (graph.states(), graph.action(node), self.problem.model.discount());
+        let (span, sum, waiting) = self.waiting.take(node, states);
+        crate::solve::simd::add_scaled(&mut self.visits.amounts[node * states..][span.clone()], factor, waiting);
+        self.visits.added(node, span.clone(), factor * sum);
+        let least = (knob!("OCUT", 1e-2) * price / (factor * self.problem.stake)).min(knob!("OMAX", 1e-3) * sum);
+        let mass = span.clone().zip(&*waiting).filter(|entry| *entry.1 > least);
+        let mass = mass.map(|(state, p)| (State::new(state), discount * p));
+        let mut ticks = 2 * span.len() + self.prediction.set(&self.problem.dynamics, action, mass, least);
+        waiting.fill(0.0);
+        for (strip, likelihoods) in self.problem.dynamics.likelihoods(action) {
+            let support = self.prediction.within(strip.states());
+            ticks += 8 + 2 * support.len();
+            let (Some(first), Some(last)) = (support.first(), support.last()) else { continue };
+            let next = graph.links(node)[strip.key as usize] as usize;
+            let (arriving, mut flow) = (&mut self.waiting.amounts[next * states..][strip.states()], 0.0);
+            for &(state, p) in support {
+                let at = state as usize - strip.states().start;
+                let mass = p * likelihoods[at];
+                arriving[at] += mass;
+                flow += mass;
+            }
+            self.flows[node * graph.fan_out() + strip.key as usize] += factor * flow;
+            self.waiting.added(next, first.0 as usize..last.0 as usize + 1, flow);
+        }
+        ticks
+    }
+
+    fn take_point(&mut self, node: usize, states: usize, price: f64) -> Option<Point> {
+        let (span, weight, visits) = self.visits.take(node, states);
+        let least = weight * self.problem.cutoff(price, weight).min(0.5 / states as f64);
+        self.problem.budget.spend(60 + 4 * visits.len());
+        let likely = span.map(State::new).zip(visits.iter_mut().map(std::mem::take)).filter(|entry| entry.1 > least);
+        Some(Point { belief: Belief::from_weights(likely)?, weight })
+    }
 }

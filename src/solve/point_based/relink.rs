@@ -1,0 +1,175 @@
+//! Drops nodes, chooses every link anew, and takes back the changes that turn out to hurt.
+//!
+//! A link that looks better for one step can close a loop that never leaves. But the gain of a new
+//! graph over the old is exactly Σ x′(link) · (α_new − α_old), with the *new* graph's occupancy x′
+//! and the *old* vectors. So tracing the new graph shows which links are to blame.
+
+use super::backup::{Branch, Planner};
+use super::fallback::Fallbacks;
+use super::knob;
+use super::occupancy::{Tracer, Usage};
+use super::problem::{Point, Problem};
+use crate::solve::envelope::Envelope;
+use crate::solve::{Graph, crew};
+
+/// A grown graph under revision. Its vectors stay as they were.
+pub struct Revision<'a, 'r> {
+    pub problem: &'a Problem<'a>,
+    pub graph: Graph,
+    /// Where each node is meant to be good.
+    pub points: Vec<Option<Point>>,
+    /// Shows the nodes that are to stay.
+    pub envelope: &'r mut Envelope,
+    pub planners: Vec<&'r mut Planner<'a>>,
+    pub price: f64,
+}
+
+impl Revision<'_, '_> {
+    /// Hides each node that others can stand in for at less than its price, the lightest first.
+    /// Nodes from `first_new` on have had no chance to attract visits, and go last.
+    pub fn cull(&mut self, first_new: usize) {
+        let weight = |node: usize| self.points[node].as_ref().map_or(0.0, |point| point.weight);
+        let mut order: Vec<usize> = (0..self.graph.nodes()).collect();
+        order[..first_new].sort_by(|&a, &b| weight(a).total_cmp(&weight(b)));
+        for node in order {
+            self.envelope.show(node, false);
+            let Some(Point { belief, weight }) = &self.points[node] else { continue };
+            let value = |node| belief.dot(self.graph.vector(node));
+            let loss = self.envelope.best(belief).map_or(f64::INFINITY, |other| weight * (value(node) - value(other)));
+            self.envelope.show(node, loss > knob!("KEEP", 0.3) * self.price);
+            self.problem.budget.spend(60 + 4 * belief.entries().len() + self.envelope.ticks(1, belief.entries().len()));
+        }
+    }
+
+    /// The next graph, successors first, with the old vectors as a first guess of its values.
+    pub fn relink(mut self, fallbacks: &mut Fallbacks, tracer: &mut Tracer) -> (Graph, Usage) {
+        let sources = self.problem.sources(&self.graph, |node| self.envelope.shows(node));
+        let root = sources[0].node;
+        self.problem.budget.spend(fallbacks.choose(self.envelope, root));
+        let old = self.graph.all_links().to_vec();
+        let order = successors_first(&self.propose(fallbacks), root);
+        let proposed = self.graph.all_links().to_vec();
+        let mut usage = tracer.trace(&self.graph, &order, &sources, self.price);
+        for _ in 0..knob!("PASSES", 4.0) as usize {
+            if self.problem.budget.is_late() || !self.take_back(&old, &usage) {
+                break;
+            }
+            if knob!("TRACE", 0.0) > 0.0 {
+                eprint!("p");
+            }
+            usage = tracer.trace(&self.graph, &order, &sources, self.price);
+        }
+        self.compact(order, &proposed, usage)
+    }
+
+    /// Runs `job` for each node, with the nodes dealt out among the threads.
+    fn for_each_node<R: Send>(
+        &mut self,
+        job: impl Fn(&mut Planner, &Graph, &Envelope, &[Option<Point>], usize) -> R + Sync,
+    ) -> Vec<R> {
+        let (nodes, threads) = (self.graph.nodes(), self.planners.len());
+        let shares = crew::each(self.planners.iter_mut().enumerate(), |(first, planner)| {
+            let one = |node| job(planner, &self.graph, self.envelope, &self.points, node);
+            let results: Vec<R> = (first..nodes).step_by(threads).map(one).collect();
+            planner.pay();
+            results
+        });
+        let mut shares: Vec<_> = shares.into_iter().map(Vec::into_iter).collect();
+        (0..nodes).filter_map(|node| shares[node % threads].next()).collect()
+    }
+
+    /// Points every link at the best shown node. Returns each node's branches, the likeliest first.
+    fn propose(&mut self, fallbacks: &Fallbacks) -> Vec<Vec<Branch>> {
+        let (problem, price) = (self.problem, self.price);
+        let all = self.for_each_node(|planner, graph, envelope, points, node| {
+            let Some(point) = points[node].as_ref().filter(|_| !problem.budget.is_late()) else { return Vec::new() };
+            let cutoff = problem.cutoff(price, point.weight);
+            let mut branches = planner.branches(envelope, &point.belief, graph.action(node), cutoff);
+            branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+            branches
+        });
+        for (node, branches) in all.iter().enumerate() {
+            let fallbacks = fallbacks.of(self.graph.action(node));
+            let links = self.graph.links_mut(node);
+            for (link, &fallback) in
+                links.iter_mut().zip(fallbacks).filter(|(link, _)| !self.envelope.shows(**link as usize))
+            {
+                *link = fallback;
+            }
+            branches.iter().for_each(|branch| links[branch.observation as usize] = branch.node);
+        }
+        problem.budget.spend(all.len() * (100 + 30 * self.graph.fan_out()));
+        all
+    }
+
+    /// Restores the old links that would do better, unless their loss is small beside the gain.
+    fn take_back(&mut self, old: &[u32], usage: &Usage) -> bool {
+        let fan_out = self.graph.fan_out();
+        let changes = self.for_each_node(|planner, graph, _, _, node| {
+            let old = &old[node * fan_out..][..fan_out];
+            let point = usage.points[node].as_ref().filter(|_| old != graph.links(node));
+            point.map(|point| planner.changes(graph, node, old, point)).unwrap_or_default()
+        });
+        let changes =
+            changes.iter().enumerate().flat_map(|(node, links)| links.iter().map(move |&(z, by)| (node, z, by)));
+        let (harmful, others): (Vec<_>, Vec<_>) =
+            changes.partition(|change| change.2 < -knob!("REV", 0.3) * self.price);
+        let total = |changes: &[(usize, usize, f64)]| changes.iter().map(|change| change.2).sum::<f64>();
+        if -total(&harmful) <= knob!("LOSS", 0.3) * total(&others).max(0.0) {
+            return false;
+        }
+        for (node, observation, _) in harmful {
+            self.graph.links_mut(node)[observation] = old[node * fan_out + observation];
+        }
+        true
+    }
+
+    /// Keeps the nodes that are shown or visited, in the given order.
+    fn compact(mut self, mut order: Vec<usize>, proposed: &[u32], mut usage: Usage) -> (Graph, Usage) {
+        let mut place = vec![None; order.len()];
+        order.retain(|&node| self.envelope.shows(node) || usage.points[node].is_some());
+        order.iter().zip(0..).for_each(|(&node, at)| place[node] = Some(at));
+        let (states, fan_out) = (self.graph.states(), self.graph.fan_out());
+        let (mut graph, mut points, mut flows) =
+            (Graph::with_capacity(states, fan_out, 2 * order.len()), Vec::new(), Vec::new());
+        for &node in &order {
+            let span = node * fan_out..(node + 1) * fan_out;
+            let choices = self.graph.links(node).iter().zip(&proposed[span.clone()]);
+            let kept = |(&link, &shown): (&u32, &u32)| place[link as usize].or(place[shown as usize]).unwrap_or(0);
+            graph.push(self.graph.action(node), &choices.map(kept).collect::<Vec<_>>(), self.graph.vector(node));
+            flows.extend(&usage.flows[span]);
+            points.push(heavier(usage.points[node].take(), self.points[node].take()));
+        }
+        self.problem.budget.spend(order.len() * (200 + states + 10 * fan_out));
+        (graph, Usage { points, flows })
+    }
+}
+
+/// A node that the policy has (nearly) left keeps its old point for a while, as a spare: it may be
+/// one half of a better plan whose other half is yet to be found.
+fn heavier(visited: Option<Point>, earlier: Option<Point>) -> Option<Point> {
+    let fade = |point: Point| Point { weight: knob!("DECAY", 0.3) * point.weight.min(knob!("WEIGHT", 0.1)), ..point };
+    match (visited, earlier.map(fade)) {
+        (Some(visited), Some(spare)) if spare.weight * knob!("SPARE", 0.01) > visited.weight => Some(spare),
+        (visited, spare) => visited.or(spare),
+    }
+}
+
+/// All nodes, in depth-first postorder from the root.
+fn successors_first(branches: &[Vec<Branch>], root: usize) -> Vec<usize> {
+    let mut unseen: Vec<_> = branches.iter().map(|branches| Some(branches.iter())).collect();
+    let (mut order, mut path) = (Vec::new(), Vec::new());
+    for first in std::iter::once(root).chain(0..branches.len()) {
+        path.extend(unseen[first].take().map(|branches| (first, branches)));
+        while let Some((node, branches)) = path.last_mut() {
+            match branches.next().map(|branch| branch.node as usize) {
+                Some(next) => path.extend(unseen[next].take().map(|branches| (next, branches))),
+                None => {
+                    order.push(*node);
+                    path.pop();
+                }
+            }
+        }
+    }
+    order
+}
