@@ -5,7 +5,9 @@
 
 mod failure;
 mod files;
+mod simulate;
 mod solve;
+mod trial;
 
 use std::process::ExitCode;
 
@@ -24,12 +26,14 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Solve(solve::Args),
+    Simulate(simulate::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Solve(args) => solve::run(args),
+        Command::Simulate(args) => simulate::run(args),
     };
     failure::report(outcome)
 }

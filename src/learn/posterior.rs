@@ -53,11 +53,14 @@ impl Posterior {
     }
 
     /// For a mixture `all` in which most counts stood still, and so hid the doubt about their states.
-    /// Each of its counts is worth what one was in `recent`, where every state was sampled.
-    pub(super) fn scaled_from(prior: &Prior, all: &Moments, recent: &Moments) -> Self {
+    /// Each of its counts is worth what one was in `recent`, where every state was sampled, less a
+    /// margin for old counts that trail the model. `revisits` old steps are counted again for each new one.
+    pub(super) fn scaled_from(prior: &Prior, all: &Moments, recent: &Moments, revisits: f64) -> Self {
         /// Where the recent steps say little of what a count is worth, it is taken for this much.
         const USUAL_WORTH: f64 = 0.3;
         const LEAST_WORTH: f64 = 0.002;
+        /// A component mixes directions that settle at different rates. The slowest is taken for this share of its own.
+        const SLOWEST: f64 = 0.3;
         let (all_counts, recent_counts) = (all.counts(), recent.counts());
         let mut strengths = recent.strengths(prior);
         for group in prior.groups() {
@@ -66,7 +69,9 @@ impl Posterior {
             let (all_added, recently_added) = (total(&all_counts) - given, total(&recent_counts) - given);
             for strength in &mut strengths[group.clone()] {
                 let worth = (*strength - given + USUAL_WORTH * FEW_COUNTS) / (recently_added + FEW_COUNTS);
-                *strength = given + worth.clamp(LEAST_WORTH, 1.0) * all_added;
+                let worth = worth.clamp(LEAST_WORTH, 1.0);
+                let growth = ((all_added + FEW_COUNTS) / (recently_added + FEW_COUNTS)).max(1.0);
+                *strength = given + worth * all_added / trailing(SLOWEST * (1.0 + revisits) * worth, growth);
             }
         }
         Self::new(prior, all, &strengths)
@@ -97,6 +102,17 @@ impl Posterior {
             own.high.iter_mut().zip(&other.high).for_each(|(own, other)| *own = own.max(*other));
         }
     }
+}
+
+/// The factor by which an estimate's variance grows because it trails its target.
+///
+/// Counting old steps again is EM, and each pass closes a share of the gap equal to a count's worth.
+/// So the gap shrinks at some `rate` in τ = ln n, while new data move the target with variance e^(−τ).
+/// Integrating over a `growth` of n, from a first gap of one posterior draw, gives this.
+fn trailing(rate: f64, growth: f64) -> f64 {
+    let excess = 2.0 * rate - 1.0;
+    let first_gap = growth.powf(-excess);
+    1.0 + first_gap + if excess.abs() < 1e-6 { growth.ln() } else { (1.0 - first_gap) / excess }
 }
 
 /// Running means over a mixture of Dirichlets, for each component.
@@ -146,11 +162,26 @@ impl Moments {
         let of_group = |group: std::ops::Range<usize>| {
             let total: f64 = self.means[group.clone()].iter().map(|means| means[0]).sum();
             self.means[group].iter().map(move |&[_, mean, within, between]| {
-                let strength = mean * (1.0 - mean) / (within + between) - 1.0;
+                // Few independent members understate their own spread, and misplace their mean.
+                let independent = self.independent(within, between).max(2.0);
+                let variance = within + between * (independent + 1.0) / (independent - 1.0);
+                let strength = mean * (1.0 - mean) / variance - 1.0;
                 if between > 0.0 && strength > 0.0 { strength.min(total) } else { total }
             })
         };
         prior.groups().flat_map(of_group).collect()
+    }
+
+    /// How many independent draws the members are worth for one component. In a Gibbs chain, their
+    /// autocorrelation is the share of the variance that lies between them.
+    fn independent(&self, within: f64, between: f64) -> f64 {
+        self.members * within / (within + 2.0 * between).max(f64::MIN_POSITIVE)
+    }
+
+    /// The fewest independent draws that the members are worth for any component.
+    pub fn least_independent(&self) -> f64 {
+        let moving = self.means.iter().filter(|means| means[3] > 0.0);
+        moving.map(|means| self.independent(means[2], means[3])).fold(self.members, f64::min)
     }
 
     /// About how many free parameters the data, rather than the prior, decide.

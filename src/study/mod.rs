@@ -3,6 +3,8 @@
 mod knowledge;
 mod trial;
 pub mod worlds;
+mod yardstick;
 
 pub use knowledge::{Knowledge, hide_numbers};
 pub use trial::{EpisodeResult, Robot, Run, Trial};
+pub use yardstick::{Yardstick, earned};

@@ -26,14 +26,18 @@ use super::source::Source;
 use super::stretch::Stretch;
 use super::tally::{Counts, Tally};
 
-/// About the nanoseconds that each chain gets in a round, and the bounds on its sweeps.
-const ROUND: (usize, usize, usize) = (4_000_000, 3, 40);
+/// About the nanoseconds that each chain gets in a round, for each step that the window can hold,
+/// and the bounds on its sweeps.
+const ROUND: (usize, usize, usize) = (250, 3, 40);
 /// The same for all chains together when the posterior is read.
-const SURVEY: (usize, usize, usize) = (100_000_000, 80, 2_000);
+const SURVEY: (usize, usize, usize) = (8_000, 80, 2_000);
+/// A survey that yields fewer independent draws than this is run again, at up to so many times the length.
+const INDEPENDENT_DRAWS: f64 = 20.0;
+const MOST_EXTENSION: f64 = 4.0;
 /// The further rounds that data get when they arrive all at once, as from an import.
 const CATCH_UP_ROUNDS: f64 = 24.0;
 /// How many old steps are counted again for each new one. More keep old counts closer to the model.
-const REVISITS: usize = 6;
+const REVISITS: usize = 10;
 /// Paths averaged in old stretches. Their counts stand for a long time, so noise in them would too.
 const OLD_PATHS: usize = 4;
 /// A rival mode with this much of the leading one's mass widens the intervals.
@@ -60,8 +64,8 @@ fn whole_target<'a>(prior: &'a Prior, decay: Option<f64>, history: &'a History, 
     Target { old: history.old_counts(prior, decay), ..target(prior, decay, history, changes) }
 }
 
-fn sweeps(target: &Target, (nanoseconds, least, most): (usize, usize, usize)) -> usize {
-    (nanoseconds / target.sweep_cost()).clamp(least, most)
+fn sweeps(target: &Target, history: &History, (nanoseconds, least, most): (usize, usize, usize)) -> usize {
+    (nanoseconds * history.window / target.sweep_cost()).clamp(least, most)
 }
 
 impl Smoothed {
@@ -94,7 +98,7 @@ impl Smoothed {
         let target = whole_target(prior, decay, history, &self.changes);
         if history.frontier() > 0 {
             let whole = self.whole.get_or_insert_with(|| self.rivals.leader().clone());
-            self.counts = whole.run(&target, sweeps(&target, ROUND), rng).counts();
+            self.counts = whole.run(&target, sweeps(&target, history, ROUND), rng).counts();
         } else {
             self.counts = self.rivals.leader().clone().run(&target, 2, rng).counts();
         }
@@ -107,7 +111,7 @@ impl Smoothed {
 
     fn compete(&mut self, prior: &Prior, decay: Option<f64>, history: &mut History, rng: &mut Rng) -> bool {
         let target = target(prior, decay, history, &self.changes);
-        let upset = self.rivals.compete(&target, sweeps(&target, ROUND), rng);
+        let upset = self.rivals.compete(&target, sweeps(&target, history, ROUND), rng);
         let Some(whole) = &mut self.whole else { return upset };
         whole.score = target.score(&whole.mean);
         let leader = self.rivals.leader();
@@ -167,7 +171,7 @@ impl Smoothed {
         rng: &mut Rng,
     ) -> Vec<Vec<f64>> {
         let target = whole_target(prior, decay, history, &self.changes);
-        let apart = sweeps(&target, ROUND).div_ceil(8);
+        let apart = sweeps(&target, history, ROUND).div_ceil(8);
         let draw = |_| match &mut self.whole {
             None => self.rivals.draw(&target, apart, rng),
             Some(whole) => {
@@ -179,15 +183,19 @@ impl Smoothed {
     }
 
     /// The posterior's mean in its leading mode, with intervals that take in any notable rival.
-    pub fn survey(self, prior: &Prior, decay: Option<f64>, history: &History, rng: &mut Rng) -> Posterior {
+    pub fn survey(mut self, prior: &Prior, decay: Option<f64>, history: &History, rng: &mut Rng) -> Posterior {
         let recent = target(prior, decay, history, &self.changes);
-        let sweeps = sweeps(&recent, SURVEY);
-        let modes = self.rivals.modes(&recent, sweeps, rng);
+        let sweeps = sweeps(&recent, history, SURVEY);
+        let mut modes = self.rivals.modes(&recent, sweeps, rng);
+        let shortfall = INDEPENDENT_DRAWS / modes[0].moments.least_independent();
+        if shortfall > 1.5 {
+            modes = self.rivals.modes(&recent, (sweeps as f64 * shortfall.min(MOST_EXTENSION)) as usize, rng);
+        }
         let mut posterior = match self.whole {
             None => Posterior::of_mixture(prior, &modes[0].moments),
             Some(mut whole) => {
                 let all: Moments = whole.run(&whole_target(prior, decay, history, &self.changes), sweeps / 4, rng);
-                Posterior::scaled_from(prior, &all, &modes[0].moments)
+                Posterior::scaled_from(prior, &all, &modes[0].moments, REVISITS as f64)
             }
         };
         for rival in modes[1..].iter().filter(|mode| mode.weight > NOTABLE_MODE) {

@@ -119,7 +119,7 @@ impl Rivals {
     }
 
     /// Runs the chains that are in the running at length, and pools them by mode, the leader's first.
-    pub fn modes(mut self, target: &Target, sweeps_in_all: usize, rng: &mut Rng) -> Vec<Mode> {
+    pub fn modes(&mut self, target: &Target, sweeps_in_all: usize, rng: &mut Rng) -> Vec<Mode> {
         let least = self.leader().score - HOPELESS * self.noise;
         self.chains.retain(|chain| chain.score >= least);
         let runs = self.run(target, sweeps_in_all.div_ceil(self.chains.len()), rng);

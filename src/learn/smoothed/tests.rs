@@ -90,7 +90,7 @@ fn the_sampler_matches_an_enumerated_posterior() {
     }
     let weights = softmax(paths.iter().map(|path| path.0));
 
-    let found = posterior(&switch(given), &log, 1_024, &mut stream(1, Purpose::Survey, [0, 0]));
+    let found = posterior(&switch(given), &log, 16_384, &mut stream(1, Purpose::Survey, [0, 0]));
     for (d, estimate) in found.dirichlets.iter().enumerate() {
         let expected = |of: &dyn Fn(f64, f64) -> f64| -> f64 {
             paths.iter().zip(&weights).map(|((_, counts), w)| w * of(counts[d][0], counts[d][0] + counts[d][1])).sum()
@@ -120,13 +120,13 @@ fn play(world: &Model, episodes: usize, steps: u32, answered: f64, rng: &mut Rng
 }
 
 /// The share of 95% intervals that hold the truth, and the number of changes reported, all false.
-fn coverage(truths: u64, episodes: usize, steps: u32, window: usize) -> (f64, usize) {
+fn coverage(truths: u64, episodes: usize, steps: u32, answered: f64, window: usize) -> (f64, usize) {
     let prior = switch([[4.0, 1.0], [3.0, 1.0], [4.0, 1.0]]);
     let (mut covered, mut changes) = (0, 0);
     for seed in 0..truths {
         let rng = &mut stream(seed, Purpose::World, [0, 0]);
         let theta = draw(&prior, prior.counts(), rng);
-        let found = posterior(&prior, &play(&prior.model(&theta), episodes, steps, 0.04, rng), window, rng);
+        let found = posterior(&prior, &play(&prior.model(&theta), episodes, steps, answered, rng), window, rng);
         let holds = |(estimate, truth): &(&Estimate, &[f64])| (estimate.low[0]..=estimate.high[0]).contains(&truth[0]);
         covered += found.dirichlets.iter().zip(theta.chunks(2)).filter(holds).count();
         changes += found.changes.len();
@@ -136,7 +136,15 @@ fn coverage(truths: u64, episodes: usize, steps: u32, window: usize) -> (f64, us
 
 #[test]
 fn intervals_cover_truths_drawn_from_the_prior() {
-    let (covered, changes) = coverage(100, 3, 50, 16_384);
+    let (covered, changes) = coverage(100, 3, 50, 0.04, 1_024);
+    assert!((0.90..=0.99).contains(&covered), "{covered}");
+    assert_eq!(changes, 0);
+}
+
+/// With so small a window, nine tenths of the one long episode are held only as counts.
+#[test]
+fn intervals_cover_truths_on_histories_far_longer_than_the_window() {
+    let (covered, changes) = coverage(50, 1, 10_000, 0.04, 1_024);
     assert!((0.90..=0.99).contains(&covered), "{covered}");
     assert_eq!(changes, 0);
 }

@@ -1,0 +1,80 @@
+//! The flags that name a simulated world and how long to learn in it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Context, Outcome, files};
+use crate::format::json;
+use crate::format::prior::{MOST_COUNTS, PriorSpec};
+use crate::learn::{Prior, check_learnable};
+use crate::pomdp::{Model, nearest};
+use crate::study::{Knowledge, Trial, hide_numbers, worlds};
+
+#[derive(clap::Args)]
+pub struct TrialArgs {
+    /// A built-in world (tiger, hallway, hide, cheese, 4x3), or the file of a true model
+    #[arg(value_name = "WORLD|FILE")]
+    pub world: String,
+    /// What the learner is told of the model [default: a world's own prior; `support` for a file]
+    #[arg(long, conflicts_with = "prior")]
+    knowledge: Option<Knowledge>,
+    /// A prior in JSON. Rows that it leaves certain are the true ones
+    #[arg(long, value_name = "FILE")]
+    prior: Option<PathBuf>,
+    /// The model that holds for the first half of the steps, before the world changes
+    #[arg(long, value_name = "FILE")]
+    before: Option<PathBuf>,
+    /// Steps to learn for
+    #[arg(long, default_value_t = 3_000, value_parser = clap::value_parser!(u64).range(1..=100_000_000))]
+    steps: u64,
+    /// Steps in each episode
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    episode_steps: u32,
+}
+
+impl TrialArgs {
+    pub fn trial(&self) -> Outcome<Trial> {
+        let (truth, own_prior) = self.world()?;
+        check_learnable(&truth).about(&self.world)?;
+        let prior = match (&self.prior, self.knowledge, own_prior) {
+            (Some(file), ..) => {
+                let spec: PriorSpec = json::parse(files::read_text(file)?.as_bytes()).about(file.display())?;
+                Arc::new(spec.resolve(&truth).about(file.display())?)
+            }
+            (None, None, Some(own)) => own,
+            (None, knowledge, _) => Arc::new(hidden(&truth, knowledge.unwrap_or(Knowledge::Support))?),
+        };
+        let before = self.before.as_deref().map(files::read_model).transpose()?;
+        if before.as_ref().is_some_and(|before| before.spaces() != truth.spaces()) {
+            return Err(
+                "the --before model must have the world's states, actions and observations, in its order".into()
+            );
+        }
+        Ok(Trial { truth, before, prior, steps: self.steps, episode_steps: self.episode_steps })
+    }
+
+    fn world(&self) -> Outcome<(Model, Option<Arc<Prior>>)> {
+        if let Some(world) = worlds::named(&self.world.to_lowercase()) {
+            return Ok((world.truth, Some(world.prior)));
+        }
+        let path = Path::new(&self.world);
+        if !path.exists() {
+            let hint = nearest(&self.world, worlds::NAMES).map_or_else(
+                || format!("the worlds are {}", worlds::NAMES.join(", ")),
+                |near| format!("did you mean {near:?}?"),
+            );
+            return Err(format!("{:?} is neither a file nor a built-in world; {hint}", self.world).into());
+        }
+        Ok((files::read_model(path)?, None))
+    }
+}
+
+fn hidden(truth: &Model, knowledge: Knowledge) -> Outcome<Prior> {
+    let counts = knowledge.most_counts(truth);
+    if counts > MOST_COUNTS {
+        return Err(
+            format!("that --knowledge leaves {counts} counts to learn, and the limit is {}", MOST_COUNTS).into()
+        );
+    }
+    Ok(hide_numbers(truth, knowledge))
+}
