@@ -6,6 +6,8 @@
 
 pub mod cli;
 
+pub mod web;
+
 pub mod study;
 
 pub mod format;

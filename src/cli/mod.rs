@@ -5,6 +5,7 @@
 
 mod failure;
 mod files;
+mod learn;
 mod simulate;
 mod solve;
 mod trial;
@@ -25,6 +26,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Learn(learn::Args),
     Solve(solve::Args),
     Simulate(simulate::Args),
 }
@@ -32,6 +34,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Learn(args) => learn::run(args),
         Command::Solve(args) => solve::run(args),
         Command::Simulate(args) => simulate::run(args),
     };

@@ -1,0 +1,14 @@
+//! The dashboard, and reports that show the same charts in one file.
+//!
+//! All HTML is made with maud, which escapes every name that it is given.
+
+pub mod chart;
+pub mod curves;
+pub mod panels;
+pub mod probabilities;
+pub mod report;
+pub mod text;
+
+/// The look of everything that the dashboard and reports share.
+const STYLE: &str = concat!(include_str!("assets/base.css"), include_str!("assets/figures.css"));
+const ICON: &str = include_str!("assets/icon.svg");

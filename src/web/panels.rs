@@ -1,0 +1,98 @@
+//! The parts of an experiment's page that say how its learning stands.
+
+use maud::{Markup, html};
+
+use super::chart::{Chart, Series, Shape};
+use super::curves::Tally;
+use super::text;
+use crate::learn::{Change, Prior, Progress, Standing};
+
+/// Of the Dirichlets that one change touched, and of the changes themselves.
+const MOST_NAMED: usize = 6;
+
+/// A row of headline figures, each with its label and a remark.
+pub fn figures(figures: &[(&str, String, String)]) -> Markup {
+    html! {
+        dl.figures {
+            @for (label, value, remark) in figures { .card { dt { (label) } dd { (value) } dd.muted { (remark) } } }
+        }
+    }
+}
+
+/// Steps, episodes, queries and reward so far.
+pub fn totals(tally: &Tally, query_cost: f64, budget: Option<i64>) -> Markup {
+    let mean = |sum: f64, count: f64, unit: &str| match count {
+        0.0 => "none yet".into(),
+        _ => format!("{} {unit}", text::number(sum / count)),
+    };
+    let allowance = budget.map_or("no budget".into(), |budget| format!("of a budget of {}", text::count(budget)));
+    figures(&[
+        (
+            "Steps",
+            text::count(tally.steps as u64),
+            text::counted(tally.finished as u64, "episode done", "episodes done"),
+        ),
+        ("Total reward", text::number(tally.reward), mean(tally.reward, tally.steps, "a step")),
+        ("Queries", text::count(tally.queries as u64), allowance),
+        ("Cost of queries", text::number(tally.paid), format!("at {} each", text::number(query_cost))),
+    ])
+}
+
+/// Whether it has learned enough, in plain words.
+pub fn verdict(progress: &Progress, steps: u64) -> Markup {
+    let (value, regret) = (text::number(progress.value), text::number(progress.regret));
+    let (class, headline, detail) = match (progress.enough, steps) {
+        (true, _) => {
+            ("enough", "It has learned enough.", "Knowing the model exactly would hardly change its decisions")
+        }
+        (false, 0) => ("waiting", "It has learned nothing yet.", "No step has been reported"),
+        (false, _) => ("learning", "It is still learning.", "Better knowledge would change some of its decisions"),
+    };
+    html! {
+        p.verdict.(class) {
+            strong { (headline) } " " (detail)
+            @if steps > 0 { ": it could add about " (regret) " to an expected discounted return of " (value) }
+            "."
+        }
+    }
+}
+
+pub fn candidates(standings: &[Standing]) -> Markup {
+    let mut weights: Vec<f64> = standings.iter().map(|standing| standing.weight).collect();
+    weights.sort_by(|a, b| b.total_cmp(a));
+    let points = weights.into_iter().zip(1..).map(|(weight, rank)| (f64::from(rank), weight)).collect();
+    let values = || standings.iter().map(|standing| standing.value);
+    let range = values().reduce(f64::min).zip(values().reduce(f64::max));
+    let note = range.map(|(low, high)| format!("values from {} to {}", text::number(low), text::number(high)));
+    let chart = Chart {
+        title: "Candidates’ weights".into(),
+        note: note.unwrap_or_default(),
+        unit: "rank".into(),
+        series: vec![Series { name: "weight".into(), colour: 0, shape: Shape::Bars, points }],
+        empty: "The first candidates are being solved.".into(),
+        ..Chart::default()
+    };
+    chart.draw()
+}
+
+pub fn changes(changes: &[Change], prior: &Prior) -> Markup {
+    let more = |total: usize| total.checked_sub(MOST_NAMED).filter(|&more| more > 0).map(text::count);
+    html! {
+        section.card.changes {
+            h2 { "Changes in the world" }
+            @if changes.is_empty() {
+                p.blank { "None detected. If the world changes, it shows here and as a dashed line on the charts." }
+            }
+            ul {
+                @for change in changes.iter().rev().take(MOST_NAMED) {
+                    li {
+                        strong { "Near step " (text::count(change.step)) }
+                        @for &at in change.dirichlets.iter().take(MOST_NAMED) { span.tag { (prior.dirichlets()[at].name) } }
+                        @if let Some(more) = more(change.dirichlets.len()) { span.muted { "and " (more) " more" } }
+                    }
+                }
+                @if let Some(more) = more(changes.len()) { li.muted { "and " (more) " earlier" } }
+            }
+        }
+    }
+}
