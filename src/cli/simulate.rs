@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use maud::{Markup, html};
 use serde::Serialize;
 
 use super::trial::TrialArgs;
@@ -12,6 +13,7 @@ use crate::format::settings::{LearnerSettings, OracleSettings};
 use crate::format::{self, settings};
 use crate::learn::Pace;
 use crate::study::{Run, Trial, Yardstick, earned};
+use crate::web::{panels, report, text};
 
 /// Learn a simulated world, and score the result against the truth
 #[derive(clap::Args)]
@@ -27,6 +29,9 @@ pub struct Args {
     /// Write the learned model as a .pomdp file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write the learning curves and the learned probabilities as one HTML file
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -60,8 +65,9 @@ pub fn run(args: Args) -> Outcome {
     let settings = settings::resolve(trial.truth.spaces(), &args.learner, &args.oracle, Pace::Lockstep, args.seed)?;
     let bar = ProgressBar::new(trial.steps);
     bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} steps  {msg}  {eta}")?);
-    let mut queries = 0;
-    let run = trial.run(&settings, |episode, _| {
+    let (mut queries, mut last) = (0, None);
+    let run = trial.run(&settings, |episode, learner| {
+        last = Some((learner.progress(), learner.candidates()));
         queries += episode.queries;
         bar.set_message(format!("{queries} queries"));
         bar.inc(episode.steps.into());
@@ -73,7 +79,23 @@ pub fn run(args: Args) -> Outcome {
     if let Some(path) = &args.output {
         files::write(path, |file| format::pomdp::write(&run.posterior.model(&trial.prior), file))?;
     }
+    if let (Some(path), Some((progress, candidates))) = (&args.report, last) {
+        let body =
+            html! { (returns(&summary)) (report::of_run(&trial.prior, &run, settings.budget, &progress, &candidates)) };
+        let subtitle = format!("Simulated with seed {}, in {:.1} s", args.seed, run.seconds);
+        files::write(path, |file| file.write_all(report::page(&args.trial.world, &subtitle, body).as_bytes()))?;
+    }
     Ok(())
+}
+
+fn returns(summary: &Summary) -> Markup {
+    let figure = |label, value, remark: &str| (label, text::number(value), remark.to_owned());
+    panels::figures(&[
+        figure("Untaught return", summary.untaught_return, "with the prior’s mean model"),
+        figure("Learned return", summary.earned, "discounted, with no oracle"),
+        figure("True model’s return", summary.true_model_return, "with nothing left to learn"),
+        ("Score", summary.score.map_or("–".into(), text::number), "0 is untaught, 1 the true model".into()),
+    ])
 }
 
 fn summarise(trial: &Trial, run: &Run, runs: usize) -> Summary {

@@ -20,7 +20,7 @@ pub fn figures(figures: &[(&str, String, String)]) -> Markup {
 }
 
 /// Steps, episodes, queries and reward so far.
-pub fn totals(tally: &Tally, query_cost: f64, budget: Option<i64>) -> Markup {
+pub fn totals(tally: &Tally, query_cost: f64, budget: Option<u64>) -> Markup {
     let mean = |sum: f64, count: f64, unit: &str| match count {
         0.0 => "none yet".into(),
         _ => format!("{} {unit}", text::number(sum / count)),

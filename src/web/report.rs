@@ -48,13 +48,13 @@ pub fn curve(name: &str, run: &Run) -> Curve {
 }
 
 /// What the dashboard would show of a simulated run, given the learner's state at its end.
-pub fn of_run(prior: &Prior, run: &Run, progress: &Progress, candidates: &[Standing]) -> Markup {
+pub fn of_run(prior: &Prior, run: &Run, budget: Option<u64>, progress: &Progress, candidates: &[Standing]) -> Markup {
     let curve = curve("", run);
     let last = curve.tallies.last().copied().unwrap_or_default();
     let changes: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
     html! {
         (panels::verdict(progress, last.steps as u64))
-        (panels::totals(&last, run.query_cost, None))
+        (panels::totals(&last, run.query_cost, budget))
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }
         (learned(prior, run))

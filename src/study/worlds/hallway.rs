@@ -10,7 +10,7 @@ const MAP: [&str; 2] = ["...........", "##1#2#3#4##"];
 const GOAL: char = '4';
 const ACTIONS: [&str; 5] = ["stay", "forward", "turn-right", "turn-around", "turn-left"];
 const SIDES: [&str; 4] = ["front", "right", "back", "left"];
-/// The observations start with one for each set of detectors that can fire.
+/// The observations start with one for each set of detectors that can fire. The front one is the highest bit.
 const READINGS: usize = 1 << SIDES.len();
 
 const FORWARD: [(&str, f64); 6] = [
@@ -55,7 +55,7 @@ pub(super) fn world() -> World {
         match door {
             _ if grid.mark(cell) == GOAL => Law::surely(READINGS + 4),
             Some(number) => Law::surely(READINGS + number as usize - 1),
-            None => detectors.law(&grid, cell, &[0, 1, 2, 3].map(|side| heading + side), |fired| fired),
+            None => detectors.law(&grid, cell, &[3, 2, 1, 0].map(|side| heading + side), |fired| fired),
         }
     };
     let arrival = |&goal: &usize| RewardRule { next: Some(State(goal as u32)), reward: 1.0, ..RewardRule::default() };
@@ -72,7 +72,7 @@ fn place(grid: &Grid, cell: usize) -> String {
 
 fn observations() -> impl Iterator<Item = String> {
     let reading = |fired: usize| {
-        let sides: Vec<&str> = (0..4).filter(|side| fired >> side & 1 == 1).map(|side| SIDES[side]).collect();
+        let sides: Vec<&str> = (0..4).filter(|side| fired >> (3 - side) & 1 == 1).map(|side| SIDES[side]).collect();
         if sides.is_empty() { "no-walls".into() } else { format!("walls-{}", sides.join("-")) }
     };
     (0..READINGS).map(reading).chain((1..=4).map(|number| format!("door{number}"))).chain(["goal".into()])
