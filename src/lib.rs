@@ -8,6 +8,15 @@ pub mod cli;
 
 pub mod web;
 
+#[cfg(feature = "service")]
+pub mod api;
+
+#[cfg(feature = "service")]
+pub mod service;
+
+#[cfg(feature = "service")]
+pub mod store;
+
 pub mod study;
 
 pub mod format;

@@ -3,9 +3,15 @@
 //! Each subcommand is a module with `Args` and `run(Args) -> Outcome`. The exit code is 0 on
 //! success, 1 for a [`Failure`], and 2 for flags that do not parse.
 
+#[cfg(feature = "service")]
+mod demo;
 mod failure;
 mod files;
+#[cfg(feature = "service")]
+mod keys;
 mod learn;
+#[cfg(feature = "service")]
+mod serve;
 mod simulate;
 mod solve;
 mod trial;
@@ -26,15 +32,23 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Learn(learn::Args),
-    Solve(solve::Args),
+    #[cfg(feature = "service")]
+    Serve(serve::Args),
     Simulate(simulate::Args),
+    Learn(learn::Args),
+    #[cfg(feature = "service")]
+    Keys(keys::Args),
+    Solve(solve::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Learn(args) => learn::run(args),
+        #[cfg(feature = "service")]
+        Command::Serve(args) => serve::run(args),
+        #[cfg(feature = "service")]
+        Command::Keys(args) => keys::run(args),
         Command::Solve(args) => solve::run(args),
         Command::Simulate(args) => simulate::run(args),
     };

@@ -1,0 +1,103 @@
+//! What has been learned, as JSON and as files.
+
+use std::io;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+
+use super::{TEXT, download};
+use crate::api::access::{Opened, Permitted, Viewer};
+use crate::api::extract::Options;
+use crate::api::wire::{
+    Candidate, CandidateList, CurveOptions, CurvePoint, Curves, ModelFormat, ModelOptions, PolicyFormat, PolicyOptions,
+    Posterior, Progress,
+};
+use crate::api::{App, Reply};
+use crate::format::model_json::ModelSpec;
+use crate::format::{alpha, pomdp};
+use crate::service::{Error, Lane};
+
+const JSON: &str = "application/json";
+
+/// Get the posterior, with 95% intervals
+#[utoipa::path(get, path = "/v1/experiments/{id}/posterior", tag = "learning",
+    responses((status = OK, description = "The posterior given every step and answer so far.", body = Posterior)))]
+pub async fn get_posterior(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Response> {
+    let learned = experiment.learned().await?;
+    let body = written(&app, move |out| Ok(serde_json::to_writer(out, &Posterior::of(&experiment.prior, &learned))?));
+    Ok(([(header::CONTENT_TYPE, JSON)], body.await?).into_response())
+}
+
+/// Find out whether enough has been learned
+#[utoipa::path(get, path = "/v1/experiments/{id}/progress", tag = "learning",
+    responses((status = OK, description = "How far learning has come.", body = Progress)))]
+pub async fn get_progress(Opened(experiment, _): Opened<Viewer>) -> Reply<Json<Progress>> {
+    Ok(Json(Progress::of(&experiment.prior, experiment.progress().await?)))
+}
+
+/// List the candidate models
+#[utoipa::path(get, path = "/v1/experiments/{id}/candidates", tag = "learning",
+    responses((status = OK, description = "The candidates.", body = CandidateList)))]
+pub async fn list_candidates(Opened(experiment, _): Opened<Viewer>) -> Reply<Json<CandidateList>> {
+    Ok(Json(CandidateList {
+        items: experiment.candidates().await?.into_iter().map(Candidate::from).collect(),
+        next: None,
+    }))
+}
+
+/// Get the learning curves
+#[utoipa::path(get, path = "/v1/experiments/{id}/metrics", tag = "learning", params(CurveOptions),
+    responses((status = OK, description = "The curves.", body = Curves)))]
+pub async fn get_curves(
+    State(app): State<App>,
+    Permitted(id, _): Permitted<Viewer>,
+    Options(options): Options<CurveOptions>,
+) -> Reply<Json<Curves>> {
+    let records = app.service.curve(id, options.after.unwrap_or(0), options.points()?).await?;
+    Ok(Json(Curves { items: CurvePoint::all(&records) }))
+}
+
+/// Download the learned model
+///
+/// Each probability is at its posterior mean.
+#[utoipa::path(get, path = "/v1/experiments/{id}/model", tag = "learning", params(ModelOptions),
+    responses((status = OK, description = "The model.", content((String = "text/plain"), (ModelSpec = "application/json")))))]
+pub async fn export_model(
+    State(app): State<App>,
+    Opened(experiment, _): Opened<Viewer>,
+    Options(options): Options<ModelOptions>,
+) -> Reply<Response> {
+    let (id, learned) = (experiment.id, experiment.learned().await?);
+    let model = move || learned.posterior.model(&experiment.prior);
+    Ok(match options.format.unwrap_or_default() {
+        ModelFormat::Pomdp => download(id, "pomdp", TEXT, written(&app, move |out| pomdp::write(&model(), out)).await?),
+        ModelFormat::Json => {
+            let file = written(&app, move |out| Ok(serde_json::to_writer(out, &ModelSpec::of(&model()))?));
+            download(id, "json", JSON, file.await?)
+        }
+    })
+}
+
+/// Download the learned model's policy
+#[utoipa::path(get, path = "/v1/experiments/{id}/policy", tag = "learning", params(PolicyOptions),
+    responses((status = OK, description = "The policy.", body = String, content_type = "text/plain")))]
+pub async fn export_policy(
+    State(app): State<App>,
+    Opened(experiment, _): Opened<Viewer>,
+    Options(options): Options<PolicyOptions>,
+) -> Reply<Response> {
+    let solution = experiment.plan().await?;
+    let PolicyFormat::Alpha = options.format.unwrap_or_default();
+    Ok(download(experiment.id, "alpha", TEXT, written(&app, move |out| alpha::write(&solution.policy, out)).await?))
+}
+
+/// Writes a body that may be large, off the request threads.
+async fn written(app: &App, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()> + Send + 'static) -> Reply<Vec<u8>> {
+    let work = || {
+        let mut body = Vec::new();
+        write(&mut body).map(|()| body)
+    };
+    Ok(app.service.compute(Lane::Report, work).await?.map_err(|error| Error::Internal(error.to_string()))?)
+}

@@ -1,0 +1,227 @@
+//! The control loop's requests and its advice.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::format::evidence::{self, by_name};
+use crate::format::json::Weights;
+use crate::learn::Reason;
+use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
+use crate::service::{Advised, Verdict, limits};
+use crate::store::{Report, Scene, Start};
+
+/// How an episode begins.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewEpisode {
+    /// Your own id for it. Starting it again with the same body gets the same reply. [default: its number]
+    #[schema(min_length = 1, max_length = 200)]
+    pub id: Option<String>,
+    /// The probability of each start state [default: the model's]
+    pub start: Option<Weights>,
+    /// The actions that the first advice may give.
+    #[schema(min_items = 1)]
+    pub allowed_actions: Option<Vec<String>>,
+    /// False keeps it out of the posterior, and asks no queries in it [default: true]
+    pub learn: Option<bool>,
+    /// False always advises the best action for the posterior as a whole [default: true]
+    pub explore: Option<bool>,
+    /// The time on your own clock, in any form. The oracle sees it.
+    #[schema(min_length = 1, max_length = 200)]
+    pub time: Option<String>,
+    /// What would help a person to tell the state, such as a transcript or a link to video.
+    pub context: Option<BTreeMap<String, String>>,
+}
+
+impl NewEpisode {
+    pub fn resolve(self, spaces: &Spaces) -> Result<(Option<String>, Start), Faults> {
+        let mut faults = Faults::default();
+        check(&mut faults, "/id", self.id.as_deref().map(limits::check_episode_id));
+        let belief = self.start.and_then(|start| faults.note(evidence::belief(spaces, &start)));
+        let start = Start {
+            belief: belief.map(|belief| belief.entries().to_vec()),
+            learn: self.learn.unwrap_or(true),
+            explore: self.explore.unwrap_or(true),
+            scene: scene(spaces, &mut faults, self.allowed_actions, self.time, self.context),
+        };
+        faults.or((self.id, start))
+    }
+}
+
+/// What was done at a step, and what came of it.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StepReport {
+    /// The `step` of the advice that this follows.
+    #[schema(value_type = i32, minimum = 0)]
+    pub step: u32,
+    /// The action that was executed, whether or not it was the one advised.
+    pub action: String,
+    /// Leave it out if the sensors gave nothing.
+    pub observation: Option<String>,
+    /// In place of `observation`: a recogniser's likelihood of each observation, on any scale.
+    pub likelihoods: Option<Weights>,
+    /// The likelihood of each observation that `likelihoods` leaves out [default: 0]
+    #[schema(minimum = 0)]
+    pub other_likelihood: Option<f64>,
+    /// For the curves only. It is never taken as evidence about the state.
+    pub reward: Option<f64>,
+    /// Whether this step ended the episode.
+    pub done: Option<bool>,
+    /// The actions that the next advice may give.
+    #[schema(min_items = 1)]
+    pub allowed_actions: Option<Vec<String>>,
+    /// The state arrived in, if it is known anyway.
+    pub next_state: Option<String>,
+    /// The time of the observation on your own clock, in any form. The oracle sees it.
+    #[schema(min_length = 1, max_length = 200)]
+    pub time: Option<String>,
+    /// What would help a person to tell the state arrived in, such as a transcript or a link to video.
+    pub context: Option<BTreeMap<String, String>>,
+}
+
+impl StepReport {
+    pub fn resolve(self, spaces: &Spaces) -> Result<Report, Faults> {
+        let mut faults = Faults::default();
+        let action = find(&mut faults, "/action", &spaces.actions, &self.action);
+        let seen =
+            evidence::percept(spaces, self.observation.as_deref(), self.likelihoods.as_ref(), self.other_likelihood);
+        let percept = faults.note(seen);
+        check(&mut faults, "/reward", self.reward.map(limits::check_reward));
+        let state = self.next_state.and_then(|name| find(&mut faults, "/next_state", &spaces.states, &name));
+        let scene = Scene { state, ..scene(spaces, &mut faults, self.allowed_actions, self.time, self.context) };
+        let Some((action, percept)) = action.zip(percept) else { return Err(faults) };
+        faults.or(Report { action, percept, reward: self.reward, done: self.done == Some(true), scene })
+    }
+}
+
+/// What an oracle says of one step's state: one of `state`, `states` and `declined`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OracleAnswer {
+    pub state: Option<String>,
+    /// The state is one of these.
+    #[schema(min_items = 1)]
+    pub states: Option<Vec<String>>,
+    /// True if the oracle cannot tell. The query then costs nothing.
+    pub declined: Option<bool>,
+    /// Who says so. A source's second answer corrects its first. [default: oracle]
+    #[schema(min_length = 1, max_length = 200)]
+    pub source: Option<String>,
+    /// The chance that this answer is right [default: the experiment's]
+    #[schema(exclusive_minimum = 0, maximum = 1)]
+    pub reliability: Option<f64>,
+}
+
+impl OracleAnswer {
+    pub fn resolve(self, spaces: &Spaces) -> Result<(Option<String>, Verdict), Faults> {
+        let mut faults = Faults::default();
+        check(&mut faults, "/source", self.source.as_deref().map(|source| limits::check_name("the source", source)));
+        if self.declined == Some(true) {
+            if self.state.is_some() || self.states.is_some() || self.reliability.is_some() {
+                faults.push(Fault::at("/declined", "a declined query has no state and no reliability"));
+            }
+            return faults.or((self.source, Verdict::Decline));
+        }
+        match faults.note(evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability)) {
+            Some(answer) => faults.or((self.source, Verdict::Answer(answer))),
+            None => Err(faults),
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Retraction {
+    /// Whose answer to take back [default: everyone's]
+    pub source: Option<String>,
+}
+
+/// What to do at a step.
+#[derive(Serialize, ToSchema)]
+pub struct Advice {
+    pub episode: String,
+    pub step: i32,
+    /// There is none once the episode is done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    /// The chance that the action rule had of giving this action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probability: Option<f64>,
+    /// Whether the action is being tried in order to learn.
+    pub exploratory: bool,
+    /// The ten likeliest states, likeliest first.
+    pub belief: Weights,
+    /// How many of the experiment's steps the candidates have yet to learn from.
+    pub lag: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<QueryReason>,
+    /// `impossible_observation` or `impossible_answer`: the model gave it no chance. It is kept all the same.
+    pub warnings: Vec<String>,
+}
+
+/// Why the service wants to know the state at this step. The robot need not wait for the answer.
+#[derive(Serialize, ToSchema)]
+pub struct QueryReason {
+    /// A code, such as `actions_differ`.
+    pub reason: String,
+    /// The same as a sentence.
+    pub explanation: String,
+}
+
+impl QueryReason {
+    pub(super) fn of(code: &str) -> Self {
+        let explanation = Reason::from_code(code).map_or_else(|| code.into(), |reason| reason.to_string());
+        Self { reason: code.into(), explanation }
+    }
+}
+
+impl Advice {
+    pub fn of(spaces: &Spaces, Advised { episode, step, given }: Advised) -> Self {
+        Self {
+            episode,
+            step: step as i32,
+            action: given.action.map(|(action, _)| spaces.actions.name(action).into()),
+            probability: given.action.map(|(_, probability)| probability),
+            exploratory: given.exploratory,
+            belief: by_name(&spaces.states, given.belief),
+            lag: given.lag as i64,
+            query: given.reason.as_deref().map(QueryReason::of),
+            warnings: given.warnings,
+        }
+    }
+}
+
+fn check(faults: &mut Faults, pointer: &str, checked: Option<Result<(), String>>) {
+    if let Some(Err(cause)) = checked {
+        faults.push(Fault::at(pointer, cause));
+    }
+}
+
+fn find<E: Element>(faults: &mut Faults, pointer: &str, space: &Space<E>, name: &str) -> Option<E> {
+    faults.note(space.find(name).map_err(|cause| Fault::at(pointer, cause)))
+}
+
+fn scene(
+    spaces: &Spaces,
+    faults: &mut Faults,
+    allowed: Option<Vec<String>>,
+    time: Option<String>,
+    context: Option<BTreeMap<String, String>>,
+) -> Scene {
+    check(faults, "/time", time.as_deref().map(|time| limits::check_name("the time", time)));
+    check(faults, "/context", context.as_ref().map(limits::check_context));
+    let allowed = allowed.map(|names| {
+        if names.is_empty() {
+            faults.push(Fault::at("/allowed_actions", "allowed_actions is empty, so no action could be advised"));
+        }
+        let named = names.iter().enumerate();
+        let found =
+            named.filter_map(|(at, name)| find(faults, &format!("/allowed_actions/{at}"), &spaces.actions, name));
+        found.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    });
+    Scene { time, context: context.unwrap_or_default(), allowed, state: None }
+}

@@ -1,0 +1,238 @@
+//! Episodes, steps and queries, as they are looked back on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{QueryReason, list, timestamp};
+use crate::format::evidence::by_name;
+use crate::format::json::Weights;
+use crate::learn::Percept;
+use crate::pomdp::Spaces;
+use crate::service::{self, Asked, Moment};
+use crate::store::{QueryStatus, Report};
+
+/// One run of a robot, from its start.
+#[derive(Serialize, ToSchema)]
+pub struct Episode {
+    pub id: String,
+    #[schema(format = DateTime)]
+    pub started_at: String,
+    /// When its latest step was reported.
+    #[schema(format = DateTime)]
+    pub updated_at: String,
+    /// The steps reported, which is also the `step` of the next report.
+    pub steps: i32,
+    pub done: bool,
+    pub total_reward: f64,
+    /// Whether it is in the posterior.
+    pub learn: bool,
+    pub explore: bool,
+}
+
+impl From<service::Episode> for Episode {
+    fn from(episode: service::Episode) -> Self {
+        Self {
+            id: episode.id,
+            started_at: timestamp(episode.started_at),
+            updated_at: timestamp(episode.now.at),
+            steps: episode.now.step as i32,
+            done: episode.now.is_done(),
+            total_reward: episode.now.reward,
+            learn: episode.learn,
+            explore: episode.start.explore,
+        }
+    }
+}
+
+list!(
+    /// Episodes, newest first.
+    EpisodeList of Episode
+);
+
+/// A change to an episode.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EpisodeChange {
+    /// False takes the episode out of the posterior, and true puts it back.
+    pub learn: bool,
+}
+
+/// One step: what was known on arriving at it, and then what was done and seen. The latest has no `action`.
+#[derive(Serialize, ToSchema)]
+pub struct Step {
+    pub step: i32,
+    /// When the service heard of the arrival.
+    #[schema(format = DateTime)]
+    pub reached_at: String,
+    /// The controller's time of the arrival.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    pub context: BTreeMap<String, String>,
+    /// The likeliest states, as of the step's last advice. Empty for an imported step.
+    pub belief: Weights,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advised: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probability: Option<f64>,
+    pub exploratory: bool,
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<QueryStatus>,
+    pub answers: Vec<StandingAnswer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub likelihoods: Option<Weights>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_likelihood: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reward: Option<f64>,
+}
+
+/// An answer that has not been corrected or retracted.
+#[derive(Serialize, ToSchema)]
+pub struct StandingAnswer {
+    pub source: String,
+    /// The state is one of these.
+    pub states: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reliability: Option<f64>,
+}
+
+impl Step {
+    /// One for each of some consecutive moments. What was done at each is known from the next.
+    pub fn all(spaces: &Spaces, moments: &[Moment]) -> Vec<Self> {
+        let reports = moments.iter().skip(1).map(|next| next.arrival.as_ref()).chain([None]);
+        moments.iter().zip(reports).map(|(moment, report)| Self::of(spaces, moment, report)).collect()
+    }
+
+    fn of(spaces: &Spaces, moment: &Moment, report: Option<&Report>) -> Self {
+        let (given, scene) =
+            (moment.advice().cloned().unwrap_or_default(), moment.scene().cloned().unwrap_or_default());
+        let (seen, soft) = match report.map(|report| &report.percept) {
+            Some(Percept::Seen(observation)) => (Some(*observation), None),
+            Some(Percept::Soft(soft)) => (None, Some(soft)),
+            Some(Percept::Missing) | None => (None, None),
+        };
+        let answers = moment.answers.iter().map(|(source, answer)| StandingAnswer {
+            source: source.clone(),
+            states: answer.states.iter().map(|&state| spaces.states.name(state).into()).collect(),
+            reliability: answer.reliability,
+        });
+        Self {
+            step: moment.step as i32,
+            reached_at: timestamp(moment.at),
+            time: scene.time,
+            context: scene.context,
+            belief: by_name(&spaces.states, given.belief),
+            advised: given.action.map(|(action, _)| spaces.actions.name(action).into()),
+            probability: given.action.map(|(_, probability)| probability),
+            exploratory: given.exploratory,
+            warnings: moment.first_advice.as_ref().map(|first| first.warnings.clone()).unwrap_or_default(),
+            query: moment.query,
+            answers: answers.collect(),
+            action: report.map(|report| spaces.actions.name(report.action).into()),
+            observation: seen.map(|observation| spaces.observations.name(observation).into()),
+            likelihoods: soft.map(|soft| by_name(&spaces.observations, soft.listed.iter().copied())),
+            other_likelihood: soft.map(|soft| soft.other),
+            reward: report.and_then(|report| report.reward),
+        }
+    }
+}
+
+list!(
+    /// An episode's steps, in order. The cursor is a step's number.
+    StepList of Step
+);
+
+/// A question about the state at one step, with what a person needs to answer it.
+#[derive(Serialize, ToSchema)]
+pub struct Query {
+    pub episode: String,
+    pub step: i32,
+    pub status: QueryStatus,
+    /// A code for why it was asked.
+    pub reason: String,
+    /// The same as a sentence.
+    pub explanation: String,
+    #[schema(format = DateTime)]
+    pub asked_at: String,
+    /// The controller's time of the moment in question.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    pub context: BTreeMap<String, String>,
+    /// The likeliest states when it was asked, likeliest first.
+    pub belief: Weights,
+    /// The few steps that led there, oldest first.
+    pub recent_steps: Vec<Step>,
+    pub answers: Vec<StandingAnswer>,
+}
+
+impl Query {
+    pub fn of(spaces: &Spaces, Asked { episode, moments }: Asked) -> Self {
+        let mut recent_steps = Step::all(spaces, &moments);
+        let (step, moment) = recent_steps.pop().zip(moments.last()).expect("a query has its step");
+        let QueryReason { reason, explanation } = QueryReason::of(moment.reason().unwrap_or_default());
+        Self {
+            episode,
+            step: step.step,
+            status: step.query.expect("the step was asked about"),
+            reason,
+            explanation,
+            asked_at: step.reached_at,
+            time: step.time,
+            context: step.context,
+            belief: by_name(&spaces.states, moment.first_advice.iter().flat_map(|first| first.belief.iter().copied())),
+            recent_steps,
+            answers: step.answers,
+        }
+    }
+}
+
+list!(
+    /// Queries. Open ones come oldest first, and other lists newest first.
+    QueryList of Query
+);
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct QueryFilter {
+    /// `open` gives the oracle's inbox. With another status, a page may be short and yet have a `next`.
+    pub status: Option<QueryStatus>,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+    /// The most items in a page [default: 100]
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<i32>,
+}
+
+/// What an import added.
+#[derive(Serialize, ToSchema)]
+pub struct ImportSummary {
+    pub episodes: i64,
+    pub steps: i64,
+    pub answers: i64,
+    /// Steps and answers that were held already.
+    pub skipped: i64,
+}
+
+/// A history's layout.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HistoryFormat {
+    Csv,
+    Jsonl,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct HistoryOptions {
+    /// [default: csv, or jsonl if the Accept header asks for it]. An import is known by its content.
+    pub format: Option<HistoryFormat>,
+}

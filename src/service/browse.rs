@@ -1,0 +1,121 @@
+//! Reading what has happened. These go straight to the store, so no replica can be stale.
+
+use std::ops::RangeInclusive;
+
+use super::{Episode, Error, Experiment, Moment, Result, Service};
+use crate::learn::{EpisodeKey, Span};
+use crate::store::{History, Id, QueryStatus, Record, Standing, now};
+
+/// The steps before a query that are shown with it.
+const RECENT_STEPS: u32 = 5;
+
+/// Part of a list, and where the rest begins.
+pub struct Page<T, Cursor = u64> {
+    pub items: Vec<T>,
+    pub next: Option<Cursor>,
+}
+
+impl<T, Cursor> Page<T, Cursor> {
+    /// `items` has one more than `most` if there is a next page.
+    pub(super) fn of(mut items: Vec<T>, most: u32, cursor: impl Fn(&T) -> Cursor) -> Self {
+        let more = items.len() > most as usize;
+        items.truncate(most as usize);
+        Self { next: items.last().filter(|_| more).map(cursor), items }
+    }
+}
+
+/// A query, with what a person needs to answer it.
+pub struct Asked {
+    pub episode: String,
+    /// The last few steps, of which the last is the one asked about.
+    pub moments: Vec<Moment>,
+}
+
+impl Experiment {
+    async fn snapshot(&self) -> Result<(Standing, History)> {
+        let standing = self.service.standing(self.id).await?;
+        let history = self.service.store().history(self.id, standing.head);
+        Ok((standing, history))
+    }
+
+    /// The part of the log that comes before `cursor`.
+    fn before(&self, standing: &Standing, cursor: Option<u64>) -> History {
+        let head = cursor.map_or(standing.head, |seq| seq.saturating_sub(1).min(standing.head));
+        self.service.store().history(self.id, head)
+    }
+
+    async fn named(&self, history: &History, id: &str) -> Result<Episode> {
+        Episode::named(history, &[id]).await?.pop().ok_or_else(|| Error::no_episode(self.id, id))
+    }
+
+    pub async fn episode(&self, id: &str) -> Result<Episode> {
+        self.named(&self.snapshot().await?.1, id).await
+    }
+
+    /// Episodes, newest first.
+    pub async fn episodes(&self, cursor: Option<u64>, most: u32) -> Result<Page<Episode>> {
+        let (standing, history) = self.snapshot().await?;
+        let keys = Page::of(self.before(&standing, cursor).latest_episodes(most + 1).await?, most, |key| key.0);
+        let items = Episode::read(&history, &keys.items).await?.into_iter().rev().collect();
+        Ok(Page { items, next: keys.next })
+    }
+
+    /// Those of these steps that the episode has reached.
+    pub async fn moments(&self, id: &str, steps: RangeInclusive<u32>) -> Result<Vec<Moment>> {
+        let (standing, history) = self.snapshot().await?;
+        let episode = self.named(&history, id).await?.key;
+        let records = history.within(&[Span { episode, steps }]).await?;
+        Ok(up_to_date(&standing, &records).into_values().collect())
+    }
+
+    /// Open queries oldest first, or else queries newest first. A page may be short and still have a next.
+    pub async fn queries(&self, status: Option<QueryStatus>, cursor: Option<u64>, most: u32) -> Result<Page<Asked>> {
+        let (standing, history) = self.snapshot().await?;
+        let (asked, next): (Vec<(EpisodeKey, u32)>, _) = if status == Some(QueryStatus::Open) {
+            let open = standing.open_queries(now()).enumerate().skip(cursor.unwrap_or(0) as usize);
+            let page = Page::of(open.collect(), most, |(place, _)| *place as u64 + 1);
+            (page.items.iter().map(|(_, query)| (query.episode, query.step)).collect(), page.next)
+        } else {
+            let page = Page::of(self.before(&standing, cursor).latest_queries(most + 1).await?, most, |last| last.seq);
+            (page.items.iter().map(|record| (record.episode, record.step)).collect(), page.next)
+        };
+        let recent = |step: u32| step.saturating_sub(RECENT_STEPS);
+        let spans =
+            asked.iter().flat_map(|&(episode, step)| [0..=0, recent(step)..=step].map(|steps| Span { episode, steps }));
+        let records = history.within(&spans.collect::<Vec<_>>()).await?;
+        let ids: foldhash::HashMap<_, _> =
+            records.iter().filter_map(Episode::begun_by).map(|e| (e.key, e.id)).collect();
+        let moments = up_to_date(&standing, &records);
+        let wanted = asked.iter().filter(|place| status.is_none() || moments[place].query == status);
+        let items = wanted.map(|&(episode, step)| Asked {
+            episode: ids[&episode].clone(),
+            moments: moments
+                .range((episode, recent(step))..=(episode, step))
+                .map(|(_, moment)| moment.clone())
+                .collect(),
+        });
+        Ok(Page { items: items.collect(), next })
+    }
+}
+
+/// The steps that the records are about, with queries that have run out of time shown as expired.
+fn up_to_date(standing: &Standing, records: &[Record]) -> std::collections::BTreeMap<(EpisodeKey, u32), Moment> {
+    let (mut moments, time) = (Moment::gather(records), now());
+    for (&(episode, step), moment) in &mut moments {
+        moment.query = moment.query.map(|logged| standing.status(episode, step, logged, time));
+    }
+    moments
+}
+
+impl Service {
+    /// At most `points` evenly spaced records after `after`, ending with the last, and before them
+    /// the record at `after` itself. Their running totals make the learning curves.
+    pub async fn curve(&self, id: Id, after: u64, points: u32) -> Result<Vec<Record>> {
+        let head = self.standing(id).await?.head;
+        let first = after.clamp(1, head);
+        // A power of two, so that earlier points stay where they are as the log grows.
+        let stride = (head - first).div_ceil(points.into()).next_power_of_two();
+        let seqs = (first..head).step_by(stride as usize).chain([head]);
+        Ok(self.store().history(id, head).at(seqs).await?)
+    }
+}

@@ -1,0 +1,162 @@
+//! Creating experiments.
+
+use std::sync::Arc;
+
+use super::ledger::Ledger;
+use super::{Error, Lane, Result, Service, setup};
+use crate::format::model_json::ModelSpec;
+use crate::format::prior::{PriorReport, PriorSpec, carry_over};
+use crate::learn::{self, Dirichlet, EpisodeKey, Learner, Prior, Settings};
+use crate::pomdp::{Fault, Faults, Model, nearest};
+use crate::store::{Definition, Event, Id, Outline, Receipt, Setup, Standing, StoreError, Totals, now};
+use crate::{format, study};
+
+/// What a new experiment is made from. Faults point at these fields by name.
+pub struct Recipe {
+    pub pomdp: Option<String>,
+    pub model: Option<ModelSpec>,
+    pub world: Option<String>,
+    pub prior: Option<PriorSpec>,
+    pub from: Option<String>,
+    pub setup: Setup,
+}
+
+/// The experiment that `from` names.
+struct Earlier {
+    prior: Arc<Prior>,
+    learned: Vec<Dirichlet>,
+}
+
+impl Recipe {
+    /// A seed for a recipe that names none.
+    pub fn random_seed() -> i64 {
+        (getrandom::u64().expect("the system has a source of randomness") % setup::SEEDS as u64) as i64
+    }
+
+    /// The model, and the prior that comes with it if one does.
+    fn model(&self, earlier: Option<&Earlier>) -> std::result::Result<(Model, Option<Arc<Prior>>), Faults> {
+        let with_prior = |prior: &Arc<Prior>| (prior.mean_model().clone(), Some(prior.clone()));
+        let learnable = |model: std::result::Result<Model, Faults>, pointer| {
+            let model = model.and_then(|model| Ok(learn::check_learnable(&model).map(|()| model)?));
+            model.map(|model| (model, None)).map_err(|faults| faults.under(pointer))
+        };
+        match (&self.pomdp, &self.model, &self.world, earlier) {
+            (Some(text), None, None, _) => learnable(format::read_model(text), "/pomdp"),
+            (None, Some(spec), None, _) => learnable(spec.resolve(), "/model"),
+            (None, None, Some(name), _) => Ok(with_prior(&world(name)?.prior)),
+            (None, None, None, Some(earlier)) => Ok(with_prior(&earlier.prior)),
+            (None, None, None, None) => Err(Fault::at("/pomdp", "give a model, as pomdp, model, world or from").into()),
+            _ => Err(Fault::at("/model", "give only one of pomdp, model and world").into()),
+        }
+    }
+
+    fn prior(&self, earlier: Option<&Earlier>) -> std::result::Result<Arc<Prior>, Faults> {
+        let prior = match (self.model(earlier)?, &self.prior) {
+            ((_, Some(prior)), None) => prior,
+            ((model, _), spec) => {
+                let resolved = spec.as_ref().unwrap_or(&PriorSpec::default()).resolve(&model);
+                Arc::new(resolved.map_err(|faults| faults.under("/prior"))?)
+            }
+        };
+        let Some(earlier) = earlier else { return Ok(prior) };
+        let own = Prior::new(prior.mean_model(), prior.dirichlets().to_vec(), prior.rows().to_vec());
+        carry_over(own, &earlier.learned).map(Arc::new)
+    }
+
+    fn resolve(&self, earlier: Option<&Earlier>) -> std::result::Result<(Arc<Prior>, Settings), Faults> {
+        let mut faults = Faults::default();
+        let Some(prior) = faults.note(self.prior(earlier)) else {
+            faults.note(setup::check_alone(&self.setup).or(()));
+            return Err(faults);
+        };
+        setup::check(&self.setup, &prior).map(|settings| (prior, settings))
+    }
+}
+
+fn world(name: &str) -> std::result::Result<study::worlds::World, Fault> {
+    study::worlds::named(name).ok_or_else(|| {
+        let hint = match nearest(name, study::worlds::NAMES) {
+            Some(near) => format!("did you mean {near:?}?"),
+            None => format!("expected one of {}", study::worlds::NAMES.join(", ")),
+        };
+        Fault::at("/world", format!("no built-in world is named {name:?}; {hint}"))
+    })
+}
+
+impl Service {
+    /// Checks a recipe, and says what it would learn.
+    pub async fn dry_run(&self, recipe: Recipe) -> Result<PriorReport> {
+        self.with_resolved(recipe, |prior, _| PriorReport::of(&prior)).await
+    }
+
+    /// A call whose receipt has been seen before returns what the first one created.
+    pub async fn create(&self, recipe: Recipe, receipt: Option<Receipt>) -> Result<Standing> {
+        if let Some(standing) = self.created(receipt.as_ref()).await? {
+            return Ok(standing);
+        }
+        let setup = recipe.setup.clone().settled();
+        let (outline, definition) = self.with_resolved(recipe, describe).await?;
+        let created_at = now();
+        let mut ledger = Ledger::new(Standing {
+            id: Id::random(),
+            created_at,
+            outline,
+            setup: setup.clone(),
+            inbox: Vec::new(),
+            head: 0,
+            updated_at: created_at,
+            totals: Totals::default(),
+        });
+        ledger.write(EpisodeKey(0), 0, Event::Settings(Box::new(setup)));
+        match self.store().create(&ledger.standing, definition, receipt.as_ref(), &ledger.pending).await {
+            Err(StoreError::Conflict) => Ok(self.created(receipt.as_ref()).await?.ok_or(StoreError::Conflict)?),
+            stored => Ok(stored.map(|()| ledger.standing)?),
+        }
+    }
+
+    async fn created(&self, receipt: Option<&Receipt>) -> Result<Option<Standing>> {
+        let Some(receipt) = receipt else { return Ok(None) };
+        match self.store().created_by(&receipt.key).await? {
+            Some((id, body_hash)) if body_hash == receipt.body_hash => self.standing(id).await.map(Some),
+            Some(_) => Err(Error::key_reused()),
+            None => Ok(None),
+        }
+    }
+
+    async fn with_resolved<T: Send + 'static>(&self, recipe: Recipe, then: fn(Arc<Prior>, Settings) -> T) -> Result<T> {
+        let earlier = match &recipe.from {
+            Some(id) => Some(self.earlier(id).await?),
+            None => None,
+        };
+        let work = move || recipe.resolve(earlier.as_ref()).map(|(prior, settings)| then(prior, settings));
+        Ok(self.compute(Lane::Report, work).await??)
+    }
+
+    async fn earlier(&self, id: &str) -> Result<Earlier> {
+        let found = async {
+            let experiment = self.experiment(id.parse().map_err(|_| Error::no_experiment(id))?).await?;
+            let learned = experiment.learned().await?.posterior.as_prior(&experiment.prior);
+            Ok(Earlier { prior: experiment.prior.clone(), learned })
+        };
+        found.await.map_err(|error| match error {
+            Error::NotFound(cause) => Fault::at("/from", cause).into(),
+            other => other,
+        })
+    }
+}
+
+/// What is stored of a prior. It is spelt out, so that no later release's defaults can change it.
+fn describe(prior: Arc<Prior>, settings: Settings) -> (Outline, Definition) {
+    let (model, spaces) = (prior.mean_model(), prior.mean_model().spaces());
+    let outline = Outline {
+        states: spaces.states.count(),
+        actions: spaces.actions.count(),
+        observations: spaces.observations.count(),
+        dirichlets: prior.dirichlets().len(),
+        discount: model.discount(),
+        price: Learner::new(prior.clone(), Settings { cost: None, ..settings }, 0, None).query_cost(),
+    };
+    let unfailing = "models and priors have string keys";
+    let model = serde_json::to_string(&ModelSpec::of(model)).expect(unfailing);
+    (outline, Definition { model, prior: serde_json::to_string(&PriorSpec::of(&prior)).expect(unfailing) })
+}

@@ -1,0 +1,51 @@
+//! The episodes that are in memory. Any other is read from the store when it is next called on.
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+
+use super::Episode;
+use crate::learn::EpisodeKey;
+
+#[derive(Default)]
+pub(super) struct Residents {
+    by_key: HashMap<EpisodeKey, (Episode, Instant)>,
+    keys: HashMap<String, EpisodeKey>,
+}
+
+impl Residents {
+    pub fn len(&self) -> usize {
+        self.by_key.len()
+    }
+
+    pub fn insert(&mut self, episode: Episode) {
+        self.keys.insert(episode.id.clone(), episode.key);
+        self.by_key.insert(episode.key, (episode, Instant::now()));
+    }
+
+    pub fn key(&self, id: &str) -> Option<EpisodeKey> {
+        self.keys.get(id).copied()
+    }
+
+    pub fn get(&self, key: EpisodeKey) -> Option<&Episode> {
+        self.by_key.get(&key).map(|resident| &resident.0)
+    }
+
+    /// Counts as a use.
+    pub fn get_mut(&mut self, key: EpisodeKey) -> Option<&mut Episode> {
+        let (episode, used) = self.by_key.get_mut(&key)?;
+        *used = Instant::now();
+        Some(episode)
+    }
+
+    pub fn remove(&mut self, key: EpisodeKey) {
+        if let Some((episode, _)) = self.by_key.remove(&key) {
+            self.keys.remove(&episode.id);
+        }
+    }
+
+    pub fn unused_for(&self, time: Duration) -> Vec<EpisodeKey> {
+        let now = Instant::now();
+        self.by_key.iter().filter(|(_, (_, used))| now - *used >= time).map(|(&key, _)| key).collect()
+    }
+}

@@ -1,0 +1,166 @@
+//! Experiments' definitions, and where their logs stand.
+
+use serde::{Deserialize, Serialize};
+
+use super::sql::{Columns, Sql, each, first, json};
+use super::{Id, Micros, OpenQuery, Record, Result, Setup, Store, Totals, columns, now};
+
+/// Rows removed by one statement. More would hold up SQLite's other writes for longer.
+const PURGED_AT_ONCE: i64 = 5_000;
+
+/// The parts of an experiment that never change, as JSON.
+pub struct Definition {
+    pub model: String,
+    pub prior: String,
+}
+
+/// What a list of experiments shows of a definition.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Outline {
+    pub states: usize,
+    pub actions: usize,
+    pub observations: usize,
+    pub dirichlets: usize,
+    pub discount: f64,
+    /// The price of a query that the rewards suggest.
+    pub price: f64,
+}
+
+/// What tells a repeat of a creating call from a new one.
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    pub key: String,
+    pub body_hash: String,
+}
+
+/// An experiment as of one record of its log.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub id: Id,
+    pub created_at: Micros,
+    pub outline: Outline,
+    pub setup: Setup,
+    pub inbox: Vec<OpenQuery>,
+    pub head: u64,
+    pub updated_at: Micros,
+    pub totals: Totals,
+}
+
+fn standings() -> Sql {
+    Sql::new(
+        "SELECT e.id, e.created_at, e.outline,
+           (SELECT details FROM log WHERE experiment = e.id AND kind = 'settings' ORDER BY seq DESC LIMIT 1),
+           (SELECT inbox FROM log WHERE experiment = e.id AND query IS NOT NULL ORDER BY seq DESC LIMIT 1),
+           log.seq, log.at,",
+    )
+    .then(columns::TOTALS)
+    .then(
+        "FROM experiments AS e CROSS JOIN log
+         WHERE log.experiment = e.id AND e.deleted_at IS NULL
+           AND log.seq = (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)",
+    )
+}
+
+fn standing(row: &mut Columns) -> Result<Standing> {
+    Ok(Standing {
+        id: Id(row.get()?),
+        created_at: row.get()?,
+        outline: row.json()?,
+        setup: row.json()?,
+        inbox: row.json::<Option<_>>()?.unwrap_or_default(),
+        head: row.count()?,
+        updated_at: row.get()?,
+        totals: columns::totals(row)?,
+    })
+}
+
+impl Store {
+    /// Stores a new experiment with its first records. A receipt's key that is in use is a conflict.
+    pub async fn create(
+        &self,
+        new: &Standing,
+        definition: Definition,
+        receipt: Option<&Receipt>,
+        records: &[Record],
+    ) -> Result<()> {
+        let sql = Sql::new("INSERT INTO experiments VALUES (?, ?, NULL, ?, ?, ?, ?, ?)")
+            .bind(new.id)
+            .bind(new.created_at)
+            .bind(receipt.map(|receipt| receipt.key.as_str()))
+            .bind(receipt.map(|receipt| receipt.body_hash.as_str()))
+            .bind(json(&new.outline))
+            .bind(definition.model)
+            .bind(definition.prior);
+        let mut turn = self.turn(new.id).await?;
+        turn.connection.execute(sql).await?;
+        turn.commit(records).await
+    }
+
+    /// The experiment that a call with this key created, and the hash of that call's body.
+    pub async fn created_by(&self, request_key: &str) -> Result<Option<(Id, String)>> {
+        let sql = Sql::new("SELECT id, request_hash FROM experiments WHERE request_key = ?").bind(request_key);
+        first(&self.pools.reads.fetch(sql).await?, |row| Ok((Id(row.get()?), row.get()?)))
+    }
+
+    pub async fn definition(&self, id: Id) -> Result<Option<Definition>> {
+        let sql = Sql::new("SELECT model, prior FROM experiments WHERE id = ? AND deleted_at IS NULL").bind(id);
+        first(&self.pools.reads.fetch(sql).await?, |row| Ok(Definition { model: row.get()?, prior: row.get()? }))
+    }
+
+    pub async fn standing(&self, id: Id) -> Result<Option<Standing>> {
+        first(&self.pools.reads.fetch(standings().then("AND e.id = ?").bind(id)).await?, standing)
+    }
+
+    /// Experiments from the newest to the oldest, after the one with this time of creation and id.
+    pub async fn standings(&self, after: Option<(Micros, Id)>, most: u32) -> Result<Vec<Standing>> {
+        let (created_at, id) = after.unwrap_or((Micros::MAX, Id(0)));
+        let sql = standings()
+            .then("AND (e.created_at, e.id) < (?, ?) ORDER BY e.created_at DESC, e.id DESC LIMIT ?")
+            .bind(created_at)
+            .bind(id)
+            .bind(most);
+        each(&self.pools.reads.fetch(sql).await?, standing)
+    }
+
+    /// The log's last sequence number, or `None` if the experiment is gone.
+    pub async fn head(&self, id: Id) -> Result<Option<u64>> {
+        let sql = Sql::new("SELECT (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)")
+            .then("FROM experiments AS e WHERE id = ? AND deleted_at IS NULL")
+            .bind(id);
+        first(&self.pools.reads.fetch(sql).await?, |row| row.count())
+    }
+
+    /// Makes an experiment vanish, and returns whether it was there. [`Store::purge`] frees its space.
+    pub async fn delete(&self, id: Id) -> Result<bool> {
+        let sql = Sql::new("UPDATE experiments SET deleted_at = ?, request_key = NULL")
+            .then("WHERE id = ? AND deleted_at IS NULL")
+            .bind(now())
+            .bind(id);
+        // Taking the turn lets writes that are under way end first, so none lands after the purge.
+        let mut turn = self.turn(id).await?;
+        let changed = turn.connection.execute(sql).await?;
+        turn.commit(&[]).await?;
+        Ok(changed > 0)
+    }
+
+    /// Experiments that have been deleted but not yet purged.
+    pub async fn deleted(&self) -> Result<Vec<Id>> {
+        let sql = Sql::new("SELECT id FROM experiments WHERE deleted_at IS NOT NULL");
+        each(&self.pools.bulk.fetch(sql).await?, |row| Ok(Id(row.get()?)))
+    }
+
+    /// Removes a deleted experiment's rows, a few at a time.
+    pub async fn purge(&self, id: Id) -> Result<()> {
+        let some_rows = || {
+            Sql::new("DELETE FROM log WHERE experiment = ? AND seq <")
+                .then("(SELECT seq FROM log WHERE experiment = ? ORDER BY seq LIMIT 1) + ?")
+                .bind(id)
+                .bind(id)
+                .bind(PURGED_AT_ONCE)
+        };
+        let writes = &self.pools.writes;
+        while writes.execute(some_rows()).await? > 0 {}
+        writes.execute(Sql::new("DELETE FROM checkpoints WHERE experiment = ?").bind(id)).await?;
+        writes.execute(Sql::new("DELETE FROM experiments WHERE id = ?").bind(id)).await.map(drop)
+    }
+}

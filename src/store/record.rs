@@ -1,0 +1,197 @@
+//! What an experiment's log holds.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::format::settings::{LearnerSettings, OracleSettings};
+use crate::learn::{Answer, Entry, EpisodeKey, Fact, Pace, Percept};
+use crate::pomdp::{Action, Belief, State};
+
+/// Microseconds since 1970.
+pub type Micros = i64;
+
+pub fn now() -> Micros {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+/// One row of the log.
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub seq: u64,
+    /// Zero for settings.
+    pub episode: EpisodeKey,
+    /// The step whose state it is about, so the report of step t is at t + 1. Zero for `Learn` and settings.
+    pub step: u32,
+    pub at: Micros,
+    pub event: Event,
+    pub advice: Option<Given>,
+    /// The new status of this step's query, and all open queries, if the record changes them.
+    pub query: Option<(QueryStatus, Vec<OpenQuery>)>,
+    pub totals: Totals,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Settings(Box<Setup>),
+    Start {
+        id: String,
+        request_key: Option<String>,
+        start: Start,
+    },
+    Step {
+        report: Report,
+        episode_reward: f64,
+    },
+    /// `None` retracts the source's answer.
+    Answer {
+        source: String,
+        answer: Option<Answer>,
+    },
+    Learn(bool),
+    /// Only the advice changed.
+    Advice,
+    /// Only the query's status changed.
+    Query,
+}
+
+impl Record {
+    /// What a learner is to make of this record, if anything.
+    pub fn entry(&self) -> Option<Entry> {
+        let fact = match &self.event {
+            Event::Start { start, .. } => start_fact(start.belief.as_deref(), start.learn, start.explore),
+            Event::Step { report, .. } => Fact::Step { action: report.action, percept: report.percept.clone() },
+            Event::Answer { source, answer } => Fact::Answer { source: source.clone(), answer: answer.clone() },
+            Event::Learn(learn) => Fact::Learn(*learn),
+            Event::Settings(_) | Event::Advice | Event::Query => return None,
+        };
+        Some(entry(self.seq, self.episode, self.step, fact))
+    }
+}
+
+pub(super) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool) -> Fact {
+    Fact::Start { belief: belief.and_then(|weights| Belief::from_weights(weights.iter().copied())), learn, explore }
+}
+
+/// A learner counts a step where it leaves, and the log where it arrives.
+pub(super) fn entry(seq: u64, episode: EpisodeKey, step: u32, fact: Fact) -> Entry {
+    Entry { seq, episode, step: step - u32::from(matches!(fact, Fact::Step { .. })), fact }
+}
+
+/// Everything about an experiment that may change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub name: String,
+    #[serde(default)]
+    pub learner: LearnerSettings,
+    #[serde(default)]
+    pub oracle: OracleSettings,
+    #[serde(default)]
+    pub inbox: InboxSettings,
+    #[serde(default)]
+    pub pace: Pace,
+    #[serde(default)]
+    pub seed: i64,
+}
+
+/// How many queries may wait for the oracle, and for how long.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InboxSettings {
+    /// The most queries that are open at a time.
+    #[schema(minimum = 1, maximum = 100)]
+    pub size: i32,
+    /// The seconds after which an unanswered query expires and gives its place up.
+    #[schema(exclusive_minimum = 0)]
+    pub expires_after: f64,
+}
+
+impl Default for InboxSettings {
+    fn default() -> Self {
+        Self { size: 5, expires_after: 3600.0 }
+    }
+}
+
+/// How an episode began.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Start {
+    pub belief: Option<Vec<(State, f64)>>,
+    pub learn: bool,
+    pub explore: bool,
+    pub scene: Scene,
+}
+
+/// What a controller did at a step, and what came of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    pub action: Action,
+    pub percept: Percept,
+    pub reward: Option<f64>,
+    pub done: bool,
+    pub scene: Scene,
+}
+
+/// What else a controller says of the step that it has arrived at.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Scene {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub context: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowed: Option<Vec<Action>>,
+    /// The state, if it is known anyway. A record of it as an answer follows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+}
+
+/// Advice as it was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Given {
+    /// The action and the chance that it had. `None` once the episode is done.
+    pub action: Option<(Action, f64)>,
+    pub exploratory: bool,
+    pub belief: Vec<(State, f64)>,
+    pub lag: u64,
+    /// The code of the reason for asking the oracle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// Where a query stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum QueryStatus {
+    Open,
+    Answered,
+    Declined,
+    Expired,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenQuery {
+    pub episode: EpisodeKey,
+    pub step: u32,
+    pub since: Micros,
+}
+
+/// Running sums over an experiment's log.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub steps: u64,
+    pub episodes: u64,
+    /// Episodes that are done.
+    pub finished: u64,
+    /// Queries that were asked and then answered.
+    pub answered: u64,
+    pub reward: f64,
+    /// The reward of episodes that are done.
+    pub finished_reward: f64,
+    /// The price of the answered queries.
+    pub paid: f64,
+}

@@ -1,0 +1,162 @@
+//! Finding records in a log. Every search walks an index, so none slows as the log grows.
+//!
+//! `seq + 0` keeps a planner from choosing the primary key for a test that only trims the result.
+
+use super::columns::{self, RECORD};
+use super::connection::Pool;
+use super::sql::{Columns, MOST_ROWS, Sql, Value, each, first};
+use super::{Id, Record, Result, Store};
+use crate::learn::{EpisodeKey, Span};
+
+/// One experiment's log up to a sequence number, which later writes leave as it is.
+#[derive(Clone)]
+pub struct History {
+    pool: Pool,
+    experiment: Id,
+    head: u64,
+}
+
+/// A place in the order of episodes and steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bookmark {
+    pub episode: EpisodeKey,
+    pub step: u32,
+    pub seq: u64,
+}
+
+impl Store {
+    pub fn history(&self, experiment: Id, head: u64) -> History {
+        History { pool: self.pools.reads.clone(), experiment, head }
+    }
+
+    /// The same, for long reads that must not crowd out short ones.
+    pub fn bulk_history(&self, experiment: Id, head: u64) -> History {
+        History { pool: self.pools.bulk.clone(), experiment, head }
+    }
+}
+
+impl History {
+    fn select(&self, columns: &'static str) -> Sql {
+        let sql = Sql::new("SELECT").then(columns).then("FROM log WHERE experiment = ? AND seq <= ?");
+        sql.bind(self.experiment).bind(self.head)
+    }
+
+    async fn records(&self, sql: Sql) -> Result<Vec<Record>> {
+        each(&self.pool.fetch(sql).await?, columns::record)
+    }
+
+    /// The rows that meet `condition` for any row of `wanted`, in no order. The condition's one
+    /// parameter is the head.
+    async fn matching<const N: usize, T>(
+        &self,
+        (columns, decode): (&'static str, fn(&mut Columns) -> Result<T>),
+        wanted: Vec<[Value; N]>,
+        condition: &'static str,
+    ) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        for chunk in wanted.chunks(MOST_ROWS) {
+            // SQLite keeps the order of a CROSS JOIN, and so looks each wanted row up.
+            let sql = Sql::new("SELECT").then(columns).then("FROM").rows(chunk.iter().cloned());
+            let sql = sql.then("AS wanted CROSS JOIN log WHERE log.experiment = ? AND").then(condition);
+            found.extend(each(&self.pool.fetch(sql.bind(self.experiment).bind(self.head)).await?, decode)?);
+        }
+        Ok(found)
+    }
+
+    /// The rows from `first` on, in order.
+    pub(super) async fn rows_from<T>(
+        &self,
+        (columns, decode): (&'static str, fn(&mut Columns) -> Result<T>),
+        first: u64,
+    ) -> Result<Vec<T>> {
+        each(&self.pool.fetch(self.select(columns).then("AND seq >= ? ORDER BY seq").bind(first)).await?, decode)
+    }
+
+    /// The rows within the spans, in no order.
+    pub(super) async fn rows_within<T>(
+        &self,
+        layout: (&'static str, fn(&mut Columns) -> Result<T>),
+        spans: &[Span],
+    ) -> Result<Vec<T>> {
+        let bounds = |span: &Span| [span.episode.0.into(), (*span.steps.start()).into(), (*span.steps.end()).into()];
+        let within = "log.episode = wanted.column1 AND log.step BETWEEN wanted.column2 AND wanted.column3
+                      AND log.seq + 0 <= ?";
+        self.matching(layout, spans.iter().map(bounds).collect(), within).await
+    }
+
+    /// The records from `first` on.
+    pub async fn since(&self, first: u64) -> Result<Vec<Record>> {
+        self.rows_from((RECORD, columns::record), first).await
+    }
+
+    /// The records with these sequence numbers.
+    pub async fn at(&self, seqs: impl IntoIterator<Item = u64>) -> Result<Vec<Record>> {
+        let wanted = seqs.into_iter().map(|seq| [seq.into()]).collect();
+        let numbered = "log.seq = wanted.column1 AND log.seq + 0 <= ?";
+        self.matching((RECORD, columns::record), wanted, numbered).await.map(in_order)
+    }
+
+    /// The records of these steps.
+    pub async fn within(&self, spans: &[Span]) -> Result<Vec<Record>> {
+        self.rows_within((RECORD, columns::record), spans).await.map(in_order)
+    }
+
+    /// The records of each episode's first and latest step.
+    pub async fn ends(&self, episodes: &[EpisodeKey]) -> Result<Vec<Record>> {
+        let wanted = episodes.iter().map(|episode| [episode.0.into(), self.experiment.into()]).collect();
+        let at_either_end = "log.episode = wanted.column1 AND log.step IN (0, (
+            SELECT step FROM log WHERE experiment = wanted.column2 AND episode = wanted.column1 AND seq + 0 <= ?
+            ORDER BY step DESC LIMIT 1))";
+        let mut records = self.matching((RECORD, columns::record), wanted, at_either_end).await?;
+        records.retain(|record| record.seq <= self.head);
+        Ok(in_order(records))
+    }
+
+    /// Those of the episodes with these ids that exist.
+    pub async fn episodes_named(&self, ids: &[&str]) -> Result<Vec<EpisodeKey>> {
+        let wanted = ids.iter().map(|&id| [id.into()]).collect();
+        let named = "log.kind = 'start' AND log.name = wanted.column1 AND log.seq + 0 <= ?";
+        self.matching(("log.seq", |row| row.count().map(EpisodeKey)), wanted, named).await
+    }
+
+    /// The id of the episode that a call with this Idempotency-Key started.
+    pub async fn started_by(&self, request_key: &str) -> Result<Option<String>> {
+        let sql = Sql::new("SELECT name FROM log WHERE experiment = ? AND request_key = ? AND seq + 0 <= ?");
+        first(&self.pool.fetch(sql.bind(self.experiment).bind(request_key).bind(self.head)).await?, |row| row.get())
+    }
+
+    /// The latest episodes, newest first.
+    pub async fn latest_episodes(&self, most: u32) -> Result<Vec<EpisodeKey>> {
+        let sql = self.select("seq").then("AND kind = 'start' ORDER BY seq DESC LIMIT ?").bind(most);
+        each(&self.pool.fetch(sql).await?, |row| row.count().map(EpisodeKey))
+    }
+
+    /// The latest records that asked a query, newest first.
+    pub async fn latest_queries(&self, most: u32) -> Result<Vec<Record>> {
+        let asking = "AND query IS NOT NULL AND advice IS NOT NULL ORDER BY seq DESC LIMIT ?";
+        self.records(self.select(RECORD).then(asking).bind(most)).await
+    }
+
+    /// The next records after `mark`, by episode and step, and the mark for those that follow, if any may.
+    pub async fn after(&self, mark: Bookmark, most: u32) -> Result<(Vec<Record>, Option<Bookmark>)> {
+        let sql = Sql::new("SELECT log.* FROM log WHERE experiment = ? AND (episode, step, seq) > (?, ?, ?)")
+            .then("ORDER BY episode, step, seq LIMIT ?")
+            .bind(self.experiment)
+            .bind(mark.episode.0)
+            .bind(mark.step)
+            .bind(mark.seq)
+            .bind(most);
+        let mut records = self.records(sql).await?;
+        let last = records.last().filter(|last| records.len() == most as usize && last.episode.0 <= self.head);
+        let next = last.map(|last| Bookmark { episode: last.episode, step: last.step, seq: last.seq });
+        records.retain(|record| record.seq <= self.head);
+        Ok((records, next))
+    }
+}
+
+/// By sequence number, each once.
+fn in_order(mut records: Vec<Record>) -> Vec<Record> {
+    records.sort_by_key(|record| record.seq);
+    records.dedup_by_key(|record| record.seq);
+    records
+}
