@@ -16,7 +16,11 @@ pub fn read_text(path: &Path) -> Outcome<String> {
 
 /// A model in any format that [`format::read_model`] knows.
 pub fn read_model(path: &Path) -> Outcome<Model> {
-    format::read_model(&read_text(path)?).about(path.display())
+    read_model_file(path).map(|file| file.model)
+}
+
+pub fn read_model_file(path: &Path) -> Outcome<format::ModelFile> {
+    format::read_model_file(&read_text(path)?).about(path.display())
 }
 
 /// Creates or replaces a file with what `write` puts in it.

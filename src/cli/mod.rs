@@ -5,11 +5,13 @@
 
 #[cfg(feature = "service")]
 mod demo;
+mod evaluate;
 mod failure;
 mod files;
 #[cfg(feature = "service")]
 mod keys;
 mod learn;
+mod policy_file;
 #[cfg(feature = "service")]
 mod serve;
 mod simulate;
@@ -39,6 +41,7 @@ enum Command {
     #[cfg(feature = "service")]
     Keys(keys::Args),
     Solve(solve::Args),
+    Evaluate(evaluate::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -50,6 +53,7 @@ pub fn run() -> ExitCode {
         #[cfg(feature = "service")]
         Command::Keys(args) => keys::run(args),
         Command::Solve(args) => solve::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
         Command::Simulate(args) => simulate::run(args),
     };
     failure::report(outcome)

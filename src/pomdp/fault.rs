@@ -117,4 +117,6 @@ impl fmt::Display for Faults {
     }
 }
 
+impl std::error::Error for Fault {}
+
 impl std::error::Error for Faults {}

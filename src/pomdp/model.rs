@@ -8,6 +8,8 @@ use super::{Action, Belief, Fault, Faults, Observation, Rewards, Spaces, State, 
 const ROUNDING_PER_CELL: f64 = 5e-4;
 /// How far a row's sum may be from 1, however many cells it has.
 const MOST_ROUNDING: f64 = 5e-3;
+/// Sums of larger rewards, or their squares, could overflow.
+const LARGEST_REWARD: f64 = 1e100;
 
 /// The parts of a model, not yet checked. Both tables are indexed by [`Spaces::row`].
 #[derive(Clone, Debug)]
@@ -52,10 +54,17 @@ impl Draft {
                 }
             }
         }
-        for rule in self.rewards.rules().iter().filter(|rule| !rule.reward.is_finite()) {
+        for rule in
+            self.rewards.rules().iter().filter(|rule| rule.reward.is_nan() || rule.reward.abs() > LARGEST_REWARD)
+        {
             let action = rule.action.map_or("*", |a| self.spaces.actions.name(a));
             let state = rule.state.map_or("*", |s| self.spaces.states.name(s));
-            faults.push(Fault::new(format!("the reward for action {action:?} and state {state:?} is not finite")));
+            let cause = if rule.reward.is_finite() {
+                format!("is beyond ±{LARGEST_REWARD:e}")
+            } else {
+                "is not finite".into()
+            };
+            faults.push(Fault::new(format!("the reward for action {action:?} and state {state:?} {cause}")));
         }
         let start = Belief::from_weights(self.start.iter().enumerate().map(|(s, &p)| (State(s as u32), p)));
         let (Some(start), true) = (start, faults.is_empty()) else {

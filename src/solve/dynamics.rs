@@ -87,6 +87,16 @@ impl<'a> Dynamics<'a> {
     /// α(s) = R(s) + γ Σ T(s, s′) ahead(s′)
     #[inline(always)]
     pub fn look_ahead(&self, action: Action, ahead: &[f64], alpha: &mut [f64]) {
+        self.expect(action, ahead, alpha);
+        let discount = self.model.discount();
+        for (value, reward) in alpha.iter_mut().zip(self.model.expected_rewards(action)) {
+            *value = reward + discount * *value;
+        }
+    }
+
+    /// α(s) = Σ T(s, s′) ahead(s′)
+    #[inline(always)]
+    pub fn expect(&self, action: Action, ahead: &[f64], alpha: &mut [f64]) {
         let strips = &self.actions[action.index()];
         alpha.fill(0.0);
         for row in &strips.rows {
@@ -97,10 +107,6 @@ impl<'a> Dynamics<'a> {
         }
         for &(state, next, p) in &strips.cells {
             alpha[state as usize] += p * ahead[next as usize];
-        }
-        let discount = self.model.discount();
-        for (value, reward) in alpha.iter_mut().zip(self.model.expected_rewards(action)) {
-            *value = reward + discount * *value;
         }
     }
 

@@ -1,10 +1,12 @@
 //! Finds which alpha vector is highest at a belief.
 
-use super::simd::{Best, LANES, Lanes, Search};
+use super::simd::{Best, LANES, Lanes, Search, extent};
 use crate::pomdp::Belief;
 
 /// Probabilities below this cannot sway an `f32` sum, and their products would be subnormal.
 pub const LEAST_PROBABILITY: f64 = 1e-12;
+/// Keeps the reciprocal of the unit finite.
+const LEAST_UNIT: f64 = 1e-200;
 
 /// Alpha vectors in `f32`, state-major in blocks, for choosing among them and never for valuing them.
 ///
@@ -33,8 +35,8 @@ impl Envelope {
         const TILE: usize = 64;
         self.reference.clear();
         self.reference.extend(&vectors[reference * states..][..states]);
-        let (low, high) = super::simd::extent(&self.reference);
-        self.unit = (high - low).max(1.0);
+        let spread = |values| Some(extent(values)).map(|(low, high)| high - low).filter(|&spread| spread > 0.0);
+        self.unit = spread(&self.reference).or_else(|| spread(vectors)).unwrap_or(1.0).max(LEAST_UNIT);
         self.len = vectors.len() / states;
         self.blocks.resize(self.len.div_ceil(LANES) * (states + 1), Lanes([0.0; LANES]));
         let scale = self.unit.recip();

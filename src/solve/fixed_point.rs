@@ -70,7 +70,11 @@ impl<'a> Accelerator<'a> {
         loop {
             let (slot, used) = (count % MEMORY, MEMORY.min(count + 1));
             self.results[slot].resize(values.len(), 0.0);
-            self.budget.spend(sweep(values, &mut self.results[slot]) + 200 + values.len() * (2 + used) / 3);
+            self.budget.spend(
+                sweep(values, &mut self.results[slot])
+                    + 200
+                    + values.len() * (2 + used) / if values.len() > 50_000 { 1 } else { 3 },
+            );
             let residual = self.measure(values, slot, used);
             (least, idle) = if residual.size() < 0.99 * least { (residual.size(), 0) } else { (least, idle + 1) };
             // The error is not monotone, so a stalled iteration waits for one of its better moments.

@@ -8,6 +8,9 @@ use super::fixed_point::{Accelerator, Residual};
 use super::simd::vectorized;
 use crate::pomdp::{Action, Belief, Element, Model, Spaces, State};
 
+/// The most numbers in a graph's vectors and links. A solve holds up to 130 bytes for each.
+const MOST_CELLS: usize = 32_000_000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
     states: usize,
@@ -19,6 +22,9 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// The link of a node after which a finite horizon ends.
+    pub const END: u32 = u32::MAX;
+
     pub fn new(states: usize, fan_out: usize) -> Self {
         Self::with_capacity(states, fan_out, 0)
     }
@@ -95,6 +101,22 @@ impl Graph {
     pub fn best(&self, belief: &Belief) -> (usize, f64) {
         let values = self.vectors.chunks(self.states).map(|vector| belief.dot(vector)).enumerate();
         values.fold((0, f64::NEG_INFINITY), |best, other| if other.1 > best.1 { other } else { best })
+    }
+
+    /// How many more nodes it may take.
+    pub fn room(&self) -> usize {
+        (MOST_CELLS / (self.states + self.fan_out)).saturating_sub(self.nodes())
+    }
+
+    /// These nodes, with their links as they are.
+    pub(super) fn select(&self, nodes: Vec<usize>) -> Self {
+        let mut selected = Self::with_capacity(self.states, self.fan_out, nodes.len());
+        nodes.into_iter().for_each(|node| selected.push(self.action(node), self.links(node), self.vector(node)));
+        selected
+    }
+
+    pub(super) fn without_links(&self) -> Self {
+        Self { fan_out: 0, links: Vec::new(), ..self.clone() }
     }
 
     /// Whether this is a whole graph over these spaces.

@@ -1,5 +1,6 @@
 //! Ways to solve a model: point-based, exact and QMDP, with bounds and policy graphs.
 
+pub mod exact;
 pub mod point_based;
 pub mod qmdp;
 
@@ -10,6 +11,7 @@ mod envelope;
 mod fixed_point;
 mod graph;
 mod policy;
+mod routes;
 mod simd;
 mod simulate;
 mod upper;
@@ -18,6 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use graph::Graph;
 pub use policy::Policy;
+pub use routes::{Route, graph_return, routes};
 pub use simulate::{Return, evaluate, evaluate_for, steps_that_matter};
 
 /// A policy, with proven bounds on the optimal value at the start belief.

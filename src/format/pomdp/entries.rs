@@ -1,9 +1,9 @@
 //! The `T`, `O` and `R` statements.
 
 use super::lexer::Lexer;
-use super::overlay::{Overlay, Write};
 use super::preamble::Declared;
 use crate::format::limits;
+use crate::format::overlay::{Overlay, Write};
 use crate::pomdp::{Action, Element, Fault, Observation, RewardRule, State};
 
 /// The spaces, and the entries read so far.

@@ -1,9 +1,7 @@
 //! Splits a `.pomdp` file into words and colons. Line breaks mean nothing in this grammar.
 
+use crate::format::quote;
 use crate::pomdp::Fault;
-
-/// Messages quote at most this many characters of a word.
-const LONGEST_QUOTE: usize = 60;
 
 /// A place in the text, always at the start of a word, at a colon or at the end.
 #[derive(Clone, Copy)]
@@ -164,14 +162,6 @@ impl<'a> Lexer<'a> {
             word => (self.line, quote(word)),
         };
         Fault::on_line(line, format!("expected {wanted}, but found {found}"))
-    }
-}
-
-/// A word as messages show it.
-pub fn quote(word: &str) -> String {
-    match word.char_indices().nth(LONGEST_QUOTE) {
-        Some((end, _)) => format!("{:?}…", &word[..end]),
-        None => format!("{word:?}"),
     }
 }
 

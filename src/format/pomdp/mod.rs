@@ -2,7 +2,6 @@
 
 mod entries;
 mod lexer;
-mod overlay;
 mod preamble;
 mod read;
 mod write;

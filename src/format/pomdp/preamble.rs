@@ -1,8 +1,8 @@
 //! The declarations of the three spaces, and the start belief.
 
 use super::NAMES_COMMENT;
-use super::lexer::{Lexer, quote};
-use crate::format::limits;
+use super::lexer::Lexer;
+use crate::format::{limits, quote};
 use crate::pomdp::{Element, Fault, Space, State};
 
 /// A space, and how entries refer to its members.

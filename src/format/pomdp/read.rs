@@ -1,9 +1,9 @@
 //! Reads a `.pomdp` file, statement by statement.
 
 use super::entries::Body;
-use super::lexer::{Lexer, quote};
+use super::lexer::Lexer;
 use super::preamble::{self, Declared, StartForm};
-use crate::format::limits;
+use crate::format::{limits, quote};
 use crate::pomdp::{Action, Draft, Fault, Faults, Model, Observation, RewardRule, Spaces, State, nearest};
 
 const HEADS: [&str; 9] = ["T", "O", "R", "discount", "values", "states", "actions", "observations", "start"];

@@ -64,7 +64,7 @@ impl Growth<'_, '_> {
     }
 
     /// The policy's action and value at a belief.
-    fn best(&mut self, belief: &Belief) -> (Action, f64) {
+    pub fn best(&mut self, belief: &Belief) -> (Action, f64) {
         let (envelope, entries) = (&self.worker.envelope, belief.entries().len());
         self.worker.planner.ticks += 30 + 2 * entries + envelope.ticks(1, entries);
         let (action, vector) = self.node(envelope.best(belief).unwrap_or(0));
@@ -135,9 +135,9 @@ impl Growth<'_, '_> {
         }
         let mut leader = LEADERS[rng.random_range(0..LEADERS.len())];
         let (noise, change) =
-            (knob!("NOISE", 0.3) * rng.random::<f64>(), knob!("CHANGE", 0.5) * rng.random::<f64>().powi(2));
+            (knob!("NOISE", 0.2) * rng.random::<f64>(), knob!("CHANGE", 0.7) * rng.random::<f64>().powi(2));
         let mut state = from.draw(rng.random());
-        let mut path = vec![Point { belief: from, weight: knob!("WEIGHT", 0.1) }];
+        let mut path = vec![Point { belief: from, weight: knob!("WEIGHT", 0.2) }];
         while path.len() < depth {
             let Point { belief, weight } = &path[path.len() - 1];
             let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(belief), self.best(belief));

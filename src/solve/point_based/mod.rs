@@ -88,6 +88,9 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
     let search = || search::run(&problem, options);
     // Starting inside the pool spares a handover at every fork.
     let (graph, stopped) = if options.threads > 1 { rayon::scope(|_| search()) } else { search() };
+    if knob!("WORK", 0.0) > 0.0 {
+        eprintln!("{}", budget.spent());
+    }
     let lower = graph.best(model.start()).1;
     Solution { lower, upper: problem.upper.best(model.start()).1.max(lower), policy: graph.into(), stopped }
 }

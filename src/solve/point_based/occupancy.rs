@@ -80,11 +80,11 @@ impl<'a> Tracer<'a> {
             self.waiting.added(node, state.index()..state.index() + 1, mass);
         }
         let (mut before, mut ratio) = (1.0, 0.0);
-        for _ in 0..knob!("OSWEEPS", 12.0) as usize {
-            self.sweep(graph, order, knob!("OLEAST", 1e-2) * before / nodes as f64, 1.0, price);
+        for _ in 0..knob!("OSWEEPS", 10.0) as usize {
+            self.sweep(graph, order, knob!("OLEAST", 0.05) * before / nodes as f64, 1.0, price);
             let left: f64 = self.waiting.sums.iter().sum();
             (before, ratio) = (left, (left / before).min(discount));
-            if left < knob!("OLEFT", 0.1) || self.problem.budget.is_late() {
+            if left < knob!("OLEFT", 0.2) || self.problem.budget.is_late() {
                 break;
             }
         }
@@ -111,7 +111,7 @@ impl<'a> Tracer<'a> {
         let (span, sum, waiting) = self.waiting.take(node, states);
         crate::solve::simd::add_scaled(&mut self.visits.amounts[node * states..][span.clone()], factor, waiting);
         self.visits.added(node, span.clone(), factor * sum);
-        let least = (knob!("OCUT", 1e-2) * price / (factor * self.problem.stake)).min(knob!("OMAX", 1e-3) * sum);
+        let least = (knob!("OCUT", 0.05) * price / (factor * self.problem.stake)).min(knob!("OMAX", 0.003) * sum);
         let mass = span.clone().zip(&*waiting).filter(|entry| *entry.1 > least);
         let mass = mass.map(|(state, p)| (State::new(state), discount * p));
         let mut ticks = 2 * span.len() + self.prediction.set(&self.problem.dynamics, action, mass, least);

@@ -64,6 +64,6 @@ impl Problem<'_> {
 
     /// The probability below which an outcome cannot matter to a point of this weight.
     pub fn cutoff(&self, price: f64, weight: f64) -> f64 {
-        (knob!("CUT", 0.1) * price / (weight * self.stake)).clamp(1e-12, knob!("MAXCUT", 1e-4))
+        (knob!("CUT", 0.04) * price / (weight * self.stake)).clamp(1e-12, knob!("MAXCUT", 1e-4))
     }
 }

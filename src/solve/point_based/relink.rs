@@ -36,7 +36,7 @@ impl Revision<'_, '_> {
             let Some(Point { belief, weight }) = &self.points[node] else { continue };
             let value = |node| belief.dot(self.graph.vector(node));
             let loss = self.envelope.best(belief).map_or(f64::INFINITY, |other| weight * (value(node) - value(other)));
-            self.envelope.show(node, loss > knob!("KEEP", 0.3) * self.price);
+            self.envelope.show(node, loss > knob!("KEEP", 0.2) * self.price);
             self.problem.budget.spend(60 + 4 * belief.entries().len() + self.envelope.ticks(1, belief.entries().len()));
         }
     }
@@ -50,7 +50,7 @@ impl Revision<'_, '_> {
         let order = successors_first(&self.propose(fallbacks), root);
         let proposed = self.graph.all_links().to_vec();
         let mut usage = tracer.trace(&self.graph, &order, &sources, self.price);
-        for _ in 0..knob!("PASSES", 4.0) as usize {
+        for _ in 0..knob!("PASSES", 8.0) as usize {
             if self.problem.budget.is_late() || !self.take_back(&old, &usage) {
                 break;
             }
@@ -113,9 +113,9 @@ impl Revision<'_, '_> {
         let changes =
             changes.iter().enumerate().flat_map(|(node, links)| links.iter().map(move |&(z, by)| (node, z, by)));
         let (harmful, others): (Vec<_>, Vec<_>) =
-            changes.partition(|change| change.2 < -knob!("REV", 0.3) * self.price);
+            changes.partition(|change| change.2 < -knob!("REV", 0.1) * self.price);
         let total = |changes: &[(usize, usize, f64)]| changes.iter().map(|change| change.2).sum::<f64>();
-        if -total(&harmful) <= knob!("LOSS", 0.3) * total(&others).max(0.0) {
+        if -total(&harmful) <= knob!("LOSS", 0.1) * total(&others).max(0.0) {
             return false;
         }
         for (node, observation, _) in harmful {
@@ -148,7 +148,7 @@ impl Revision<'_, '_> {
 /// A node that the policy has (nearly) left keeps its old point for a while, as a spare: it may be
 /// one half of a better plan whose other half is yet to be found.
 fn heavier(visited: Option<Point>, earlier: Option<Point>) -> Option<Point> {
-    let fade = |point: Point| Point { weight: knob!("DECAY", 0.3) * point.weight.min(knob!("WEIGHT", 0.1)), ..point };
+    let fade = |point: Point| Point { weight: knob!("DECAY", 0.5) * point.weight.min(knob!("WEIGHT", 0.2)), ..point };
     match (visited, earlier.map(fade)) {
         (Some(visited), Some(spare)) if spare.weight * knob!("SPARE", 0.01) > visited.weight => Some(spare),
         (visited, spare) => visited.or(spare),

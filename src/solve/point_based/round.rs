@@ -41,6 +41,8 @@ pub struct Improver<'a> {
 struct Grown {
     added: usize,
     exploring: usize,
+    /// What trajectories added to the value of the start belief.
+    discovered: f64,
 }
 
 impl<'a> Improver<'a> {
@@ -50,13 +52,13 @@ impl<'a> Improver<'a> {
         let order: Vec<usize> = (0..graph.nodes()).collect();
         if !warm {
             graph.evaluate(&problem.dynamics, &mut accelerator, |residual, _| {
-                residual.size() < knob!("BLIND", 0.1) * problem.stake
+                residual.size() < knob!("BLIND", 0.5) * problem.stake
             });
         }
         let gap = (problem.upper.best(start).1 - graph.best(start).1)
             .clamp(1e-3 * problem.stake, knob!("PRICECAP", 10.0) * problem.stake);
-        let price =
-            knob!("PRICE", 1e-3) * gap / if warm { (knob!("WARM", 0.3) * graph.nodes() as f64).max(1.0) } else { 1.0 };
+        let price = knob!("PRICE", 0.0003) * gap
+            / if warm { (knob!("WARM", 0.3) * graph.nodes() as f64).max(1.0) } else { 1.0 };
         let mut tracer = Tracer::new(problem);
         let usage = tracer.trace(&graph, &order, &problem.sources(&graph, |_| true), price);
         let worker = |number| {
@@ -66,7 +68,7 @@ impl<'a> Improver<'a> {
         };
         let (workers, fallbacks) = ((0..threads).map(worker).collect(), Fallbacks::new(&problem.dynamics));
         let (curiosity, allowance) =
-            (knob!("SHARE", 0.3), if warm { 0.0 } else { knob!("CREDIT", 1.0) * problem.budget.ticks() as f64 });
+            (knob!("SHARE0", 0.5), if warm { 0.0 } else { knob!("CREDIT", 1.0) * problem.budget.ticks() as f64 });
         let mut improver = Self {
             problem,
             graph,
@@ -92,7 +94,7 @@ impl<'a> Improver<'a> {
     /// Adds at most `room` nodes while `may_grow`, then revises and evaluates the graph.
     pub fn round(&mut self, room: usize, may_grow: impl Fn() -> bool + Sync) {
         let (nodes, score, began) = (self.graph.nodes(), self.score, self.problem.budget.ticks());
-        let wanted = knob!("BASE", 8.0) as usize + (knob!("MOST", 0.5) * nodes as f64) as usize;
+        let wanted = knob!("BASE", 8.0) as usize + (knob!("MOST", 0.35) * nodes as f64) as usize;
         let t0 = std::time::Instant::now();
         let grown = self.grow(wanted.min(room / 2), may_grow);
         let t1 = t0.elapsed();
@@ -109,10 +111,14 @@ impl<'a> Improver<'a> {
                 (t0.elapsed() - t2).as_micros()
             );
         }
-        let stalled = self.score - score < knob!("STALL", 1.0) * self.price;
-        self.curiosity =
-            (self.curiosity * if stalled { 2.0 } else { 0.5 }).clamp(knob!("SHARE", 0.3), knob!("MAXSHARE", 2.0));
         let others = (self.problem.budget.ticks() - began) as f64 - grown.exploring as f64;
+        if grown.exploring > 0 {
+            let stalled = self.score - score < knob!("STALL", 1.0) * self.price;
+            let pays = knob!("BIAS", 0.3) * grown.discovered * others
+                > (self.score - score - grown.discovered) * grown.exploring as f64;
+            let factor = if stalled || pays { knob!("UP", 2.0) } else { knob!("DOWN", 0.5) };
+            self.curiosity = (self.curiosity * factor).clamp(knob!("SHARE", 0.12), knob!("MAXSHARE", 4.0));
+        }
         self.allowance = (self.allowance - grown.exploring as f64).min(0.0) + self.curiosity * others;
         if (grown.added as f64) < knob!("FEW", 0.3) * wanted as f64
             || self.graph.nodes() as f64 <= knob!("GROW", 1.0) * nodes as f64
@@ -127,7 +133,7 @@ impl<'a> Improver<'a> {
         let (nodes, states, threads) = (graph.nodes(), graph.states(), self.workers.len());
         let (root, _) = graph.best(problem.model.start());
         crew::each(&mut self.workers, |worker| worker.envelope.refill(graph.vectors(), states, root));
-        let tries = knob!("TBASE", 16.0) as usize + (knob!("TRIES", 2.0) * nodes as f64) as usize;
+        let tries = knob!("TBASE", 16.0) as usize + (knob!("TRIES", 1.5) * nodes as f64) as usize;
         let links = busy_links(&usage.flows, price / problem.stake, tries, &mut self.workers[0].rng);
         problem.budget.spend(
             3 * nodes * states + 10 * usage.flows.len() + self.fallbacks.choose(&self.workers[0].envelope, root),
@@ -146,16 +152,20 @@ impl<'a> Improver<'a> {
                 let belief = growth.any_corner();
                 growth.offer(Point { belief, weight: problem.coverage / states as f64 });
             }
-            let (before, most) = (growth.ticks, growth.added.nodes() + (knob!("FOUND", 1.0) * wanted as f64) as usize);
+            let start = Point { belief: problem.model.start().clone(), weight: 1.0 - problem.coverage };
+            growth.offer(start.clone());
+            let value = growth.best(&start.belief).1;
+            let (before, most) = (growth.ticks, growth.added.nodes() + (knob!("FOUND", 2.0) * wanted as f64) as usize);
             while ((growth.ticks - before) as f64) < allowance && growth.added.nodes() < most && may_grow() {
                 growth.explore(usage);
             }
             let exploring = growth.ticks - before;
-            growth.offer(Point { belief: problem.model.start().clone(), weight: 1.0 - problem.coverage });
-            (growth.added, growth.points, exploring)
+            let discovered = growth.best(&start.belief).1 - value;
+            (growth.added, growth.points, (exploring, discovered))
         });
 
-        let exploring = shares.iter().map(|share| share.2).sum();
+        let exploring = shares.iter().map(|share| share.2.0).sum();
+        let discovered = shares.iter().map(|share| share.2.1).fold(0.0, f64::max);
         for (number, (added, points, _)) in shares.into_iter().enumerate() {
             if number > 0 {
                 added.vectors().chunks(states).for_each(|vector| self.workers[0].envelope.push(vector));
@@ -163,7 +173,7 @@ impl<'a> Improver<'a> {
             self.graph.append(&added, nodes);
             self.usage.points.extend(points.into_iter().map(Some));
         }
-        Grown { added: self.graph.nodes() - nodes, exploring }
+        Grown { added: self.graph.nodes() - nodes, exploring, discovered }
     }
 
     fn revise(&mut self, first_new: usize) {

@@ -8,8 +8,6 @@ use super::{Options, knob};
 use crate::solve::fixed_point::Accelerator;
 use crate::solve::{Graph, Stopped};
 
-/// The most numbers in a graph's vectors and links. A solve holds about 130 bytes for each.
-const MOST_CELLS: usize = 32_000_000;
 /// Gains below this share of the value do not put off convergence.
 const LEAST_GAIN: f64 = 1e-6;
 /// Work without a gain before a solve has converged, besides as much again as led to the last gain.
@@ -28,7 +26,6 @@ struct Proven {
 /// The best graph found, with vectors that are lower bounds, and why the search ended.
 pub fn run(problem: &Problem, options: &Options) -> (Graph, Stopped) {
     let (spaces, start, budget) = (problem.model.spaces(), problem.model.start(), problem.budget);
-    let (states, observations) = (spaces.states.count(), spaces.observations.count());
     let warm = options.warm_start.map(|policy| policy.graph()).filter(|graph| graph.suits(spaces));
     let graph = warm.cloned().unwrap_or_else(|| Graph::blind(&problem.dynamics));
     let mut improver = Improver::new(problem, graph, warm.is_some(), options.threads.max(1), options.seed);
@@ -55,7 +52,7 @@ pub fn run(problem: &Problem, options: &Options) -> (Graph, Stopped) {
             return (graph, Stopped::Target);
         }
         let has_work = || options.work.is_none_or(|work| budget.spent() < work - work / RESERVED_SHARE);
-        let room = (MOST_CELLS / (states + observations)).saturating_sub(improver.graph.nodes());
+        let room = improver.graph.room();
         let is_optimal = problem.coverage == 0.0 && problem.upper.best(start).1 - value <= 1e-7 * problem.stake;
         if is_optimal || improver.is_exacting() && budget.spent() > 2 * gained_at + patience {
             break Stopped::Converged;

@@ -14,6 +14,8 @@ pub enum Write {
     /// This and the others replace the whole row.
     Constant(f64),
     Identity,
+    /// This outcome for certain.
+    Only(u32),
     Start,
     /// A range of [`Overlay::listed`].
     Listed(u32, u32),
@@ -68,7 +70,7 @@ impl Overlay {
             let base = match whole {
                 Write::Cell(..) | Write::Constant(0.0) => 0,
                 Write::Constant(_) => self.outcomes,
-                Write::Identity => 1,
+                Write::Identity | Write::Only(_) => 1,
                 Write::Start => start.len(),
                 Write::Listed(first, end) => (end - first) as usize,
             };
@@ -85,6 +87,7 @@ impl Overlay {
                 Write::Cell(..) | Write::Constant(0.0) => {}
                 Write::Constant(p) => row.extend((0..self.outcomes as u32).map(|outcome| (outcome, p))),
                 Write::Identity => row.push((state as u32, 1.0)),
+                Write::Only(outcome) => row.push((outcome, 1.0)),
                 Write::Start => row.extend(&start),
                 Write::Listed(first, end) => row.extend(&self.listed[first as usize..end as usize]),
             }

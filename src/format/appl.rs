@@ -1,0 +1,91 @@
+//! APPL's `.policy` format: XML with a set of vectors for each value of the fully observed variables.
+//!
+//! Those variables are the leading digits of a state's number, so each such vector is one slice
+//! of a vector over all states.
+
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+
+use super::vectors::{action, read_values, write_values};
+use super::xml::{self, Node};
+use crate::pomdp::{Action, Fault, Spaces};
+use crate::solve::{Graph, Policy};
+
+/// Writes a policy. `observed` is [`super::ModelFile::observed`], which is 1 for a `.pomdp` model.
+pub fn write(policy: &Policy, observed: usize, out: impl Write) -> io::Result<()> {
+    let (graph, mut out) = (policy.graph(), io::BufWriter::new(out));
+    let (length, count) = (graph.states() / observed, graph.nodes() * observed);
+    writeln!(out, r#"<?xml version="1.0" encoding="ISO-8859-1"?>"#)?;
+    writeln!(out, r#"<Policy version="0.1" type="value">"#)?;
+    writeln!(out, r#"<AlphaVector vectorLength="{length}" numObsValue="{observed}" numVectors="{count}">"#)?;
+    for value in 0..observed {
+        for node in 0..graph.nodes() {
+            write!(out, r#"<Vector action="{}" obsValue="{value}">"#, graph.action(node).0)?;
+            write_values(&graph.vector(node)[value * length..][..length], &mut out)?;
+            writeln!(out, "</Vector>")?;
+        }
+    }
+    writeln!(out, "</AlphaVector> </Policy>")?;
+    out.flush()
+}
+
+pub fn read(text: &str, spaces: &Spaces) -> Result<Policy, Fault> {
+    let root = xml::parse(text, "Policy")?;
+    let (set, states) = (root.child("AlphaVector")?, spaces.states.count());
+    let length = whole(set, "vectorLength", states + 1)?;
+    if length * whole(set, "numObsValue", states + 1)? != states {
+        return Err(set.fault(format!("the vectors do not span the model's {states} states")));
+    }
+    let slice = |node: &Node| {
+        let action = action(node.required("action")?, spaces).map_err(|message| node.fault(message))?;
+        Ok((action, whole(node, "obsValue", states / length)?, values(node, length)?))
+    };
+    let mut graph = Graph::new(states, 0);
+    if set.children.is_empty() || set.children.len() * length > graph.room() * states {
+        return Err(set.fault(format!("a policy must have from 1 to {} vectors", graph.room() * states / length)));
+    }
+    let slices: Vec<(Action, usize, Vec<f64>)> = set.children.iter().map(slice).collect::<Result<_, Fault>>()?;
+
+    // Slices of one action share whole vectors. What none fills is too low ever to be chosen.
+    let lowest = slices.iter().flat_map(|slice| &slice.2).fold(f64::INFINITY, |low, &value| low.min(value));
+    let (mut wholes, mut places, mut filled) = (Vec::new(), HashMap::default(), HashMap::default());
+    for (action, value, slice) in slices {
+        let rank: &mut usize = filled.entry((action, value)).or_default();
+        let place = *places.entry((action, *rank)).or_insert(wholes.len());
+        *rank += 1;
+        if place == graph.room() {
+            return Err(set.fault(format!("the policy needs more than {place} vectors over all states")));
+        } else if place == wholes.len() {
+            wholes.push((action, vec![lowest - lowest.abs() - 1.0; states]));
+        }
+        wholes[place].1[value * length..][..length].copy_from_slice(&slice);
+    }
+    wholes.into_iter().for_each(|(action, vector)| graph.push(action, &[], &vector));
+    Ok(graph.into())
+}
+
+/// An attribute that is a whole number below `end`.
+fn whole(node: &Node, attribute: &str, end: usize) -> Result<usize, Fault> {
+    let number = node.required(attribute)?.trim().parse().ok().filter(|&number| number < end);
+    number.ok_or_else(|| node.fault(format!("{attribute} must be a whole number below {end} for this model")))
+}
+
+fn values(node: &Node, length: usize) -> Result<Vec<f64>, Fault> {
+    match node.name.as_str() {
+        "Vector" => read_values(&node.text, length).map_err(|message| node.fault(message)),
+        "SparseVector" => {
+            let mut values = vec![0.0; length];
+            for entry in &node.children {
+                match super::finite_numbers(&entry.text).as_deref() {
+                    Ok(&[at, value]) if at.fract() == 0.0 && (0.0..length as f64).contains(&at) => {
+                        values[at as usize] = value
+                    }
+                    _ => return Err(entry.fault(format!("expected an index below {length}, and a value"))),
+                }
+            }
+            Ok(values)
+        }
+        _ => Err(node.not_understood()),
+    }
+}

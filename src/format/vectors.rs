@@ -1,0 +1,41 @@
+//! What the policy formats share.
+
+use std::io::{self, Write};
+
+use crate::pomdp::{Action, Spaces};
+
+/// The lines that are not blank, numbered from 1.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.trim_start_matches('\u{feff}').split_inclusive(['\n', '\r']);
+    let mut number = 1;
+    let mut after_return = false;
+    let numbered = lines.map(move |line| {
+        let this = number;
+        number += usize::from(!(after_return && line == "\n"));
+        after_return = line.ends_with('\r');
+        (this, line.trim())
+    });
+    numbered.filter(|line| !line.1.is_empty())
+}
+
+pub fn action(word: &str, spaces: &Spaces) -> Result<Action, String> {
+    let count = spaces.actions.count();
+    let index = word.trim().parse::<u32>().ok().filter(|&index| (index as usize) < count);
+    index.map(Action).ok_or_else(|| {
+        format!("expected the number of an action, from 0 to {}, but found {}", count - 1, super::quote(word))
+    })
+}
+
+/// Reads exactly `count` finite numbers.
+pub fn read_values(text: &str, count: usize) -> Result<Vec<f64>, String> {
+    let values = super::finite_numbers(text)?;
+    if values.len() != count {
+        return Err(format!("the vector has {} values, but the model needs {count}", values.len()));
+    }
+    Ok(values)
+}
+
+/// Writes numbers with all their digits, each followed by a space.
+pub fn write_values(values: &[f64], out: &mut impl Write) -> io::Result<()> {
+    values.iter().try_for_each(|value| write!(out, "{value:?} "))
+}
