@@ -12,7 +12,7 @@ use super::{Outcome, files};
 use crate::format::settings::{LearnerSettings, OracleSettings};
 use crate::format::{self, settings};
 use crate::learn::Pace;
-use crate::study::{Run, Trial, Yardstick, earned};
+use crate::study::{EpisodeResult, Run, Trial, Yardstick, earned};
 use crate::web::{panels, report, text};
 
 /// Learn a simulated world, and score the result against the truth
@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Outcome {
         last = Some((learner.progress(), learner.candidates()));
         queries += episode.queries;
         bar.set_message(format!("{queries} queries"));
-        bar.inc(episode.steps.into());
+        bar.inc(episode.steps);
     });
     bar.set_message("scoring");
     let summary = summarise(&trial, &run, args.runs as usize);
@@ -108,7 +108,7 @@ fn summarise(trial: &Trial, run: &Run, runs: usize) -> Summary {
         untaught_return: yardstick.untaught,
         true_model_return: yardstick.best,
         score: yardstick.score(earned),
-        net_reward: run.net_reward(),
+        net_reward: EpisodeResult::total(&run.episodes).net_reward(run.query_cost),
         query_cost: run.query_cost,
         changes: run.posterior.changes.iter().map(|change| change.step).collect(),
         seconds: run.seconds,

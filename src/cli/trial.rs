@@ -21,9 +21,9 @@ pub struct TrialArgs {
     /// A prior in JSON. Rows that it leaves certain are the true ones
     #[arg(long, value_name = "FILE")]
     prior: Option<PathBuf>,
-    /// The model that holds for the first half of the steps, before the world changes
-    #[arg(long, value_name = "FILE")]
-    before: Option<PathBuf>,
+    /// The world during the first half of the steps, before it changes
+    #[arg(long, value_name = "WORLD|FILE")]
+    before: Option<String>,
     /// Steps to learn for
     #[arg(long, default_value_t = 3_000, value_parser = clap::value_parser!(u64).range(1..=100_000_000))]
     steps: u64,
@@ -34,7 +34,7 @@ pub struct TrialArgs {
 
 impl TrialArgs {
     pub fn trial(&self) -> Outcome<Trial> {
-        let (truth, own_prior) = self.world()?;
+        let (truth, own_prior) = world(&self.world)?;
         check_learnable(&truth).about(&self.world)?;
         let prior = match (&self.prior, self.knowledge, own_prior) {
             (Some(file), ..) => {
@@ -42,9 +42,9 @@ impl TrialArgs {
                 Arc::new(spec.resolve(&truth).about(file.display())?)
             }
             (None, None, Some(own)) => own,
-            (None, knowledge, _) => Arc::new(hidden(&truth, knowledge.unwrap_or(Knowledge::Support))?),
+            (None, knowledge, _) => hidden(&truth, knowledge.unwrap_or(Knowledge::Support))?,
         };
-        let before = self.before.as_deref().map(files::read_model).transpose()?;
+        let before = self.before.as_deref().map(world).transpose()?.map(|before| before.0);
         if before.as_ref().is_some_and(|before| before.spaces() != truth.spaces()) {
             return Err(
                 "the --before model must have the world's states, actions and observations, in its order".into()
@@ -52,29 +52,30 @@ impl TrialArgs {
         }
         Ok(Trial { truth, before, prior, steps: self.steps, episode_steps: self.episode_steps })
     }
-
-    fn world(&self) -> Outcome<(Model, Option<Arc<Prior>>)> {
-        if let Some(world) = worlds::named(&self.world.to_lowercase()) {
-            return Ok((world.truth, Some(world.prior)));
-        }
-        let path = Path::new(&self.world);
-        if !path.exists() {
-            let hint = nearest(&self.world, worlds::NAMES).map_or_else(
-                || format!("the worlds are {}", worlds::NAMES.join(", ")),
-                |near| format!("did you mean {near:?}?"),
-            );
-            return Err(format!("{:?} is neither a file nor a built-in world; {hint}", self.world).into());
-        }
-        Ok((files::read_model(path)?, None))
-    }
 }
 
-fn hidden(truth: &Model, knowledge: Knowledge) -> Outcome<Prior> {
+/// A true model, with its own prior if it is built in.
+fn world(name: &str) -> Outcome<(Model, Option<Arc<Prior>>)> {
+    if let Some(world) = worlds::named(&name.to_lowercase()) {
+        return Ok((world.truth, Some(world.prior)));
+    }
+    let path = Path::new(name);
+    if !path.exists() {
+        let hint = nearest(name, worlds::NAMES).map_or_else(
+            || format!("the worlds are {}", worlds::NAMES.join(", ")),
+            |near| format!("did you mean {near:?}?"),
+        );
+        return Err(format!("{:?} is neither a file nor a built-in world; {hint}", name).into());
+    }
+    Ok((files::read_model(path)?, None))
+}
+
+pub fn hidden(truth: &Model, knowledge: Knowledge) -> Outcome<Arc<Prior>> {
     let counts = knowledge.most_counts(truth);
     if counts > MOST_COUNTS {
         return Err(
             format!("that --knowledge leaves {counts} counts to learn, and the limit is {}", MOST_COUNTS).into()
         );
     }
-    Ok(hide_numbers(truth, knowledge))
+    Ok(Arc::new(hide_numbers(truth, knowledge)))
 }

@@ -10,7 +10,13 @@ use crate::pomdp::{Action, Element};
 const TEMPERATURE: f64 = 0.02;
 /// The chance of trying an action for its own sake when nothing at all is known of it. Drawn models
 /// explore what they hope for; this reaches the actions that they all dismiss.
-const CURIOSITY: f64 = 0.3;
+const CURIOSITY: f64 = 0.5;
+/// While regret matters, this share of the chance follows a Boltzmann distribution. Its temperature
+/// is a multiple of the regret in a step, up to a share of the range of rewards. Hotter learns
+/// sooner, and earns less meanwhile.
+const PROBE_SHARE: f64 = 0.8;
+const PROBE_HEAT: f64 = 20.0;
+const HOTTEST_PROBE: f64 = 0.03;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
@@ -26,6 +32,8 @@ pub struct Actor<'a> {
     /// From [`unfamiliarity`], for a learner that is curious.
     pub unfamiliarity: Option<&'a [f32]>,
     pub reward_range: f64,
+    /// What not knowing the model still loses in a step, for a learner that probes.
+    pub regret: f64,
 }
 
 impl Actor<'_> {
@@ -45,8 +53,10 @@ impl Actor<'_> {
             chances = self.chances(&safe);
         }
         let favourite = highest(allowed, &chances);
-        self.add_curiosity(allowed.iter().copied().filter(|action| !is_risky(action)), &mut chances);
-        let action = choose(chances.iter().map(|&chance| chance as f32), quantile).map_or(favourite, Action::new);
+        let harmless: Vec<Action> = allowed.iter().copied().filter(|action| !is_risky(action)).collect();
+        self.add_probes(&harmless, favourite, &mut chances);
+        self.add_curiosity(harmless.into_iter(), &mut chances);
+        let action = choose(&chances, quantile).map_or(favourite, Action::new);
         Choice { action, probability: chances[action.index()].min(1.0), exploratory: action != favourite }
     }
 
@@ -73,6 +83,19 @@ impl Actor<'_> {
             }
         }
         chances
+    }
+
+    /// Moves some chance to actions that cost little more than the favourite. Drawn models all stop
+    /// listening at about the same belief, say, so only such probes show what comes of going on.
+    fn add_probes(&self, actions: &[Action], favourite: Action, chances: &mut [f64]) {
+        let temperature = (PROBE_HEAT * self.regret).min(HOTTEST_PROBE * self.reward_range);
+        if temperature <= 0.0 || !actions.contains(&favourite) {
+            return;
+        }
+        let values = self.opinions.heaviest().values();
+        let weights = softmax(actions.iter().map(|action| values[action.index()] / temperature));
+        chances.iter_mut().for_each(|chance| *chance *= 1.0 - PROBE_SHARE);
+        actions.iter().zip(weights).for_each(|(action, weight)| chances[action.index()] += PROBE_SHARE * weight);
     }
 
     /// Moves some chance to the actions whose rows, in the likely states, the data have hardly touched.

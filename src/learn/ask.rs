@@ -62,12 +62,29 @@ impl fmt::Display for Reason {
     }
 }
 
-/// The steps for each query at the start of a budget, when asking is quickest.
-const OPENING_GAP: f64 = 10.0;
+/// With no budget, the steps between queries when asking is quickest.
+const SHORTEST_GAP: f64 = 10.0;
+/// A budget is three quarters spent after this many steps, plus so many for each query in it.
+const BUDGET_SPAN: (f64, f64) = (300.0, 12.0);
+/// How a step's interest weighs the doubt about the state, and the chance of a state that few
+/// answers have named, against a nat of disagreement. Disagreement alone is blind to what all
+/// candidates have wrong.
+const DOUBT: f64 = 0.1;
+const NOVELTY: f64 = 0.5;
+/// A step must be this many times as interesting as usual. The bar falls as unspent queries add up.
+const PICKINESS: f64 = 2.0;
+/// How far each step moves what is usual.
+const USUAL_SHARE: f64 = 0.03;
 /// The steps over which an answer is reckoned to pay back.
 const PAYBACK_STEPS: f64 = 1_000.0;
-/// Audits come at gaps of this share of the steps so far, and no closer than the opening gap.
-const AUDIT_GAP: f64 = 0.6;
+/// An answer is worth half as much after this many others.
+const FIRST_ANSWERS: f64 = 3.0;
+/// An audit is due when this share of the experiment has passed with no query, so audits thin out geometrically.
+const AUDIT_GAP: f64 = 0.45;
+/// There are no audits at a price above this many times the range of rewards.
+const DEAREST_AUDIT: f64 = 20.0;
+/// For this many steps after a change, that is the reason given.
+const AFTERMATH: f64 = 1_000.0;
 
 /// All that a decision to ask rests on.
 pub struct Situation<'a> {
@@ -120,41 +137,42 @@ impl Asker {
         }
     }
 
+    /// The `auto` rule: pick the more interesting steps at the pace allowed, if an answer is worth its price.
     fn weigh(&mut self, situation: &Situation) -> Option<Reason> {
-        let Situation { settings, opinions, steps, spent, regret, price, .. } = *situation;
-        let belief = &opinions.belief;
+        let Situation { settings, opinions, steps, spent, regret, price, changed_at, reward_range } = *situation;
         let waited = steps.saturating_sub(*self.last.get_or_insert(if spent == 0 { 0 } else { steps })) as f64;
-        if belief.iter().filter(|&&p| p > 0.0).count() == 1 {
-            return None;
-        }
-        let (disagreement, doubt) = (opinions.disagreement(), entropy(belief));
-        let novelty = f64::from(belief.iter().zip(&self.named).map(|(p, named)| p / (1.0 + named)).sum::<f32>());
-        let parts = [
-            (1.0 * disagreement, Reason::BeliefsDiffer),
-            (0.1 * doubt, Reason::Lost),
-            (0.5 * novelty, Reason::UnnamedState),
-        ];
-        let interest: f64 = parts.iter().map(|part| part.0).sum();
-        self.usual += (interest - self.usual) * if self.usual == 0.0 { 1.0 } else { 0.03 };
-
+        let age = steps.saturating_sub(changed_at.unwrap_or(0)) as f64;
         let credit = match settings.budget {
             Some(budget) => allowance(budget as f64, steps as f64) - spent as f64,
-            None => waited / OPENING_GAP - 0.5,
+            None => waited / SHORTEST_GAP - 0.5,
         };
-        if credit <= 0.0 || interest < self.usual * 2.0 / (1.0 + credit) {
+        // A budget with no price is there to be used.
+        let free = settings.budget.is_some() && settings.cost.is_none();
+        let audit = waited >= (AUDIT_GAP * age).max(SHORTEST_GAP) && price < DEAREST_AUDIT * reward_range;
+        let certain = opinions.belief.iter().filter(|&&p| p > 0.0).count() == 1;
+        if certain || !(free || audit || regret.excess() > 0.0) {
             return None;
         }
-        let age = steps.saturating_sub(situation.changed_at.unwrap_or(0)) as f64;
-        let worth = regret.loss * PAYBACK_STEPS * disagreement;
-        let free = settings.budget.is_some() && settings.cost.is_none();
-        let reason = if worth > price || free {
-            parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?.1
-        } else if waited >= (AUDIT_GAP / (1.0 + AUDIT_GAP) * age).max(OPENING_GAP)
-            && regret.stakes * PAYBACK_STEPS > price
-        {
-            Reason::Audit
-        } else {
+
+        let disagreement = opinions.disagreement();
+        let novelty: f32 = opinions.belief.iter().zip(&self.named).map(|(p, named)| p / (1.0 + named)).sum();
+        let parts = [
+            (disagreement, Reason::BeliefsDiffer),
+            (DOUBT * entropy(&opinions.belief), Reason::Lost),
+            (NOVELTY * f64::from(novelty), Reason::UnnamedState),
+        ];
+        let interest: f64 = parts.iter().map(|part| part.0).sum();
+        self.usual += (interest - self.usual) * if self.usual == 0.0 { 1.0 } else { USUAL_SHARE };
+        if credit <= 0.0 || interest < self.usual * PICKINESS / (1.0 + credit) {
             return None;
+        }
+
+        let answers = (spent as f64).min(age / SHORTEST_GAP);
+        let worth = regret.excess() * PAYBACK_STEPS * disagreement / (1.0 + answers / FIRST_ANSWERS);
+        let reason = match free || worth > price {
+            true if changed_at.is_some() && age < AFTERMATH => Reason::WorldChanged,
+            true => parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?.1,
+            false => audit.then_some(Reason::Audit)?,
         };
         self.last = Some(steps);
         Some(reason)
@@ -162,9 +180,9 @@ impl Asker {
 }
 
 /// How much of a budget may be spent by a given step. Whenever the run ends, a good part has been
-/// used, spread over it; and however long it lasts, a little is left.
+/// used, spread over it; and however long it lasts, the last query waits for long.
 fn allowance(budget: f64, steps: f64) -> f64 {
-    budget * (1.0 - (1.0 + steps / (2.0 * OPENING_GAP * budget)).powi(-2))
+    budget * (1.0 - (1.0 + steps / (BUDGET_SPAN.0 + BUDGET_SPAN.1 * budget)).powi(-2))
 }
 
 fn actions_differ(opinions: &Opinions) -> bool {

@@ -12,7 +12,7 @@ use crate::solve::{Policy, Solution, point_based, qmdp};
 
 /// A candidate's solve gets this many units of work for each cell of its model, within these
 /// bounds. Candidates only have to rank actions, and each starts from a neighbour's policy.
-const CANDIDATE_WORK: (u64, u64, u64) = (2, 1_500, 40_000);
+const CANDIDATE_WORK: (u64, u64, u64) = (1, 600, 20_000);
 /// The same for the policy that users take away.
 const EXPORT_WORK: (u64, u64, u64) = (100, 100_000, 2_000_000);
 
@@ -27,6 +27,11 @@ pub fn check_learnable(model: &Model) -> Result<(), Fault> {
 /// Solves a model well. The work is bounded, not the time, so the policy is always the same.
 pub fn plan(model: &Model) -> Solution {
     solve(model, EXPORT_WORK, 0, None)
+}
+
+/// Solves a model as a candidate is solved, from the policy of a `near` model if there is one.
+pub fn plan_quickly(model: &Model, seed: u64, near: Option<&Policy>) -> Solution {
+    solve(model, CANDIDATE_WORK, seed, near)
 }
 
 fn solve(model: &Model, (per_cell, least, most): (u64, u64, u64), seed: u64, warm_start: Option<&Policy>) -> Solution {
@@ -75,7 +80,7 @@ impl Candidate {
     ) -> Self {
         let model = prior.model(&theta);
         let Solution { policy, .. } = match planner {
-            Planner::PointBased => solve(&model, CANDIDATE_WORK, seed, near),
+            Planner::PointBased => plan_quickly(&model, seed, near),
             Planner::Qmdp => qmdp::solve(&model),
         };
         let normaliser: f64 = prior.groups().map(|group| ln_beta(from.counts[group].iter().copied())).sum();

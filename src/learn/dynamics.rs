@@ -52,7 +52,7 @@ impl Dynamics {
             first_cell += slots.len();
             filled
         };
-        let mut fill_lines = |lines: &Lines, certain| fill(lines.positions.len(), &lines.slot_of_cell, certain);
+        let mut fill_lines = |lines: &Lines, certain| fill(lines.rows.len(), &lines.slot_of_cell, certain);
         let moving = fill_lines(&layout.moving, transitions.probabilities());
         let sensing = fill_lines(&layout.sensing, observations.probabilities());
         Self { moving, sensing, start: fill(layout.width(), start.outcomes(), start.probabilities()) }
@@ -97,6 +97,21 @@ impl Dynamics {
         ahead: &mut [Block],
         next: &mut [Block],
     ) -> Fit {
+        vectorised(
+            #[inline(always)]
+            || self.advance_inlined(layout, belief, step, ahead, next),
+        )
+    }
+
+    #[inline(always)]
+    fn advance_inlined(
+        &self,
+        layout: &Layout,
+        belief: &[Block],
+        step: &Move,
+        ahead: &mut [Block],
+        next: &mut [Block],
+    ) -> Fit {
         self.predict(layout, belief, step.action, ahead);
         self.sense(layout, step, next);
         let mut sums = ZERO;
@@ -119,30 +134,35 @@ impl Dynamics {
         Fit::Impossible
     }
 
-    #[inline]
+    #[inline(always)]
     fn predict(&self, layout: &Layout, belief: &[Block], action: Action, ahead: &mut [Block]) {
         ahead.fill(ZERO);
-        let first_row = action.index() * layout.states;
-        for (position, block) in belief.iter().enumerate().filter(|(_, block)| any_positive(block)) {
-            for (lane, &p) in block.iter().enumerate().filter(|(_, p)| **p > 0.0) {
-                add_line(&layout.moving, &self.moving, first_row + position * LANES + lane, p, ahead);
+        for (position, block) in belief.iter().enumerate() {
+            if any_positive(block) {
+                add_line(&layout.moving, &self.moving, action.index() * belief.len() + position, block, ahead);
             }
         }
     }
 
     /// The likelihood of a step's percept in each state arrived in.
-    #[inline]
+    #[inline(always)]
     pub fn sense(&self, layout: &Layout, step: &Move, likelihoods: &mut [Block]) {
         likelihoods.fill(ZERO);
         let first_line = step.action.index() * layout.observations;
         match &step.percept {
             Percept::Seen(seen) => {
-                add_line(&layout.sensing, &self.sensing, first_line + seen.index(), 1.0, likelihoods)
+                add_line(&layout.sensing, &self.sensing, first_line + seen.index(), &[1.0; LANES], likelihoods)
             }
             Percept::Missing => likelihoods.as_flattened_mut()[..layout.states].fill(1.0),
             Percept::Soft(soft) => {
                 for (observation, weight) in soft.weights(layout.observations) {
-                    add_line(&layout.sensing, &self.sensing, first_line + observation.index(), weight, likelihoods);
+                    add_line(
+                        &layout.sensing,
+                        &self.sensing,
+                        first_line + observation.index(),
+                        &[weight; LANES],
+                        likelihoods,
+                    );
                 }
                 // A sum of products of two floors would be a third factor too small.
                 scale(likelihoods, 1.0);
@@ -186,21 +206,35 @@ pub fn blank(blocks: usize) -> Vec<Block> {
     vec![ZERO; blocks]
 }
 
-#[inline]
-fn add_line(lines: &Lines, values: &[Block], line: usize, weight: f32, sums: &mut [Block]) {
-    let blocks = lines.blocks(line);
-    for (&position, values) in lines.positions[blocks.clone()].iter().zip(&values[blocks]) {
-        let sums = &mut sums[position as usize];
-        *sums = std::array::from_fn(|lane| sums[lane] + weight * values[lane]);
+/// Runs inlined code as compiled for the CPU that is found. Blocks are plain arrays, which the
+/// compiler vectorises, and it fuses no operations, so results are the same on every CPU.
+#[inline(always)]
+fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Adds each row of a line, times its weight.
+#[inline(always)]
+fn add_line(lines: &Lines, values: &[Block], line: usize, weights: &Block, sums: &mut [Block]) {
+    for run in lines.runs(line) {
+        let blocks = run.blocks.start as usize..run.blocks.end as usize;
+        let mut sum = sums[run.position as usize];
+        for (&row, values) in lines.rows[blocks.clone()].iter().zip(&values[blocks]) {
+            let weight = weights[usize::from(row) % LANES];
+            for lane in 0..LANES {
+                sum[lane] += weight * values[lane];
+            }
+        }
+        sums[run.position as usize] = sum;
     }
 }
 
-#[inline]
+#[inline(always)]
 fn any_positive(block: &Block) -> bool {
     block.iter().fold(0, |bits, p| bits | p.to_bits()) != 0
 }
 
-#[inline]
+#[inline(always)]
 fn sum(block: &Block) -> f32 {
     ((block[0] + block[4]) + (block[2] + block[6])) + ((block[1] + block[5]) + (block[3] + block[7]))
 }
@@ -210,13 +244,13 @@ fn total(belief: &[Block]) -> f32 {
 }
 
 /// Divides by `total`, and keeps what is possible at or above the floor.
-#[inline]
+#[inline(always)]
 fn scale(belief: &mut [Block], total: f32) {
     let factor = total.recip();
     for block in belief {
-        *block = block.map(|p| {
-            let (scaled, least) = (p * factor, if p > 0.0 { FLOOR } else { 0.0 });
-            if scaled > least { scaled } else { least }
-        });
+        for p in block {
+            let (scaled, least) = (*p * factor, if *p > 0.0 { FLOOR } else { 0.0 });
+            *p = if scaled > least { scaled } else { least };
+        }
     }
 }

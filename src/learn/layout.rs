@@ -10,35 +10,49 @@ use crate::pomdp::{Element, Model, Table};
 pub const LANES: usize = 8;
 pub type Block = [f32; LANES];
 
-/// Sparse lines of blocks. A *slot* is a lane in the concatenation of all lines' blocks.
+/// The blocks of one line that add to the same block of states.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Which block of states.
+    pub position: u32,
+    pub blocks: Range<u32>,
+}
+
+/// Sparse lines, each a weighted sum of up to eight rows. A *slot* is a lane in the concatenation
+/// of all lines' blocks.
 #[derive(Debug)]
 pub struct Lines {
     offsets: Vec<u32>,
-    /// For each kept block, which block of states it is.
-    pub positions: Vec<u32>,
+    runs: Vec<Run>,
+    /// For each block, which of its line's rows it belongs to.
+    pub rows: Vec<u8>,
     pub slot_of_cell: Vec<u32>,
 }
 
 impl Lines {
-    /// `cells` gives each cell's line, and its state within the line.
-    fn new(lines: usize, cells: impl Iterator<Item = (usize, usize)>) -> Self {
-        let mut cells: Vec<_> = cells.enumerate().map(|(cell, (line, state))| (line, state, cell)).collect();
+    /// `cells` gives each cell's line, its row within the line, and its state.
+    fn new(lines: usize, cells: impl Iterator<Item = (usize, usize, usize)>) -> Self {
+        let place = |(cell, (line, row, state))| ([line, state / LANES, row].map(|at| at as u32), state % LANES, cell);
+        let mut cells: Vec<([u32; 3], usize, usize)> = cells.enumerate().map(place).collect();
         cells.sort_unstable();
-        let (mut offsets, mut positions, mut slot_of_cell) = (vec![0; lines + 1], Vec::new(), vec![0; cells.len()]);
-        for block in cells.chunk_by(|a, b| (a.0, a.1 / LANES) == (b.0, b.1 / LANES)) {
-            for &(_, state, cell) in block {
-                slot_of_cell[cell] = (positions.len() * LANES + state % LANES) as u32;
+        let (mut offsets, mut slot_of_cell) = (vec![0; lines + 1], vec![0; cells.len()]);
+        let (mut runs, mut rows) = (Vec::new(), Vec::new());
+        for run in cells.chunk_by(|a, b| a.0[..2] == b.0[..2]) {
+            let ([line, position, _], first) = (run[0].0, rows.len() as u32);
+            for block in run.chunk_by(|a, b| a.0 == b.0) {
+                block.iter().for_each(|&(_, lane, cell)| slot_of_cell[cell] = (rows.len() * LANES + lane) as u32);
+                rows.push(block[0].0[2] as u8);
             }
-            positions.push((block[0].1 / LANES) as u32);
-            offsets[block[0].0 + 1] += 1;
+            runs.push(Run { position, blocks: first..rows.len() as u32 });
+            offsets[line as usize + 1] += 1;
         }
         accumulate(&mut offsets);
-        Self { offsets, positions, slot_of_cell }
+        Self { offsets, runs, rows, slot_of_cell }
     }
 
-    #[inline]
-    pub fn blocks(&self, line: usize) -> Range<usize> {
-        self.offsets[line] as usize..self.offsets[line + 1] as usize
+    #[inline(always)]
+    pub fn runs(&self, line: usize) -> &[Run] {
+        &self.runs[self.offsets[line] as usize..self.offsets[line + 1] as usize]
     }
 }
 
@@ -55,9 +69,9 @@ pub struct Arrival {
 pub struct Layout {
     pub states: usize,
     pub observations: usize,
-    /// A line for each action and state, over next states.
+    /// A line for each action and block of states, over next states.
     pub moving: Lines,
-    /// A line for each action and observation, over states arrived in.
+    /// A line of one row for each action and observation, over states arrived in.
     pub sensing: Lines,
     arrival_offsets: Vec<u32>,
     arrivals: Vec<Arrival>,
@@ -67,10 +81,15 @@ impl Layout {
     pub fn new(model: &Model) -> Self {
         let spaces = model.spaces();
         let (states, observations) = (spaces.states.count(), spaces.observations.count());
-        let moving = Lines::new(spaces.rows(), cells(model.transitions()));
+        let width = states.div_ceil(LANES);
+        let by_block = cells(model.transitions()).map(|(row, next)| {
+            let (action, state) = spaces.row_key(row);
+            (action.index() * width + state.index() / LANES, state.index() % LANES, next)
+        });
+        let moving = Lines::new(spaces.actions.count() * width, by_block);
         let by_observation = cells(model.observations()).map(|(row, observation)| {
             let (action, state) = spaces.row_key(row);
-            (action.index() * observations + observation, state.index())
+            (action.index() * observations + observation, 0, state.index())
         });
         let sensing = Lines::new(spaces.actions.count() * observations, by_observation);
 
@@ -102,7 +121,7 @@ impl Layout {
     /// Roughly the nanoseconds that smoothing one step takes. It sizes work without a clock.
     pub fn step_cost(&self) -> usize {
         let actions = (self.arrival_offsets.len() - 1) / self.states;
-        50 + 8 * self.width() + 2 * self.moving.positions.len() / actions
+        50 + 4 * self.width() + (self.moving.rows.len() + self.arrivals.len() * 4 / self.states) / actions
     }
 }
 

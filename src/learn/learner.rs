@@ -17,15 +17,13 @@ use super::prior::Prior;
 use super::random::{Purpose, stream};
 use super::regret::Regret;
 use super::schedule::Schedule;
-use super::settings::{Method, Settings};
+use super::settings::{ActionRule, Method, Settings, reward_scale};
 use super::smoothed::Change;
 use super::trail::Trail;
 use crate::pomdp::{Action, State};
 
-/// The default price of a query, as a share of the range of rewards.
-const PRICE: f64 = 0.1;
-/// Enough has been learned when regret is below this share of what random actions would lose.
-const SETTLED: f64 = 0.02;
+/// Before this many steps, candidates that agree may just not have seen anything yet.
+const FEWEST_STEPS: u64 = 200;
 /// How far each new measure of regret moves the running one.
 const REGRET_SHARE: f64 = 0.08;
 const LIKELIEST_SHOWN: usize = 10;
@@ -82,6 +80,7 @@ pub struct Learner {
     now: Snapshot,
     actions: Vec<Action>,
     reward_range: f64,
+    query_cost: f64,
     episodes: HashMap<EpisodeKey, Episode>,
     asker: Asker,
     unfamiliarity: Vec<f32>,
@@ -107,10 +106,10 @@ impl Learner {
         let cached = cache.and_then(Knowledge::from_cache);
         let cached = cached.filter(|known| known.history.cursor <= head && known.counts.len() == prior.counts().len());
         let knowledge = Arc::new(cached.unwrap_or_else(|| Knowledge::new(&prior, &settings)));
-        let (lowest, highest) = prior.mean_model().reward_range();
         Self {
             actions: prior.mean_model().spaces().actions.iter().collect(),
-            reward_range: if highest > lowest { highest - lowest } else { 1.0 },
+            reward_range: reward_scale(prior.mean_model()),
+            query_cost: settings.query_cost(prior.mean_model()),
             now: Snapshot { prior, settings, knowledge, ensemble: Ensemble::default(), head },
             episodes: HashMap::default(),
             asker: Asker::default(),
@@ -138,6 +137,7 @@ impl Learner {
             self.outdated = true;
             self.episodes.values_mut().for_each(|episode| episode.views.clear());
         }
+        self.query_cost = settings.query_cost(self.now.prior.mean_model());
         self.now.settings = settings;
     }
 
@@ -193,9 +193,16 @@ impl Learner {
         let opinions = &Opinions::new(ensemble, &episode.views);
         let (allowed, reward_range) = (ask.allowed.unwrap_or(&self.actions), self.reward_range);
 
-        let curious = episode.trail.learn && settings.method == Method::Smoothed;
-        let actor =
-            Actor { prior, settings, opinions, unfamiliarity: curious.then_some(&self.unfamiliarity), reward_range };
+        let curious =
+            episode.trail.learn && settings.method == Method::Smoothed && settings.action_rule == ActionRule::Sample;
+        let actor = Actor {
+            prior,
+            settings,
+            opinions,
+            unfamiliarity: curious.then_some(&self.unfamiliarity),
+            reward_range,
+            regret: if curious { self.regret.excess() } else { 0.0 },
+        };
         let choice = match episode.trail.explore {
             true => {
                 actor.explore(allowed, stream(settings.seed, Purpose::Advice, [key.0, episode.step().into()]).random())
@@ -313,19 +320,17 @@ impl Learner {
     }
 
     pub fn progress(&self) -> Progress {
-        // Two draws differ by twice the variance that one has about the truth.
-        let loss = self.regret.loss / 2.0;
-        let taught = self.now.knowledge.history.steps > 0 || self.now.prior.dirichlets().is_empty();
+        let taught = self.now.knowledge.history.steps >= FEWEST_STEPS || self.now.prior.dirichlets().is_empty();
         Progress {
             value: self.candidates().iter().map(|standing| standing.weight * standing.value).sum(),
-            regret: loss / (1.0 - self.now.prior.mean_model().discount()),
-            enough: self.ready() && taught && loss <= SETTLED * self.regret.stakes,
+            regret: self.regret.per_step() / (1.0 - self.now.prior.mean_model().discount()),
+            enough: self.ready() && taught && self.regret.excess() <= 0.0,
             changes: self.now.knowledge.changes().to_vec(),
         }
     }
 
     /// The price of one query, in reward units.
     pub fn query_cost(&self) -> f64 {
-        self.now.settings.cost.unwrap_or(PRICE * self.reward_range)
+        self.query_cost
     }
 }

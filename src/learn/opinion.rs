@@ -95,6 +95,10 @@ impl<'a> Opinions<'a> {
         kept.map(move |opinion| (opinion.weight / total, opinion))
     }
 
+    pub fn heaviest(&self) -> &Opinion<'a> {
+        self.all.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)).expect("there is a candidate")
+    }
+
     pub fn mean_values(&self) -> Vec<f64> {
         let mut means = vec![0.0; self.all[0].candidate.model.spaces().actions.count()];
         for (weight, opinion) in self.weighty() {
@@ -113,7 +117,8 @@ impl<'a> Opinions<'a> {
     /// The likeliest states, likeliest first.
     pub fn likeliest(&self, most: usize) -> Vec<(State, f64)> {
         let states = self.belief.iter().enumerate().filter(|(_, p)| **p > NEGLIGIBLE_STATE);
-        let mut states: Vec<_> = states.map(|(state, &p)| (State::new(state), f64::from(p).min(1.0))).collect();
+        let total: f64 = states.clone().map(|(_, &p)| f64::from(p)).sum();
+        let mut states: Vec<_> = states.map(|(state, &p)| (State::new(state), f64::from(p) / total)).collect();
         let likelier = |a: &(State, f64), b: &(State, f64)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
         if states.len() > most {
             states.select_nth_unstable_by(most, likelier);

@@ -9,7 +9,9 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
+use super::dirichlet;
 use super::layout::Layout;
+use super::random::Rng;
 use crate::pomdp::{Action, Belief, Model, State, Table};
 
 /// A named Dirichlet distribution. Its counts are positive and finite.
@@ -150,6 +152,16 @@ impl Prior {
         self.mean.with_dynamics(start.expect("θ is a distribution"), transitions, observations)
     }
 
+    /// Draws θ.
+    pub fn draw(&self, rng: &mut Rng) -> Vec<f64> {
+        dirichlet::draw(self, &self.counts, rng)
+    }
+
+    /// The number of cells in all tables.
+    pub(super) fn cells(&self) -> usize {
+        self.terms.of_cell.len() - 1
+    }
+
     /// The components of one Dirichlet.
     pub(super) fn group(&self, dirichlet: usize) -> Range<usize> {
         self.offsets[dirichlet]..self.offsets[dirichlet + 1]
@@ -166,13 +178,21 @@ impl Prior {
     }
 
     /// The cell in which a row has an outcome, if it can.
-    #[inline]
+    #[inline(always)]
     pub(super) fn cell(&self, key: RowKey, outcome: u32) -> Option<usize> {
         let [transitions, observations, start] = self.tables();
         let (spaces, moves) = (self.mean.spaces(), transitions.outcomes().len());
         match key {
             RowKey::Transition(action, state) => transitions.cell(spaces.row(action, state), outcome),
-            RowKey::Observation(action, state) => Some(moves + observations.cell(spaces.row(action, state), outcome)?),
+            RowKey::Observation(action, state) => {
+                // Most sensors can give any of the first observations, which saves the search.
+                let row = spaces.row(action, state);
+                let direct = observations
+                    .cells(row)
+                    .nth(outcome as usize)
+                    .filter(|&cell| observations.outcomes()[cell] == outcome);
+                Some(moves + direct.or_else(|| observations.cell(row, outcome))?)
+            }
             RowKey::Start => Some(moves + observations.outcomes().len() + start.cell(0, outcome)?),
         }
     }

@@ -20,22 +20,33 @@ pub fn stream(seed: u64, purpose: Purpose, occasion: [u64; 2]) -> Rng {
     Rng::from_seed(words.as_flattened().try_into().expect("four words are 32 bytes"))
 }
 
-/// The index at which the running sum of `weights` passes `quantile` of their total, or `None` if
-/// no weight is positive.
-#[inline]
-pub fn choose(weights: impl Iterator<Item = f32> + Clone, quantile: f32) -> Option<usize> {
-    let mut level = weights.clone().sum::<f32>() * quantile;
-    let mut chosen = None;
-    for (index, weight) in weights.enumerate() {
-        if weight > 0.0 {
-            chosen = Some(index);
-            level -= weight;
-            if level < 0.0 {
-                break;
-            }
+/// Draws indices by weight. It keeps its running sums, so that each weight is worked out only once
+/// and the search needs no branches.
+#[derive(Clone, Default)]
+pub struct Chooser(Vec<f32>);
+
+impl Chooser {
+    /// The index at which the running sum of `weights` passes `quantile`, in [0, 1), of their
+    /// total. `None` if no weight is positive.
+    #[inline(always)]
+    pub fn choose(&mut self, weights: impl ExactSizeIterator<Item = f32>, quantile: f32) -> Option<usize> {
+        if self.0.len() < weights.len() {
+            self.0.resize(weights.len(), 0.0);
         }
+        let (sums, mut total) = (&mut self.0[..weights.len()], 0.0);
+        for (sum, weight) in sums.iter_mut().zip(weights) {
+            total += weight;
+            *sum = total;
+        }
+        // Rounding may lift the level to the total, which no sum passes.
+        let level = quantile * total;
+        (total > 0.0).then(|| sums.iter().map(|&sum| u32::from((sum <= level) & (sum < total))).sum::<u32>() as usize)
     }
-    chosen
+}
+
+/// [`Chooser::choose`] for a single draw.
+pub fn choose(weights: &[f64], quantile: f32) -> Option<usize> {
+    Chooser::default().choose(weights.iter().map(|&weight| weight as f32), quantile)
 }
 
 /// Normalised weights from their logarithms.

@@ -4,14 +4,17 @@ use rand::RngExt;
 
 use super::candidate::Candidate;
 use super::random::Rng;
-use crate::pomdp::{Element, Filter};
+use crate::pomdp::{Element, Filter, Model};
+
+/// Regret below this share of the stakes is not worth exploring or asking for.
+const NEGLIGIBLE: f64 = 0.02;
 
 /// Means for one step, in return.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Regret {
     /// The loss from acting on one candidate in a world that is another.
     pub loss: f64,
-    /// The loss from acting at random, which gives the first a scale.
+    /// The loss from always repeating the best single action, which gives the first a scale.
     pub stakes: f64,
 }
 
@@ -20,20 +23,21 @@ impl Regret {
     /// the best. That has far less noise than a difference of returns.
     pub fn measure(world: &Candidate, agent: &Candidate, rng: &mut Rng) -> Self {
         /// The steps are this over the cells of the model, within bounds: small models can afford more.
-        const EFFORT: (usize, usize, usize) = (100_000, 24, 200);
+        const EFFORT: (usize, usize, usize) = (300_000, 60, 200);
         let cells = world.model.transitions().outcomes().len() + world.model.observations().outcomes().len();
         let steps = (EFFORT.0 / cells).clamp(EFFORT.1, EFFORT.2);
         let mut filter = Filter::new(world.model.spaces().states.count());
-        let mut regret = Self::default();
+        let mut loss = 0.0;
         let (mut truth, mut belief) = (world.model.start().clone(), agent.model.start().clone());
         let mut state = truth.draw(rng.random());
         for _ in 0..steps {
             let (action, _) = agent.policy.best(&belief);
-            let values = world.policy.action_values(&world.model, &truth);
             // Against the world's own choice, not the lookahead's: what its solver left undone is no regret.
-            let own = values[world.policy.best(&truth).0.index()];
-            regret.loss += (own - values[action.index()]) / steps as f64;
-            regret.stakes += (own - values.iter().sum::<f64>() / values.len() as f64) / steps as f64;
+            let (own, _) = world.policy.best(&truth);
+            if own != action {
+                let values = world.policy.action_values(&world.model, &truth);
+                loss += (values[own.index()] - values[action.index()]) / steps as f64;
+            }
             let (next, seen, _) = world.model.sample(state, action, rng);
             filter.update(&world.model, &mut truth, action, seen);
             filter.update(&agent.model, &mut belief, action, seen);
@@ -43,7 +47,20 @@ impl Regret {
                 state = truth.draw(rng.random());
             }
         }
-        Self { loss: regret.loss.max(0.0), stakes: regret.stakes.max(0.0) }
+        Self {
+            loss,
+            stakes: (world.value - blind_value(&world.model, &mut filter)).max(0.0) * (1.0 - world.model.discount()),
+        }
+    }
+
+    /// The loss of one draw against the truth. Two draws differ by twice the variance that one has about it.
+    pub fn per_step(self) -> f64 {
+        self.loss.max(0.0) / 2.0
+    }
+
+    /// The loss beyond what is too small a share of the stakes to matter.
+    pub fn excess(self) -> f64 {
+        self.per_step() - NEGLIGIBLE * self.stakes
     }
 
     /// Moves a `share` of the way to another measure.
@@ -51,4 +68,19 @@ impl Regret {
         self.loss += share * (other.loss - self.loss);
         self.stakes += share * (other.stakes - self.stakes);
     }
+}
+
+/// The value of the best policy that never changes its action. After some steps, the reward is taken to stay as it is.
+fn blind_value(model: &Model, filter: &mut Filter) -> f64 {
+    const STEPS: usize = 30;
+    let of_action = |action| {
+        let (mut belief, mut value, mut discount) = (model.start().clone(), 0.0, 1.0);
+        for _ in 0..STEPS {
+            value += discount * belief.dot(model.expected_rewards(action));
+            discount *= model.discount();
+            filter.predict(model, &mut belief, action);
+        }
+        value + discount * belief.dot(model.expected_rewards(action)) / (1.0 - model.discount())
+    };
+    model.spaces().actions.iter().map(of_action).fold(f64::NEG_INFINITY, f64::max)
 }

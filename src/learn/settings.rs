@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::pomdp::Action;
+use crate::pomdp::{Action, Model};
 
 macro_rules! choice {
     ($(#[$attribute:meta])* $name:ident { $($variants:tt)* }) => {
@@ -30,7 +30,8 @@ choice! {
 choice! {
     /// How an action is picked while learning.
     ActionRule {
-        /// The best action of one candidate, drawn by weight.
+        /// The best action of one candidate, drawn by weight. `smoothed` also tries actions that are
+        /// little known or nearly as good, until it has learned enough.
         #[default]
         Sample,
         /// The action with the highest value in any candidate.
@@ -128,6 +129,11 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The price of one query: by default, a tenth of the range of the model's rewards.
+    pub fn query_cost(&self, model: &Model) -> f64 {
+        self.cost.unwrap_or_else(|| 0.1 * reward_scale(model))
+    }
+
     /// The chance that an answer which states none is right.
     ///
     /// `smoothed` allows for a rare slip, so that enough other evidence can overrule one answer.
@@ -137,4 +143,10 @@ impl Settings {
             Method::Classic => 1.0,
         })
     }
+}
+
+/// The range of a model's rewards, or 1 if they are all the same.
+pub(super) fn reward_scale(model: &Model) -> f64 {
+    let (lowest, highest) = model.reward_range();
+    if highest > lowest { highest - lowest } else { 1.0 }
 }

@@ -4,7 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::prior::{Prior, product};
-use super::random::{Rng, choose};
+use super::random::{Chooser, Rng};
 
 /// The counts of some steps, for the components that they touched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,12 +20,13 @@ pub struct Tally<'a> {
     /// What the next, older count of each Dirichlet is worth.
     worth: Vec<f64>,
     pub counts: Vec<f64>,
+    chooser: Chooser,
 }
 
 impl<'a> Tally<'a> {
     pub fn new(prior: &'a Prior, decay: Option<f64>) -> Self {
         let (worth, counts) = (vec![1.0; prior.dirichlets().len()], vec![0.0; prior.counts().len()]);
-        Self { prior, fade: 1.0 - decay.unwrap_or(1.0), worth, counts }
+        Self { prior, fade: 1.0 - decay.unwrap_or(1.0), worth, counts, chooser: Chooser::default() }
     }
 
     #[inline]
@@ -39,15 +40,17 @@ impl<'a> Tally<'a> {
     }
 
     /// Counts a cell for one combination of components that leads to it, drawn by θ.
-    #[inline]
+    #[inline(always)]
     pub fn draw(&mut self, cell: usize, mass: f64, theta: &[f64], rng: &mut Rng) {
         let mut terms = self.prior.terms(cell);
         let chosen = match terms.len() {
             0 => return,
             1 => 0,
-            _ => choose(terms.clone().map(|term| product(term, theta) as f32), rng.random()).unwrap_or(0),
+            _ => self.chooser.choose(terms.clone().map(|term| product(term, theta) as f32), rng.random()).unwrap_or(0),
         };
-        terms.nth(chosen).into_iter().flatten().for_each(|&component| self.add(component, mass));
+        for &component in terms.nth(chosen).unwrap_or_default() {
+            self.add(component, mass);
+        }
     }
 
     /// Shares a cell's count among the combinations of components that lead to it, by θ.

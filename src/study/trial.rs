@@ -20,14 +20,33 @@ pub struct Trial {
     pub episode_steps: u32,
 }
 
-/// How one episode went.
+/// How one episode went, or several together.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct EpisodeResult {
-    pub steps: u32,
-    /// The sum of its rewards, and their discounted sum.
+    pub steps: u64,
     pub reward: f64,
-    pub discounted: f64,
     pub queries: u64,
+}
+
+impl EpisodeResult {
+    pub fn total(episodes: &[Self]) -> Self {
+        episodes.iter().fold(Self::default(), |sum, episode| Self {
+            steps: sum.steps + episode.steps,
+            reward: sum.reward + episode.reward,
+            queries: sum.queries + episode.queries,
+        })
+    }
+
+    /// Counts one more step.
+    pub fn add(&mut self, reward: f64) {
+        self.steps += 1;
+        self.reward += reward;
+    }
+
+    /// The mean reward of a step, less the cost of the queries.
+    pub fn net_reward(&self, query_cost: f64) -> f64 {
+        (self.reward - query_cost * self.queries as f64) / self.steps.max(1) as f64
+    }
 }
 
 /// How a whole run went.
@@ -42,14 +61,7 @@ pub struct Run {
 
 impl Run {
     pub fn queries(&self) -> u64 {
-        self.episodes.iter().map(|episode| episode.queries).sum()
-    }
-
-    /// The mean reward of a step while learning, less the cost of the queries.
-    pub fn net_reward(&self) -> f64 {
-        let reward: f64 = self.episodes.iter().map(|episode| episode.reward).sum();
-        let steps: f64 = self.episodes.iter().map(|episode| f64::from(episode.steps)).sum();
-        (reward - self.query_cost * self.queries() as f64) / steps.max(1.0)
+        EpisodeResult::total(&self.episodes).queries
     }
 }
 
@@ -65,6 +77,11 @@ impl Trial {
             let world = self.before.as_ref().filter(|_| first < self.steps / 2).unwrap_or(&self.truth);
             (world, (self.steps - first).min(self.episode_steps.into()) as u32)
         })
+    }
+
+    /// The net reward of a step in these episodes, over 1 − discount, which puts it on the scale of a return.
+    pub fn learning_return(&self, episodes: &[EpisodeResult], query_cost: f64) -> f64 {
+        EpisodeResult::total(episodes).net_reward(query_cost) / (1.0 - self.truth.discount())
     }
 
     /// Runs a learner to the end. `watch` is called after each episode.
@@ -101,15 +118,14 @@ impl Robot {
     pub fn play(&mut self, world: &Model, steps: u32) -> EpisodeResult {
         let episode = EpisodeKey(self.log.head() + 1);
         self.record(episode, 0, Fact::Start { belief: None, learn: true, explore: true });
-        let (mut result, queries_before) = (EpisodeResult { steps, ..EpisodeResult::default() }, self.queries);
-        let (mut state, mut discount) = (world.start().draw(self.rng.random()), 1.0);
+        let (mut result, queries_before) = (EpisodeResult::default(), self.queries);
+        let mut state = world.start().draw(self.rng.random());
         for step in 0..steps {
             let action = self.consult(episode, step, state);
             let (next, observation, reward) = world.sample(state, action, &mut self.rng);
             self.record(episode, step, Fact::Step { action, percept: Percept::Seen(observation) });
-            result.reward += reward;
-            result.discounted += discount * reward;
-            (state, discount) = (next, discount * world.discount());
+            result.add(reward);
+            state = next;
         }
         self.consult(episode, steps, state);
         self.learner.close(episode);

@@ -37,7 +37,7 @@ pub fn curve(name: &str, run: &Run) -> Curve {
     let (mut tally, mut tallies) = (Tally::default(), vec![Tally::default()]);
     for episodes in run.episodes.chunks(run.episodes.len().div_ceil(MOST_POINTS).max(1)) {
         for episode in episodes {
-            tally.steps += f64::from(episode.steps);
+            tally.steps += episode.steps as f64;
             tally.reward += episode.reward;
             tally.finished += 1.0;
             tally.queries += episode.queries as f64;

@@ -40,9 +40,8 @@ impl Target<'_> {
 
     /// Roughly the nanoseconds that a sweep takes.
     pub fn sweep_cost(&self) -> usize {
-        let cells: usize = self.prior.tables().iter().map(|table| table.outcomes().len()).sum();
         let steps: usize = self.recent.iter().map(|stretch| stretch.size()).sum();
-        1_000 + steps * self.prior.layout().step_cost() + 5 * cells + 30 * self.base.len()
+        1_000 + steps * self.prior.layout().step_cost() + 5 * self.prior.cells() + 30 * self.base.len()
     }
 }
 

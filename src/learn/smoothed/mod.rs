@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use self::chain::{Chain, Target};
 pub use self::drift::Change;
 use self::rivals::Rivals;
-use self::smoother::Smoother;
+pub use self::smoother::Smoother;
 use super::history::{History, News};
 use super::log::LogError;
 use super::posterior::{Moments, Posterior};
@@ -28,7 +28,7 @@ use super::tally::{Counts, Tally};
 
 /// About the nanoseconds that each chain gets in a round, for each step that the window can hold,
 /// and the bounds on its sweeps.
-const ROUND: (usize, usize, usize) = (250, 3, 40);
+const ROUND: (usize, usize, usize) = (500, 3, 40);
 /// The same for all chains together when the posterior is read.
 const SURVEY: (usize, usize, usize) = (8_000, 80, 2_000);
 /// A survey that yields fewer independent draws than this is run again, at up to so many times the length.

@@ -1,10 +1,15 @@
-//! The way out of a mirror mode: renaming a model's states to fit the answers.
+//! Ways out of a wrong mode, suggested by the answers that a model would not have given itself.
+//!
+//! Two states may have swapped roles, which renaming mends. Or one state may play the part of two
+//! that look alike, which a twin mends: it takes half of the part, and sweeps then tell the two apart.
 
 use std::collections::BTreeMap;
 
+use rand::RngExt;
+
 use super::chain::Target;
 use crate::learn::prior::{Prior, RowKey};
-use crate::learn::random::Rng;
+use crate::learn::random::{Rng, choose};
 use crate::learn::tally::Tally;
 use crate::pomdp::{Element, State};
 
@@ -15,14 +20,33 @@ const MOST_STRETCHES: usize = 64;
 /// The answers that a swap must put right, on balance.
 const LEAST_GAIN: f64 = 0.6;
 
-/// θ with its states renamed, if the answers suggest that any are swapped.
-pub fn relabelled(target: &Target, theta: &[f64], rng: &mut Rng) -> Option<Vec<f64>> {
-    let states = target.prior.layout().states;
-    let names = best_names(states, &confusion(target, theta, rng));
-    names.iter().enumerate().any(|(state, name)| name.index() != state).then(|| renamed(target.prior, theta, &names))
+/// How often a model, left without answers, is in one state when the oracle names another.
+pub struct Confusion(BTreeMap<(State, State), f64>);
+
+impl Confusion {
+    pub fn of(target: &Target, theta: &[f64], rng: &mut Rng) -> Self {
+        Self(confusion(target, theta, rng))
+    }
+
+    /// θ with its states renamed, if any seem swapped.
+    pub fn renamed(&self, prior: &Prior, theta: &[f64]) -> Option<Vec<f64>> {
+        let names = best_names(prior.layout().states, &self.0);
+        let heirs: Vec<Vec<State>> = names.iter().map(|&name| vec![name]).collect();
+        names.iter().enumerate().any(|(state, name)| name.index() != state).then(|| recast(prior, theta, &heirs, None))
+    }
+
+    /// θ with a named state made the twin of one that it is often taken for, if there is such a pair.
+    pub fn twinned(&self, prior: &Prior, theta: &[f64], rng: &mut Rng) -> Option<Vec<f64>> {
+        let seen = |state, name| self.0.get(&(state, name)).copied().unwrap_or(0.0);
+        let excess = |&(state, name): &(State, State)| (seen(state, name) - seen(name, name)).max(0.0).powi(2);
+        let pairs: Vec<_> = self.0.keys().copied().filter(|pair| excess(pair) >= LEAST_GAIN.powi(2)).collect();
+        let (state, twin) = pairs[choose(&pairs.iter().map(excess).collect::<Vec<_>>(), rng.random())?];
+        let mut heirs: Vec<Vec<State>> = (0..prior.layout().states).map(|own| vec![State::new(own)]).collect();
+        (heirs[state.index()], heirs[twin.index()]) = (vec![state, twin], vec![state, twin]);
+        Some(recast(prior, theta, &heirs, Some(twin)))
+    }
 }
 
-/// How often the model, left without answers, is in one state when the oracle names another.
 fn confusion(target: &Target, theta: &[f64], rng: &mut Rng) -> BTreeMap<(State, State), f64> {
     let mut smoother = target.smoother(theta);
     let mut confusion = BTreeMap::new();
@@ -60,8 +84,9 @@ fn best_names(states: usize, confusion: &BTreeMap<(State, State), f64>) -> Vec<S
     }
 }
 
-/// The θ nearest to the renamed model. What the prior rules out is dropped, and tied rows are averaged.
-fn renamed(prior: &Prior, theta: &[f64], names: &[State]) -> Vec<f64> {
+/// The θ nearest to a model in which each state's rows, and the chances of arriving in it, pass to
+/// its heirs. The rows of `dropped` pass to none. What the prior rules out is lost, and tied rows are averaged.
+fn recast(prior: &Prior, theta: &[f64], heirs: &[Vec<State>], dropped: Option<State>) -> Vec<f64> {
     /// Keeps every component possible, and stands in for rows that renaming leaves empty.
     const PRIOR_SHARE: f64 = 1e-4;
     let (model, mean) = (prior.model(theta), prior.normalised(prior.counts()));
@@ -71,16 +96,19 @@ fn renamed(prior: &Prior, theta: &[f64], names: &[State]) -> Vec<f64> {
             tally.share(cell, p, &mean);
         }
     };
+    let arrivals = |state: u32, p: f64| {
+        heirs[state as usize].iter().map(move |heir| (heir.0, p / heirs[state as usize].len() as f64))
+    };
     for row in 0..model.spaces().rows() {
         let (action, state) = model.spaces().row_key(row);
-        let name = names[state.index()];
-        model
-            .transitions()
-            .row(row)
-            .for_each(|(next, p)| add(RowKey::Transition(action, name), names[next as usize].0, p));
-        model.observations().row(row).for_each(|(seen, p)| add(RowKey::Observation(action, name), seen, p));
+        for &heir in heirs[state.index()].iter().filter(|_| Some(state) != dropped) {
+            let moves = model.transitions().row(row).flat_map(|(next, p)| arrivals(next, p));
+            moves.for_each(|(next, p)| add(RowKey::Transition(action, heir), next, p));
+            model.observations().row(row).for_each(|(seen, p)| add(RowKey::Observation(action, heir), seen, p));
+        }
     }
-    model.start().entries().iter().for_each(|&(state, p)| add(RowKey::Start, names[state.index()].0, p));
+    let starts = model.start().entries().iter().flat_map(|&(state, p)| arrivals(state.0, p));
+    starts.for_each(|(state, p)| add(RowKey::Start, state, p));
     tally.counts.iter_mut().zip(&mean).for_each(|(count, mean)| *count += PRIOR_SHARE * mean);
     prior.normalised(&tally.counts)
 }

@@ -1,21 +1,21 @@
 //! Independent chains that compete, so that no wrong mode of the posterior is for ever.
 //!
 //! A Gibbs chain does not cross from one labelling of the states to another once it has much data.
-//! So chains are compared by likelihood, the worst keeps starting afresh, and the best is offered
-//! the relabelling that the answers suggest.
+//! So chains are compared by likelihood, and the losers keep starting again: afresh, or from
+//! the leader with the mending that the answers suggest.
 
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, Target};
-use super::relabel::relabelled;
+use super::relabel::Confusion;
 use crate::learn::posterior::Moments;
 use crate::learn::random::{Rng, choose, softmax};
 
 const CHAINS: usize = 4;
 /// The sweeps that a fresh chain gets to prove itself. More find harder modes; fewer try more starts.
-const PROBATION: usize = 120;
+const PROBATION: usize = 60;
 /// A chain this many noise units behind the leader is out of the running.
 const HOPELESS: f64 = 6.0;
 
@@ -52,28 +52,32 @@ impl Rivals {
         }
         self.run(target, sweeps, rng);
         let incumbent = self.leader().clone();
-        if let Some(theta) = relabelled(target, &incumbent.mean, rng)
+        if let Some(theta) = Confusion::of(target, &incumbent.mean, rng).renamed(target.prior, &incumbent.mean)
             && target.score(&theta) > incumbent.score - HOPELESS * self.noise
         {
             let mut challenger = Chain::at(theta);
             challenger.run(target, sweeps, rng);
             self.chains[CHAINS - 1] = challenger;
         }
-        self.rank();
+        self.rank(target);
         self.leader().score > incumbent.score && !self.agree(target, self.leader(), &incumbent)
     }
 
-    /// Restarts the last chain when its time is up, and lets other hopeless ones follow the leader.
+    /// Gives the place of each chain that has had its chance to a new one. The runner-up stays while
+    /// it is in the running.
     fn replace_losers(&mut self, target: &Target, rng: &mut Rng) {
         for at in 1..CHAINS {
-            if self.chains[at].age < PROBATION {
+            let chain = &self.chains[at];
+            if chain.age < PROBATION || (at == 1 && self.standing(chain) > -HOPELESS) {
                 continue;
             }
-            if at == CHAINS - 1 {
-                self.chains[at] = Chain::from_answers(target, rng);
-            } else if self.standing(&self.chains[at]) < -HOPELESS {
-                self.chains[at] = self.leader().clone();
-            }
+            let leader = self.leader();
+            let twinned = Confusion::of(target, &leader.mean, rng).twinned(target.prior, &leader.mean, rng);
+            self.chains[at] = match twinned {
+                Some(theta) if at < CHAINS - 1 || rng.random_bool(0.5) => Chain::at(theta),
+                None if at == 1 => leader.clone(),
+                _ => Chain::from_answers(target, rng),
+            };
         }
     }
 
@@ -88,11 +92,16 @@ impl Rivals {
 
     /// The leader keeps its place against a rival that is only as good, so that a tie between mirror
     /// images does not flip the posterior to and fro.
-    fn rank(&mut self) {
+    fn rank(&mut self, target: &Target) {
         let held = self.chains[0].score + self.noise;
         self.chains[1..].sort_by(|a, b| b.score.total_cmp(&a.score));
         if self.chains[1].score > held {
             self.chains.sort_by(|a, b| b.score.total_cmp(&a.score));
+        }
+        // The runner-up's place is safe, so it goes to a chain that knows of another mode.
+        let dissents = |chain: &Chain| self.standing(chain) > -HOPELESS && !self.agree(target, self.leader(), chain);
+        if let Some(at) = self.chains[1..].iter().position(dissents) {
+            self.chains[1..=at + 1].rotate_right(1);
         }
     }
 
@@ -111,7 +120,7 @@ impl Rivals {
     /// A draw from a chain that is picked by its standing.
     pub fn draw(&mut self, target: &Target, sweeps: usize, rng: &mut Rng) -> Vec<f64> {
         let weights = softmax(self.chains.iter().map(|chain| self.standing(chain)));
-        let chain = &mut self.chains[choose(weights.iter().map(|&w| w as f32), rng.random()).unwrap_or(0)];
+        let chain = &mut self.chains[choose(&weights, rng.random()).unwrap_or(0)];
         for _ in 0..sweeps {
             chain.sweep(target, rng);
         }

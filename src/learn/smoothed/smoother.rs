@@ -3,11 +3,11 @@
 use rand::RngExt;
 
 use super::drift::Change;
-use crate::learn::dynamics::{Dynamics, blank, condition};
-use crate::learn::layout::Block;
+use crate::learn::dynamics::{Dynamics, blank, condition, support};
+use crate::learn::layout::{Arrival, Block};
 use crate::learn::log::Percept;
 use crate::learn::prior::{Prior, RowKey};
-use crate::learn::random::{Rng, choose};
+use crate::learn::random::{Chooser, Rng};
 use crate::learn::stretch::{Move, Stretch};
 use crate::learn::tally::Tally;
 use crate::pomdp::{Element, Observation, State};
@@ -26,13 +26,14 @@ pub struct Smoother<'a> {
     ahead: Vec<Block>,
     /// The states last sampled, by position.
     pub path: Vec<State>,
+    chooser: Chooser,
 }
 
 impl<'a> Smoother<'a> {
     pub fn new(prior: &'a Prior, theta: &[f64], changes: &'a [Change]) -> Self {
         let (dynamics, ahead) = (Dynamics::new(prior, theta), blank(prior.layout().width()));
-        let (beliefs, path) = (Vec::new(), Vec::new());
-        Self { prior, theta: theta.to_vec(), dynamics, changes, unpassed: changes.len(), beliefs, ahead, path }
+        let (beliefs, path, chooser) = (Vec::new(), Vec::new(), Chooser::default());
+        Self { prior, theta: theta.to_vec(), dynamics, changes, unpassed: changes.len(), beliefs, ahead, path, chooser }
     }
 
     /// The log-likelihood of the stretches' percepts and answers.
@@ -105,36 +106,67 @@ impl<'a> Smoother<'a> {
         let (layout, spaces) = (self.prior.layout(), self.prior.mean_model().spaces());
         let width = layout.width();
         let belief_at = |position: usize| self.beliefs[position * width..][..width].as_flattened();
-        let draw = |belief: &[f32], quantile| State::new(choose(belief.iter().copied(), quantile).unwrap_or(0));
+        let draw = |chooser: &mut Chooser, belief: &[f32], quantile| {
+            State::new(chooser.choose(belief.iter().copied(), quantile).unwrap_or(0))
+        };
         let mut count = |cell: Option<usize>, rng: &mut Rng| {
             if let (Some(cell), Some((tally, mass))) = (cell, &mut counting) {
                 tally.draw(cell, *mass, &self.theta, rng);
             }
         };
-        let mut path = std::mem::take(&mut self.path);
-        let mut state = draw(belief_at(stretch.moves.len()), rng.random());
+        let (mut path, mut chooser) = (std::mem::take(&mut self.path), std::mem::take(&mut self.chooser));
+        let mut state = draw(&mut chooser, belief_at(stretch.moves.len()), rng.random());
         path.clear();
         path.resize(stretch.moves.len() + 1, state);
         for (position, step) in stretch.moves.iter().enumerate().skip(stretch.counted.start).rev() {
             let (belief, arrivals) = (belief_at(position), layout.arrivals(spaces.row(step.action, state)));
             let weights = arrivals.iter().map(|way| belief[way.from as usize] * self.dynamics.moving(way.slot));
-            let way = choose(weights, rng.random()).map(|at| arrivals[at]);
+            let way = chooser.choose(weights, rng.random()).map(|at| arrivals[at]);
             if position < stretch.counted.end {
-                count(self.observation_cell(step, state, rng), rng);
+                count(self.observation_cell(step, state, &mut chooser, rng), rng);
                 count(way.map(|way| way.cell as usize), rng);
             }
-            state = way.map_or_else(|| draw(belief, rng.random()), |way| State(way.from));
+            state = way.map_or_else(|| draw(&mut chooser, belief, rng.random()), |way| State(way.from));
             path[position] = state;
         }
         if stretch.counts_start() {
             count(self.prior.cell(RowKey::Start, state.0), rng);
         }
-        self.path = path;
+        (self.path, self.chooser) = (path, chooser);
+    }
+
+    /// Adds the expected number of times that each cell came about in the stretch last filtered,
+    /// which must be a whole episode of plain observations.
+    pub fn expect(&self, stretch: &Stretch, cells: &mut [f64]) {
+        let (layout, spaces) = (self.prior.layout(), self.prior.mean_model().spaces());
+        let belief_at = |position: usize| &self.beliefs[position * layout.width()..][..layout.width()];
+        let mut smoothed = belief_at(stretch.moves.len()).to_vec();
+        for (position, step) in stretch.moves.iter().enumerate().rev() {
+            let (filtered, mut earlier) = (belief_at(position).as_flattened(), blank(layout.width()));
+            for (state, p) in support(&smoothed, 1e-9) {
+                let arrivals = layout.arrivals(spaces.row(step.action, state));
+                let weight = |way: &Arrival| f64::from(filtered[way.from as usize] * self.dynamics.moving(way.slot));
+                let scale = p / arrivals.iter().map(weight).sum::<f64>().max(f64::MIN_POSITIVE);
+                for way in arrivals {
+                    cells[way.cell as usize] += scale * weight(way);
+                    earlier.as_flattened_mut()[way.from as usize] += (scale * weight(way)) as f32;
+                }
+                if let Percept::Seen(seen) = step.percept
+                    && let Some(cell) = self.prior.cell(RowKey::Observation(step.action, state), seen.0)
+                {
+                    cells[cell] += p;
+                }
+            }
+            smoothed = earlier;
+        }
+        let starts =
+            support(&smoothed, 0.0).filter_map(|(state, p)| Some((self.prior.cell(RowKey::Start, state.0)?, p)));
+        starts.for_each(|(cell, p)| cells[cell] += p);
     }
 
     /// The cell of what was observed on arriving in a state. Behind likelihoods, that is drawn too.
     #[inline]
-    fn observation_cell(&self, step: &Move, state: State, rng: &mut Rng) -> Option<usize> {
+    fn observation_cell(&self, step: &Move, state: State, chooser: &mut Chooser, rng: &mut Rng) -> Option<usize> {
         let observation = match &step.percept {
             Percept::Missing => return None,
             Percept::Seen(observation) => observation.0,
@@ -144,7 +176,7 @@ impl<'a> Smoother<'a> {
                 let cells = model.observations().cells(model.spaces().row(step.action, state));
                 let weights =
                     cells.clone().map(|c| self.dynamics.sensing(slots[c]) * soft.of(Observation(outcomes[c])));
-                outcomes[cells.start + choose(weights, rng.random())?]
+                outcomes[cells.start + chooser.choose(weights, rng.random())?]
             }
         };
         self.prior.cell(RowKey::Observation(step.action, state), observation)
