@@ -214,3 +214,65 @@ impl Strips {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::pomdp::{Belief, Draft, Filter, Rewards, Space, Spaces};
+
+    /// Rows that are dense, banded, scattered or a mix of these.
+    fn table(rng: &mut impl RngExt, rows: u32, outcomes: u32) -> Table {
+        let (style, shift) = (rng.random_range(0..4), rng.random_range(0..outcomes));
+        Table::from_rows((0..rows).map(|row| {
+            let cells: Vec<u32> = match if style == 3 { rng.random_range(0..3) } else { style } {
+                0 => (0..outcomes).map(|_| rng.random_range(0..outcomes)).collect(),
+                1 => vec![(row + shift) % outcomes, row % outcomes, row % outcomes],
+                _ => (0..3).map(|_| rng.random_range(0..outcomes)).collect(),
+            };
+            let p = 1.0 / cells.len() as f64;
+            cells.into_iter().map(move |outcome| (outcome, p))
+        }))
+    }
+
+    #[test]
+    fn strips_multiply_as_the_tables_do() {
+        let rng = &mut rand_chacha::ChaCha8Rng::seed_from_u64(4);
+        for _ in 0..100 {
+            let (states, seen) = (rng.random_range(1..60u32), rng.random_range(1..20u32));
+            let count = states as usize;
+            let spaces = Spaces {
+                states: Space::counted(count).unwrap(),
+                actions: Space::counted(1).unwrap(),
+                observations: Space::counted(seen as usize).unwrap(),
+            };
+            let (transitions, observations) = (table(rng, states, states), table(rng, states, seen));
+            let start = vec![1.0 / count as f64; count];
+            let model = Draft { spaces, discount: 0.5, start, transitions, observations, rewards: Rewards::default() }
+                .check()
+                .unwrap();
+            let (dynamics, mut ahead, mut alpha) = (Dynamics::new(&model), vec![0.0; count], vec![0.0; count]);
+
+            let mut belief = Belief::uniform(count);
+            let (reached, _) = dynamics.predict(Action(0), belief.entries().iter().copied(), &mut ahead);
+            Filter::new(count).predict(&model, &mut belief, Action(0));
+            assert!(
+                belief
+                    .entries()
+                    .iter()
+                    .all(|&(s, p)| reached.contains(&s.index()) && (ahead[s.index()] - p).abs() < 1e-12)
+            );
+
+            let successors: Vec<Vec<f64>> = (0..seen).map(|_| (0..count).map(|_| rng.random()).collect()).collect();
+            dynamics.back_up(Action(0), |z| &successors[z as usize], &mut ahead, &mut alpha);
+            let on_reaching = |next: usize| {
+                model.observations().row(next).map(|(z, p)| p * successors[z as usize][next]).sum::<f64>()
+            };
+            for (state, value) in alpha.into_iter().enumerate() {
+                let plain: f64 = model.transitions().row(state).map(|(next, p)| p * on_reaching(next as usize)).sum();
+                assert!((value - 0.5 * plain).abs() < 1e-12);
+            }
+        }
+    }
+}

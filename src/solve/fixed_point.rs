@@ -62,11 +62,12 @@ impl<'a> Accelerator<'a> {
     /// and the last change are `enough`, time runs out or progress ends.
     pub fn solve(
         &mut self,
-        values: &mut Vec<f64>,
+        values: &mut [f64],
         mut sweep: impl FnMut(&[f64], &mut [f64]) -> usize,
         mut enough: impl FnMut(Residual, &[f64]) -> bool,
     ) -> Residual {
         let (mut least, mut idle, mut count) = (f64::INFINITY, 0, 0);
+        let mut plain = if values.len() > 30_000 { crate::solve::point_based::knob!("PLAIN", 3.0) as usize } else { 0 };
         loop {
             let (slot, used) = (count % MEMORY, MEMORY.min(count + 1));
             self.results[slot].resize(values.len(), 0.0);
@@ -80,14 +81,19 @@ impl<'a> Accelerator<'a> {
             // The error is not monotone, so a stalled iteration waits for one of its better moments.
             let stalled = idle >= PATIENCE && (residual.size() < 2.0 * least || idle >= 2 * PATIENCE);
             if stalled || enough(residual, &self.changes[slot]) || self.budget.is_late() {
-                std::mem::swap(values, &mut self.results[slot]);
+                values.copy_from_slice(&self.results[slot]);
                 if std::env::var_os("SWEEPS").is_some() {
                     eprint!("[{count}] ");
                 }
                 return residual;
             }
-            self.mix(values, slot, used);
-            count += 1;
+            if plain > 0 {
+                values.copy_from_slice(&self.results[slot]);
+                plain -= 1;
+            } else {
+                self.mix(values, slot, used);
+                count += 1;
+            }
         }
     }
 

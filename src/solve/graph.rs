@@ -26,11 +26,7 @@ impl Graph {
     pub const END: u32 = u32::MAX;
 
     pub fn new(states: usize, fan_out: usize) -> Self {
-        Self::with_capacity(states, fan_out, 0)
-    }
-
-    pub(super) fn with_capacity(states: usize, fan_out: usize, nodes: usize) -> Self {
-        Self { states, fan_out, actions: Vec::new(), links: Vec::new(), vectors: Vec::with_capacity(nodes * states) }
+        Self { states, fan_out, actions: Vec::new(), links: Vec::new(), vectors: Vec::new() }
     }
 
     /// The policies that repeat one action for ever, with guesses for their vectors.
@@ -108,9 +104,16 @@ impl Graph {
         (MOST_CELLS / (self.states + self.fan_out)).saturating_sub(self.nodes())
     }
 
+    /// Drops every node, and keeps the memory: fresh pages cost more than the arithmetic done in them.
+    pub(super) fn clear(&mut self) {
+        self.actions.clear();
+        self.links.clear();
+        self.vectors.clear();
+    }
+
     /// These nodes, with their links as they are.
     pub(super) fn select(&self, nodes: Vec<usize>) -> Self {
-        let mut selected = Self::with_capacity(self.states, self.fan_out, nodes.len());
+        let mut selected = Self::new(self.states, self.fan_out);
         nodes.into_iter().for_each(|node| selected.push(self.action(node), self.links(node), self.vector(node)));
         selected
     }

@@ -117,3 +117,72 @@ pub fn extent(values: &[f64]) -> (f64, f64) {
     }
     (low.iter().chain(rest).fold(0.0, |a, &b| b.min(a)), high.iter().chain(rest).fold(0.0, |a, &b| b.max(a)))
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    #[test]
+    fn searches_agree_with_plain_code_at_every_width() {
+        let rng = &mut ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..100 {
+            // Small whole numbers add exactly in any order, and tie often.
+            let (states, vectors) = (rng.random_range(1..20), LANES * rng.random_range(1..4));
+            let mut blocks = vec![Lanes([0.0; LANES]); vectors / LANES * (states + 1)];
+            for (row, lanes) in blocks.iter_mut().enumerate() {
+                let is_bias = row % (states + 1) == states;
+                lanes.0.fill_with(|| {
+                    if is_bias {
+                        [0.0, f32::NEG_INFINITY][rng.random_range(0..2)]
+                    } else {
+                        rng.random_range(-4..5) as f32
+                    }
+                });
+            }
+            let mut weight = || (rng.random_range(0..states as u32), rng.random_range(1..4) as f32);
+            let beliefs: Vec<Vec<_>> = (0..6).map(|len| (0..len).map(|_| weight()).collect()).collect();
+            let entry = |vector: usize, row: usize| blocks[vector / LANES * (states + 1) + row].0[vector % LANES];
+            let plainly = |belief: &Vec<(u32, f32)>| {
+                let score = |vector| {
+                    entry(vector, states) + belief.iter().map(|&(s, w)| w * entry(vector, s as usize)).sum::<f32>()
+                };
+                let all = (0..vectors).map(|vector| Best { score: score(vector), vector: vector as u32 });
+                all.fold(Best::NONE, |best, other| if other.score > best.score { other } else { best })
+            };
+            for width in 0..5 {
+                let mut best = vec![Best::NONE; beliefs.len()];
+                let search = Search {
+                    blocks: &blocks,
+                    states,
+                    belief: |at: usize| beliefs[at].iter().copied(),
+                    best: &mut best,
+                };
+                match width {
+                    0 => search.run(),
+                    1 => search.with_simd(pulp::Scalar),
+                    2 => search.with_simd(pulp::Scalar128b),
+                    3 => search.with_simd(pulp::Scalar256b),
+                    _ => search.with_simd(pulp::Scalar512b),
+                }
+                assert_eq!(best, beliefs.iter().map(plainly).collect::<Vec<_>>(), "width {width}");
+            }
+        }
+    }
+
+    #[test]
+    fn reductions_agree_with_plain_code_at_every_length() {
+        let rng = &mut ChaCha8Rng::seed_from_u64(2);
+        for len in 0..40 {
+            let [a, b] =
+                [len, len + 3].map(|len| (0..len).map(|_| f64::from(rng.random_range(-99..99))).collect::<Vec<_>>());
+            assert_eq!(vectorized(|| dot(&a, &b)), a.iter().zip(&b).map(|(a, b)| a * b).sum::<f64>());
+            assert_eq!(
+                vectorized(|| extent(&a)),
+                a.iter().fold((0.0, 0.0), |(low, high), a| (a.min(low), a.max(high)))
+            );
+        }
+    }
+}

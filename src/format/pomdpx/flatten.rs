@@ -5,6 +5,8 @@ use super::variables::{Role, Variables};
 use crate::format::limits;
 use crate::pomdp::{Action, Element, Fault, Observation, RewardRule, Rewards, State, Table};
 
+type RowTaker<'a> = dyn FnMut(&[(u32, f64)]) -> Result<(), Fault> + 'a;
+
 /// Visits each joint outcome of the variables from `slot` on, ascending, with its probability.
 fn outcomes(
     variables: &Variables,
@@ -65,7 +67,7 @@ fn table(
     let (actions, states) = (variables.count(Role::Action), variables.count(given));
     let (action_slots, state_slots, first) =
         (variables.slots(Role::Action), variables.slots(given), variables.slots(drawn).start);
-    let each_row = |take: &mut dyn FnMut(&[(u32, f64)]) -> Result<(), Fault>| {
+    let each_row = |take: &mut RowTaker| {
         let (mut values, mut row) = (vec![0; variables.all.len()], Vec::new());
         for _ in 0..actions {
             for state in 0..states {

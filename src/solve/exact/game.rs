@@ -125,7 +125,7 @@ mod tests {
             let leads = belief.iter().zip(vector.iter().zip(rival)).map(|(&p, (a, w))| (p, a - w));
             problem.add_constraint(leads.chain([(margin, -1.0)]), ComparisonOp::Ge, 0.0);
         }
-        problem.solve().unwrap().objective()
+        problem.solve().unwrap().into_solution().unwrap().objective()
     }
 
     #[test]

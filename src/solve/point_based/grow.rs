@@ -18,20 +18,49 @@ pub struct Worker<'a> {
     pub planner: Planner<'a>,
     pub envelope: Envelope,
     pub rng: ChaCha8Rng,
+    /// Nodes found in this round. Their numbers follow the graph's own.
+    pub added: Graph,
 }
 
-/// One thread's additions to an evaluated graph. Their numbers follow the graph's own.
+/// One thread's search for additions to an evaluated graph.
 pub struct Growth<'a, 'w> {
     pub problem: &'a Problem<'a>,
     pub worker: &'w mut Worker<'a>,
     pub graph: &'w Graph,
+    pub usage: &'w Usage,
     pub fallbacks: &'w Fallbacks,
     /// The least gain in the policy's value that is worth a node.
     pub price: f64,
-    pub added: Graph,
-    pub points: Vec<Point>,
+    pub grown: Grown,
     /// Work done so far.
     pub ticks: usize,
+}
+
+/// How much one thread may do in a round.
+pub struct Quota {
+    /// Known states to back up at.
+    pub corners: usize,
+    /// Nodes to add for links.
+    pub nodes: usize,
+    /// Ticks to spend on trajectories.
+    pub exploring: f64,
+}
+
+/// What a search came to.
+#[derive(Default)]
+pub struct Grown {
+    /// Where each added node was found.
+    pub points: Vec<Point>,
+    /// Ticks spent on trajectories, and what they added to the value of the start belief.
+    pub exploring: usize,
+    pub discovered: f64,
+}
+
+impl Grown {
+    pub fn join(mut self, other: Self) -> Self {
+        self.points.extend(other.points);
+        Self { exploring: self.exploring + other.exploring, discovered: self.discovered.max(other.discovered), ..self }
+    }
 }
 
 /// Who chooses the actions of a trajectory.
@@ -56,15 +85,34 @@ pub fn busy_links(flows: &[f64], least: f64, count: usize, rng: &mut ChaCha8Rng)
 }
 
 impl Growth<'_, '_> {
+    pub fn run(mut self, mut links: impl Iterator<Item = usize>, quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
+        self.worker.added.clear();
+        while let Some(link) = links.next().filter(|_| self.grown.points.len() < quota.nodes && may_grow()) {
+            self.split(link);
+        }
+        for _ in (0..quota.corners).take_while(|_| may_grow()) {
+            let belief = self.any_corner();
+            self.offer(Point { belief, weight: self.problem.coverage / self.graph.states() as f64 });
+        }
+        let start = self.problem.model.start();
+        self.offer(Point { belief: start.clone(), weight: 1.0 - self.problem.coverage });
+        let (value, before) = (self.best(start).1, self.ticks);
+        let most = self.grown.points.len() + knob!("FOUND", 4.0) as usize * quota.nodes;
+        while ((self.ticks - before) as f64) < quota.exploring && self.grown.points.len() < most && may_grow() {
+            self.explore();
+        }
+        Grown { exploring: self.ticks - before, discovered: self.best(start).1 - value, ..self.grown }
+    }
+
     fn node(&self, node: usize) -> (Action, &[f64]) {
         match node.checked_sub(self.graph.nodes()) {
             None => (self.graph.action(node), self.graph.vector(node)),
-            Some(node) => (self.added.action(node), self.added.vector(node)),
+            Some(node) => (self.worker.added.action(node), self.worker.added.vector(node)),
         }
     }
 
     /// The policy's action and value at a belief.
-    pub fn best(&mut self, belief: &Belief) -> (Action, f64) {
+    fn best(&mut self, belief: &Belief) -> (Action, f64) {
         let (envelope, entries) = (&self.worker.envelope, belief.entries().len());
         self.worker.planner.ticks += 30 + 2 * entries + envelope.ticks(1, entries);
         let (action, vector) = self.node(envelope.best(belief).unwrap_or(0));
@@ -72,7 +120,7 @@ impl Growth<'_, '_> {
     }
 
     /// Backs up at a point, and adds the result as a node if it gains its price.
-    pub fn offer(&mut self, point: Point) {
+    fn offer(&mut self, point: Point) {
         let floor = self.best(&point.belief).1 + self.price / point.weight;
         let cutoff = self.problem.cutoff(self.price, point.weight);
         let plan = self.worker.planner.best_plan(&self.worker.envelope, &point.belief, floor, cutoff);
@@ -90,15 +138,16 @@ impl Growth<'_, '_> {
             self.worker.planner.ticks += self.problem.dynamics.ticks(action) + 4 * vector.len();
             if point.belief.dot(vector) > floor {
                 self.worker.envelope.push(vector);
-                self.added.push(action, &links, vector);
-                self.points.push(point);
+                self.worker.added.push(action, &links, vector);
+                self.grown.points.push(point);
             }
         }
         self.ticks += self.worker.planner.pay();
     }
 
     /// Offers a link a node of its own: its target's mean belief blurs it with other links.
-    pub fn split(&mut self, link: usize, usage: &Usage) {
+    fn split(&mut self, link: usize) {
+        let usage = self.usage;
         let (node, observation, weight) = (link / self.graph.fan_out(), link % self.graph.fan_out(), usage.flows[link]);
         let (action, cutoff) = (self.graph.action(node), self.problem.cutoff(self.price, weight));
         let successor = |from: &Point| self.worker.planner.successor(&from.belief, action, observation as u32, cutoff);
@@ -108,36 +157,30 @@ impl Growth<'_, '_> {
     }
 
     /// A known state, drawn evenly.
-    pub fn any_corner(&mut self) -> Belief {
+    fn any_corner(&mut self) -> Belief {
         Belief::certain(State::new(self.worker.rng.random_range(0..self.graph.states())))
     }
 
     /// Samples a trajectory, and backs up along it in reverse.
-    pub fn explore(&mut self, usage: &Usage) {
-        let mut path = self.trajectory(usage);
+    fn explore(&mut self) {
+        let mut path = self.trajectory();
         while let Some(point) = path.pop().filter(|_| self.problem.budget.reached().is_none()) {
             self.offer(point);
         }
     }
 
-    fn trajectory(&mut self, usage: &Usage) -> Vec<Point> {
+    fn trajectory(&mut self) -> Vec<Point> {
         const LEADERS: [Leader; 3] = [Leader::Mdp, Leader::Qmdp, Leader::Policy];
         let (model, spaces) = (self.problem.model, self.problem.model.spaces());
-        let depth = (knob!("DEPTH", 2.0) / (1.0 - model.discount())).clamp(4.0, knob!("MAXDEPTH", 100.0)) as usize;
+        let depth = (knob!("DEPTH", 1.3) / (1.0 - model.discount())).clamp(4.0, knob!("MAXDEPTH", 100.0)) as usize;
         let from =
             if self.worker.rng.random_bool(self.problem.coverage) { self.any_corner() } else { model.start().clone() };
         let rng = &mut self.worker.rng;
-        let mut from = from;
-        if rng.random_bool(knob!("MID", 0.0)) {
-            if let Some(p) = &usage.points[rng.random_range(0..usage.points.len())] {
-                from = p.belief.clone();
-            }
-        }
         let mut leader = LEADERS[rng.random_range(0..LEADERS.len())];
         let (noise, change) =
-            (knob!("NOISE", 0.2) * rng.random::<f64>(), knob!("CHANGE", 0.7) * rng.random::<f64>().powi(2));
+            (knob!("NOISE", 0.4) * rng.random::<f64>(), knob!("CHANGE", 0.7) * rng.random::<f64>().powi(2));
         let mut state = from.draw(rng.random());
-        let mut path = vec![Point { belief: from, weight: knob!("WEIGHT", 0.2) }];
+        let mut path = vec![Point { belief: from, weight: knob!("WEIGHT", 0.1) }];
         while path.len() < depth {
             let Point { belief, weight } = &path[path.len() - 1];
             let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(belief), self.best(belief));

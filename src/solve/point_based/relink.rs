@@ -15,41 +15,47 @@ use crate::solve::{Graph, crew};
 /// A grown graph under revision. Its vectors stay as they were.
 pub struct Revision<'a, 'r> {
     pub problem: &'a Problem<'a>,
-    pub graph: Graph,
+    pub graph: &'r mut Graph,
     /// Where each node is meant to be good.
     pub points: Vec<Option<Point>>,
     /// Shows the nodes that are to stay.
     pub envelope: &'r mut Envelope,
     pub planners: Vec<&'r mut Planner<'a>>,
+    pub fallbacks: &'r mut Fallbacks,
     pub price: f64,
 }
 
 impl Revision<'_, '_> {
     /// Hides each node that others can stand in for at less than its price, the lightest first.
     /// Nodes from `first_new` on have had no chance to attract visits, and go last.
-    pub fn cull(&mut self, first_new: usize) {
+    /// Returns all nodes, those that would be missed most first.
+    fn cull(&mut self, first_new: usize) -> Vec<usize> {
         let weight = |node: usize| self.points[node].as_ref().map_or(0.0, |point| point.weight);
         let mut order: Vec<usize> = (0..self.graph.nodes()).collect();
         order[..first_new].sort_by(|&a, &b| weight(a).total_cmp(&weight(b)));
-        for node in order {
+        let mut losses = vec![f64::NEG_INFINITY; order.len()];
+        for &node in &order {
             self.envelope.show(node, false);
             let Some(Point { belief, weight }) = &self.points[node] else { continue };
             let value = |node| belief.dot(self.graph.vector(node));
             let loss = self.envelope.best(belief).map_or(f64::INFINITY, |other| weight * (value(node) - value(other)));
+            losses[node] = loss;
             self.envelope.show(node, loss > knob!("KEEP", 0.2) * self.price);
             self.problem.budget.spend(60 + 4 * belief.entries().len() + self.envelope.ticks(1, belief.entries().len()));
         }
+        order.sort_by(|&a, &b| losses[b].total_cmp(&losses[a]));
+        order
     }
 
-    /// The next graph, successors first, with the old vectors as a first guess of its values.
-    pub fn relink(mut self, fallbacks: &mut Fallbacks, tracer: &mut Tracer) -> (Graph, Usage) {
-        let sources = self.problem.sources(&self.graph, |node| self.envelope.shows(node));
+    /// Fills `next`, successors first, with the old vectors as a first guess of its values.
+    pub fn run(mut self, first_new: usize, tracer: &mut Tracer, next: &mut Graph) -> Usage {
+        let ranking = self.cull(first_new);
+        let sources = self.problem.sources(self.graph, |node| self.envelope.shows(node));
         let root = sources[0].node;
-        self.problem.budget.spend(fallbacks.choose(self.envelope, root));
+        self.problem.budget.spend(self.fallbacks.choose(self.envelope, root));
         let old = self.graph.all_links().to_vec();
-        let order = successors_first(&self.propose(fallbacks), root);
-        let proposed = self.graph.all_links().to_vec();
-        let mut usage = tracer.trace(&self.graph, &order, &sources, self.price);
+        let order = successors_first(&self.propose(), root, &ranking);
+        let mut usage = tracer.trace(self.graph, &order, &sources, self.price);
         for _ in 0..knob!("PASSES", 8.0) as usize {
             if self.problem.budget.is_late() || !self.take_back(&old, &usage) {
                 break;
@@ -57,9 +63,9 @@ impl Revision<'_, '_> {
             if knob!("TRACE", 0.0) > 0.0 {
                 eprint!("p");
             }
-            usage = tracer.trace(&self.graph, &order, &sources, self.price);
+            usage = tracer.trace(self.graph, &order, &sources, self.price);
         }
-        self.compact(order, &proposed, usage)
+        self.compact(order, root, usage, next)
     }
 
     /// Runs `job` for each node, with the nodes dealt out among the threads.
@@ -69,7 +75,7 @@ impl Revision<'_, '_> {
     ) -> Vec<R> {
         let (nodes, threads) = (self.graph.nodes(), self.planners.len());
         let shares = crew::each(self.planners.iter_mut().enumerate(), |(first, planner)| {
-            let one = |node| job(planner, &self.graph, self.envelope, &self.points, node);
+            let one = |node| job(planner, self.graph, self.envelope, &self.points, node);
             let results: Vec<R> = (first..nodes).step_by(threads).map(one).collect();
             planner.pay();
             results
@@ -79,7 +85,7 @@ impl Revision<'_, '_> {
     }
 
     /// Points every link at the best shown node. Returns each node's branches, the likeliest first.
-    fn propose(&mut self, fallbacks: &Fallbacks) -> Vec<Vec<Branch>> {
+    fn propose(&mut self) -> Vec<Vec<Branch>> {
         let (problem, price) = (self.problem, self.price);
         let all = self.for_each_node(|planner, graph, envelope, points, node| {
             let Some(point) = points[node].as_ref().filter(|_| !problem.budget.is_late()) else { return Vec::new() };
@@ -89,7 +95,7 @@ impl Revision<'_, '_> {
             branches
         });
         for (node, branches) in all.iter().enumerate() {
-            let fallbacks = fallbacks.of(self.graph.action(node));
+            let fallbacks = self.fallbacks.of(self.graph.action(node));
             let links = self.graph.links_mut(node);
             for (link, &fallback) in
                 links.iter_mut().zip(fallbacks).filter(|(link, _)| !self.envelope.shows(**link as usize))
@@ -124,42 +130,50 @@ impl Revision<'_, '_> {
         true
     }
 
-    /// Keeps the nodes that are shown or visited, in the given order.
-    fn compact(mut self, mut order: Vec<usize>, proposed: &[u32], mut usage: Usage) -> (Graph, Usage) {
+    /// Keeps the nodes that are visited and the first few spares, in the given order.
+    fn compact(mut self, mut order: Vec<usize>, root: usize, mut usage: Usage, next: &mut Graph) -> Usage {
         let mut place = vec![None; order.len()];
-        order.retain(|&node| self.envelope.shows(node) || usage.points[node].is_some());
+        let mut spares = knob!("SBASE", 8.0) + knob!("SPARES", 0.5) * usage.points.iter().flatten().count() as f64;
+        order.retain(|&node| {
+            let is_spare = usage.points[node].is_none() && self.envelope.shows(node) && spares >= 1.0;
+            spares -= f64::from(is_spare);
+            self.envelope.show(node, is_spare || usage.points[node].is_some() || node == root);
+            self.envelope.shows(node)
+        });
         order.iter().zip(0..).for_each(|(&node, at)| place[node] = Some(at));
+        self.problem.budget.spend(self.fallbacks.choose(self.envelope, root));
         let (states, fan_out) = (self.graph.states(), self.graph.fan_out());
-        let (mut graph, mut points, mut flows) =
-            (Graph::with_capacity(states, fan_out, 2 * order.len()), Vec::new(), Vec::new());
+        let (mut points, mut flows) = (Vec::new(), Vec::new());
+        next.clear();
         for &node in &order {
             let span = node * fan_out..(node + 1) * fan_out;
-            let choices = self.graph.links(node).iter().zip(&proposed[span.clone()]);
-            let kept = |(&link, &shown): (&u32, &u32)| place[link as usize].or(place[shown as usize]).unwrap_or(0);
-            graph.push(self.graph.action(node), &choices.map(kept).collect::<Vec<_>>(), self.graph.vector(node));
+            let choices = self.graph.links(node).iter().zip(self.fallbacks.of(self.graph.action(node)));
+            let kept =
+                |(&link, &fallback): (&u32, &u32)| place[link as usize].or(place[fallback as usize]).unwrap_or(0);
+            next.push(self.graph.action(node), &choices.map(kept).collect::<Vec<_>>(), self.graph.vector(node));
             flows.extend(&usage.flows[span]);
             points.push(heavier(usage.points[node].take(), self.points[node].take()));
         }
         self.problem.budget.spend(order.len() * (200 + states + 10 * fan_out));
-        (graph, Usage { points, flows })
+        Usage { points, flows }
     }
 }
 
 /// A node that the policy has (nearly) left keeps its old point for a while, as a spare: it may be
 /// one half of a better plan whose other half is yet to be found.
 fn heavier(visited: Option<Point>, earlier: Option<Point>) -> Option<Point> {
-    let fade = |point: Point| Point { weight: knob!("DECAY", 0.5) * point.weight.min(knob!("WEIGHT", 0.2)), ..point };
+    let fade = |point: Point| Point { weight: knob!("DECAY", 0.5) * point.weight.min(knob!("WEIGHT", 0.1)), ..point };
     match (visited, earlier.map(fade)) {
         (Some(visited), Some(spare)) if spare.weight * knob!("SPARE", 0.01) > visited.weight => Some(spare),
         (visited, spare) => visited.or(spare),
     }
 }
 
-/// All nodes, in depth-first postorder from the root.
-fn successors_first(branches: &[Vec<Branch>], root: usize) -> Vec<usize> {
+/// All nodes, in depth-first postorder from the root and then from each of `ranking`.
+fn successors_first(branches: &[Vec<Branch>], root: usize, ranking: &[usize]) -> Vec<usize> {
     let mut unseen: Vec<_> = branches.iter().map(|branches| Some(branches.iter())).collect();
     let (mut order, mut path) = (Vec::new(), Vec::new());
-    for first in std::iter::once(root).chain(0..branches.len()) {
+    for first in std::iter::once(root).chain(ranking.iter().copied()) {
         path.extend(unseen[first].take().map(|branches| (first, branches)));
         while let Some((node, branches)) = path.last_mut() {
             match branches.next().map(|branch| branch.node as usize) {

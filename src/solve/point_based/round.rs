@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::backup::Planner;
 use super::fallback::Fallbacks;
-use super::grow::{Growth, Worker, busy_links};
+use super::grow::{Grown, Growth, Quota, Worker, busy_links};
 use super::knob;
 use super::occupancy::{Tracer, Usage};
 use super::problem::{Point, Problem};
@@ -25,6 +25,8 @@ pub struct Improver<'a> {
     /// The graph's [`Problem::score`].
     pub score: f64,
     usage: Usage,
+    /// The graph with its additions, while it is revised.
+    grown: Graph,
     workers: Vec<Worker<'a>>,
     fallbacks: Fallbacks,
     tracer: Tracer<'a>,
@@ -35,14 +37,6 @@ pub struct Improver<'a> {
     curiosity: f64,
     /// Ticks that trajectories may take in the next round.
     allowance: f64,
-}
-
-/// What growing a graph came to.
-struct Grown {
-    added: usize,
-    exploring: usize,
-    /// What trajectories added to the value of the start belief.
-    discovered: f64,
 }
 
 impl<'a> Improver<'a> {
@@ -61,16 +55,18 @@ impl<'a> Improver<'a> {
             / if warm { (knob!("WARM", 0.3) * graph.nodes() as f64).max(1.0) } else { 1.0 };
         let mut tracer = Tracer::new(problem);
         let usage = tracer.trace(&graph, &order, &problem.sources(&graph, |_| true), price);
+        let empty = || Graph::new(graph.states(), graph.fan_out());
         let worker = |number| {
             let mut rng = ChaCha8Rng::seed_from_u64(seed);
             rng.set_stream(number as u64);
-            Worker { planner: Planner::new(problem), envelope: Envelope::default(), rng }
+            Worker { planner: Planner::new(problem), envelope: Envelope::default(), rng, added: empty() }
         };
         let (workers, fallbacks) = ((0..threads).map(worker).collect(), Fallbacks::new(&problem.dynamics));
         let (curiosity, allowance) =
             (knob!("SHARE0", 0.5), if warm { 0.0 } else { knob!("CREDIT", 1.0) * problem.budget.ticks() as f64 });
         let mut improver = Self {
             problem,
+            grown: empty(),
             graph,
             score: 0.0,
             usage,
@@ -96,16 +92,17 @@ impl<'a> Improver<'a> {
         let (nodes, score, began) = (self.graph.nodes(), self.score, self.problem.budget.ticks());
         let wanted = knob!("BASE", 8.0) as usize + (knob!("MOST", 0.35) * nodes as f64) as usize;
         let t0 = std::time::Instant::now();
-        let grown = self.grow(wanted.min(room / 2), may_grow);
+        let mut grown = self.grow(wanted.min(room / 4), may_grow);
+        let added = grown.points.len();
         let t1 = t0.elapsed();
-        self.revise(nodes);
+        self.revise(std::mem::take(&mut grown.points));
         let t2 = t0.elapsed();
         self.evaluate();
         if knob!("TRACE", 0.0) > 0.0 {
             eprint!(
                 "grow {} +{} (expl {}) relink {} eval {} | ",
                 t1.as_micros(),
-                grown.added,
+                added,
                 grown.exploring / 1500,
                 (t2 - t1).as_micros(),
                 (t0.elapsed() - t2).as_micros()
@@ -120,7 +117,7 @@ impl<'a> Improver<'a> {
             self.curiosity = (self.curiosity * factor).clamp(knob!("SHARE", 0.12), knob!("MAXSHARE", 4.0));
         }
         self.allowance = (self.allowance - grown.exploring as f64).min(0.0) + self.curiosity * others;
-        if (grown.added as f64) < knob!("FEW", 0.3) * wanted as f64
+        if (added as f64) < knob!("FEW", 0.3) * wanted as f64
             || self.graph.nodes() as f64 <= knob!("GROW", 1.0) * nodes as f64
         {
             self.price = (knob!("FALL", 0.5) * self.price).max(LEAST_PRICE * self.problem.stake);
@@ -139,57 +136,41 @@ impl<'a> Improver<'a> {
             3 * nodes * states + 10 * usage.flows.len() + self.fallbacks.choose(&self.workers[0].envelope, root),
         );
 
-        let (wanted, allowance) = (crew::share(wanted, threads), self.allowance / threads as f64);
-        let corners = if problem.coverage > 0.0 { states.min(tries / 4).div_ceil(threads) } else { 0 };
+        let quota = Quota {
+            corners: if problem.coverage > 0.0 { states.min(tries / 4).div_ceil(threads) } else { 0 },
+            nodes: crew::share(wanted, threads),
+            exploring: self.allowance / threads as f64,
+        };
         let shares = crew::each(self.workers.iter_mut().enumerate(), |(first, worker)| {
-            let (added, fallbacks) = (Graph::new(states, graph.fan_out()), &self.fallbacks);
-            let mut growth = Growth { problem, worker, graph, fallbacks, price, added, points: Vec::new(), ticks: 0 };
-            let mut links = links.iter().skip(first).step_by(threads);
-            while let Some(&link) = links.next().filter(|_| growth.added.nodes() < wanted && may_grow()) {
-                growth.split(link, usage);
-            }
-            for _ in (0..corners).take_while(|_| may_grow()) {
-                let belief = growth.any_corner();
-                growth.offer(Point { belief, weight: problem.coverage / states as f64 });
-            }
-            let start = Point { belief: problem.model.start().clone(), weight: 1.0 - problem.coverage };
-            growth.offer(start.clone());
-            let value = growth.best(&start.belief).1;
-            let (before, most) = (growth.ticks, growth.added.nodes() + (knob!("FOUND", 2.0) * wanted as f64) as usize);
-            while ((growth.ticks - before) as f64) < allowance && growth.added.nodes() < most && may_grow() {
-                growth.explore(usage);
-            }
-            let exploring = growth.ticks - before;
-            let discovered = growth.best(&start.belief).1 - value;
-            (growth.added, growth.points, (exploring, discovered))
+            let fallbacks = &self.fallbacks;
+            let growth = Growth { problem, worker, graph, usage, fallbacks, price, grown: Grown::default(), ticks: 0 };
+            growth.run(links.iter().copied().skip(first).step_by(threads), &quota, &may_grow)
         });
 
-        let exploring = shares.iter().map(|share| share.2.0).sum();
-        let discovered = shares.iter().map(|share| share.2.1).fold(0.0, f64::max);
-        for (number, (added, points, _)) in shares.into_iter().enumerate() {
-            if number > 0 {
-                added.vectors().chunks(states).for_each(|vector| self.workers[0].envelope.push(vector));
-            }
-            self.graph.append(&added, nodes);
-            self.usage.points.extend(points.into_iter().map(Some));
-        }
-        Grown { added: self.graph.nodes() - nodes, exploring, discovered }
+        let [first, others @ ..] = &mut self.workers[..] else { unreachable!("there is always a worker") };
+        others
+            .iter()
+            .flat_map(|other| other.added.vectors().chunks(states))
+            .for_each(|vector| first.envelope.push(vector));
+        self.workers.iter().for_each(|worker| self.graph.append(&worker.added, nodes));
+        shares.into_iter().fold(Grown::default(), Grown::join)
     }
 
-    fn revise(&mut self, first_new: usize) {
-        let graph = std::mem::replace(&mut self.graph, Graph::new(0, 0));
-        let points = std::mem::take(&mut self.usage.points);
+    fn revise(&mut self, added: Vec<Point>) {
+        let (first_new, mut points) = (self.usage.points.len(), std::mem::take(&mut self.usage.points));
+        points.extend(added.into_iter().map(Some));
+        std::mem::swap(&mut self.graph, &mut self.grown);
         let (planners, mut envelopes): (Vec<_>, Vec<_>) =
-            self.workers.iter_mut().map(|w| (&mut w.planner, &mut w.envelope)).unzip();
-        let envelope = envelopes.swap_remove(0);
-        let mut revision = Revision { problem: self.problem, graph, points, envelope, planners, price: self.price };
-        revision.cull(first_new);
-        (self.graph, self.usage) = revision.relink(&mut self.fallbacks, &mut self.tracer);
+            self.workers.iter_mut().map(|worker| (&mut worker.planner, &mut worker.envelope)).unzip();
+        let (problem, graph, envelope) = (self.problem, &mut self.grown, envelopes.swap_remove(0));
+        let fallbacks = &mut self.fallbacks;
+        let revision = Revision { problem, graph, points, envelope, planners, fallbacks, price: self.price };
+        self.usage = revision.run(first_new, &mut self.tracer, &mut self.graph);
     }
 
     /// Sweeps until the values are settled where the policy goes. Elsewhere they may still be far off.
     fn evaluate(&mut self) {
-        let (states, tolerance, mut sweeps) = (self.graph.states(), knob!("TOL", 3.0) * self.price, 0);
+        let (states, tolerance, mut sweeps) = (self.graph.states(), knob!("TOL", 10.0) * self.price, 0);
         let settled = |_, change: &[f64]| {
             let at_node = |(point, change): (&Option<Point>, &[f64])| {
                 let Some(Point { belief, weight }) = point else { return 0.0 };

@@ -71,7 +71,9 @@ pub fn run(problem: &Problem, options: &Options) -> (Graph, Stopped) {
         improver.round(room, || has_work() && clock.has_time());
         clock.round_took(round_began.elapsed());
         if improver.score > best_score && !budget.is_late() {
-            (best, best_score) = (improver.graph.clone(), improver.score);
+            best.clear();
+            best.append(&improver.graph, 0);
+            best_score = improver.score;
         }
         if improver.score > gained_score + LEAST_GAIN * problem.stake.max(improver.score.abs()) {
             (gained_at, gained_score) = (budget.spent(), improver.score);
