@@ -1,6 +1,6 @@
 //! Checks what a controller or an oracle reports, whether by request or in a history file.
 
-use super::json::{Weights, member};
+use super::json::{Weights, each, member};
 use crate::learn::{Answer, Likelihoods, Percept};
 use crate::pomdp::{Belief, Element, Fault, Faults, Space, Spaces, sum_of_distribution};
 
@@ -53,8 +53,8 @@ pub fn answer(
     let mut found = Vec::new();
     match (state, states) {
         (Some(name), None) => found.extend(faults.note(spaces.states.find(name).map_err(|c| Fault::at("/state", c)))),
-        (None, Some(names @ [_, ..])) => found.extend(names.iter().enumerate().filter_map(|(at, name)| {
-            faults.note(spaces.states.find(name).map_err(|cause| Fault::at(format!("/states/{at}"), cause)))
+        (None, Some(names @ [_, ..])) => found.extend(each(&mut faults, names, |at, name| {
+            spaces.states.find(name).map_err(|cause| Fault::at(format!("/states/{at}"), cause))
         })),
         (None, Some([])) => faults.push(Fault::at("/states", "an answer needs at least one state")),
         (None, None) => faults.push(Fault::at("/state", "an answer needs a state, or states")),
@@ -76,15 +76,14 @@ pub fn by_name<E: Element>(space: &Space<E>, weights: impl IntoIterator<Item = (
 fn by_element<E: Element>(space: &Space<E>, weights: &Weights, pointer: &str) -> Result<Vec<(E, f64)>, Faults> {
     let mut faults = Faults::default();
     let mut seen = foldhash::HashSet::default();
-    let mut found = Vec::new();
-    for (name, weight) in &weights.0 {
+    let found = each(&mut faults, &weights.0, |_, (name, weight)| {
         let checked = space.find(name).and_then(|element| match seen.insert(element.index()) {
             false => Err(format!("{name:?} is given twice")),
             true if !is_weight(*weight) => Err(format!("{name:?} has {weight}, but must be finite and not negative")),
             true => Ok((element, *weight)),
         });
-        found.extend(faults.note(checked.map_err(|cause| Fault::at(member(pointer, name), cause))));
-    }
+        checked.map_err(|cause| Fault::at(member(pointer, name), cause))
+    });
     faults.or(found)
 }
 

@@ -44,6 +44,17 @@ pub fn member(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
+/// What `check` makes of each item and its position. Suggesting a name is slow, so it stops once
+/// `faults` can list no more.
+pub(super) fn each<I, T, F: Into<Faults>>(
+    faults: &mut Faults,
+    items: impl IntoIterator<Item = I>,
+    mut check: impl FnMut(usize, I) -> Result<T, F>,
+) -> Vec<T> {
+    let checked = items.into_iter().enumerate();
+    checked.map_while(|(at, item)| (faults.unlisted() == 0).then(|| faults.note(check(at, item)))).flatten().collect()
+}
+
 fn at_column(error: &serde_json::Error) -> String {
     error.to_string().replace(&format!(" at line {} column", error.line()), " at column")
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::evidence::{belief, by_name};
-use super::json::{Weights, member};
+use super::json::{Weights, each, member};
 use super::limits;
 use super::select::{ALL, Names, Outcome, Selection};
 use crate::pomdp::{
@@ -173,16 +173,15 @@ impl Shares {
     fn of<E: Element>(space: &Space<E>, weights: &Weights) -> Result<Self, Faults> {
         let (mut shares, mut faults) = (Self::default(), Faults::default());
         let mut seen = foldhash::HashSet::default();
-        for (name, p) in &weights.0 {
+        each(&mut faults, &weights.0, |_, (name, p)| {
             let at = |cause| Fault::at(member("/outcomes", name), cause);
-            if !seen.insert(name) {
-                faults.push(at(format!("{name:?} is given twice")));
-            } else if name == ALL && space.get(ALL).is_none() {
-                shares.rest = *p;
-            } else {
-                shares.named.extend(faults.note(Outcome::named(space, name).map_err(at)).map(|outcome| (outcome, *p)));
+            match seen.insert(name) {
+                false => return Err(at(format!("{name:?} is given twice"))),
+                true if name == ALL && space.get(ALL).is_none() => shares.rest = *p,
+                true => shares.named.push((Outcome::named(space, name).map_err(at)?, *p)),
             }
-        }
+            Ok(())
+        });
         faults.or(shares)
     }
 
@@ -244,29 +243,31 @@ fn owners<E: Element>(
     field: &str,
     entries: &[ModelRows],
 ) -> Result<(Vec<Option<u32>>, Vec<Shares>), Faults> {
-    let (mut owners, mut shares) = (vec![None; spaces.rows()], Vec::new());
-    let (mut faults, mut covered) = (Faults::default(), 0);
-    for (at, entry) in entries.iter().enumerate() {
+    let mut faults = Faults::default();
+    let read = each(&mut faults, entries, |at, entry| {
         let mut found = Faults::default();
         let actions = found.note(Selection::of(&spaces.actions, "action", &entry.action, &entry.actions));
         let states = found.note(Selection::of(&spaces.states, "state", &entry.state, &entry.states));
-        shares.push(found.note(Shares::of(outcomes, &entry.outcomes)).unwrap_or_default());
-        faults.note(found.or(()).map_err(|found| found.under(&format!("/{field}/{at}"))));
-        let (Some(actions), Some(states)) = (actions, states) else { continue };
+        let shares = found.note(Shares::of(outcomes, &entry.outcomes));
+        actions.zip(states).zip(shares).ok_or_else(|| found.under(&format!("/{field}/{at}")))
+    });
+    let (selections, shares): (Vec<_>, Vec<_>) = faults.or(read)?.into_iter().unzip();
+    let (mut owners, mut covered) = (vec![None; spaces.rows()], 0);
+    for (at, (actions, states)) in selections.into_iter().enumerate() {
         covered += actions.count() * states.count();
         limits::check_cells(field, covered).map_err(|fault| Fault::at(format!("/{field}/{at}"), fault.message))?;
         for action in actions.iter() {
             states.iter().for_each(|state| owners[spaces.row(action, state)] = Some(at as u32));
         }
     }
-    faults.or((owners, shares))
+    Ok((owners, shares))
 }
 
 fn rewards(spaces: &Spaces, entries: &[ModelReward]) -> Result<Rewards, Faults> {
     let (mut rewards, mut faults) = (Rewards::default(), Faults::default());
-    for (at, entry) in entries.iter().enumerate() {
-        faults.note(entry.add_to(&mut rewards, spaces).map_err(|found| found.under(&format!("/rewards/{at}"))));
-    }
+    each(&mut faults, entries, |at, entry| {
+        entry.add_to(&mut rewards, spaces).map_err(|found| found.under(&format!("/rewards/{at}")))
+    });
     faults.or(rewards)
 }
 

@@ -8,6 +8,7 @@ use serde::de::value::SeqAccessDeserializer;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::json::each;
 use crate::pomdp::{Element, Fault, Faults, Space};
 
 /// Every member.
@@ -91,11 +92,12 @@ impl<E: Element> Selection<E> {
             faults.push(Fault::at("", format!("the list needs at least one {}", E::NOUN)));
         }
         let (mut members, mut all) = (Vec::new(), false);
-        for (at, name) in names.iter().enumerate() {
-            match Self::named(space, name) {
-                Ok(Self::All(_)) => all = true,
-                Ok(Self::Listed(one)) => members.extend(one),
-                Err(cause) => faults.push(Fault::at(format!("/{at}"), cause)),
+        for one in
+            each(&mut faults, names, |at, name| Self::named(space, name).map_err(|c| Fault::at(format!("/{at}"), c)))
+        {
+            match one {
+                Self::All(_) => all = true,
+                Self::Listed(one) => members.extend(one),
             }
         }
         members.sort_by_key(|member| member.index());

@@ -162,6 +162,21 @@ fn files_as_people_save_them_read_like_the_clean_one() {
 }
 
 #[test]
+fn an_unknown_column_is_a_note_unless_it_may_be_misnamed() {
+    let with = |title| read_tiger(&format!("episode,action,observation,{title}\na,listen,hear-left,low"));
+    assert!(matches!(&with("Battery").unwrap()[1].event, Event::Step { note, .. } if note.context["Battery"] == "low"));
+    for title in ["true state", "stat", "rewrd"] {
+        assert!(with(title).unwrap_err().contains("no column is named"));
+    }
+}
+
+#[test]
+fn reading_stops_after_many_faults() {
+    let faults = read_tiger(&format!("action,observation\n{}", "jump,\n".repeat(10_000))).unwrap_err();
+    assert!(faults.ends_with("line 51: the rows after this one were not read"));
+}
+
+#[test]
 fn bad_rows_are_named_by_their_line() {
     let text = "A title\nepisode,step,action,reward,context.note\na,0,listen,1,\"two\nlines\"\n\na,1,lisen,1,\na,2,listen,\"1,234\",\n,3,listen,,\na,4,,2,";
     for end in ["\n", "\r\n"] {

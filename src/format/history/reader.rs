@@ -15,6 +15,8 @@ use crate::pomdp::{Fault, Faults, Spaces};
 
 /// How much of a file is looked at to find its format and header.
 const HEAD: u64 = 64 << 10;
+/// One wrong name can spoil a million rows, and each suggestion of a name is slow.
+const MOST_FAULTS: usize = 50;
 /// The id of the one episode in a file that names none.
 const ONLY_EPISODE: &str = "log";
 /// Steps travel as 32-bit signed numbers, and the state after the last one needs a number too.
@@ -36,6 +38,7 @@ pub struct Reader<'a, R> {
     /// Whether the first row had an episode, and a step. All rows must do as it does.
     keyed: Option<[bool; 2]>,
     ready: VecDeque<(usize, Record)>,
+    faults: usize,
 }
 
 enum Rows<R> {
@@ -71,7 +74,7 @@ impl<'a, R: Read> Reader<'a, R> {
             let keyed = ["episode", "step"].map(|column| sheet.has_column(column));
             (Rows::Sheet(Box::new(sheet)), Some(keyed))
         };
-        Ok(Self { rows: Some(rows), spaces, episodes: HashMap::default(), keyed, ready: VecDeque::new() })
+        Ok(Self { rows: Some(rows), spaces, episodes: HashMap::default(), keyed, ready: VecDeque::new(), faults: 0 })
     }
 
     fn take_in(&mut self, line: usize, mut row: Row) -> Result<(), Faults> {
@@ -122,7 +125,13 @@ impl<R: Read> Iterator for Reader<'_, R> {
                 return next.err().map(|fault| Err(fault.into()));
             };
             if let Err(faults) = row.and_then(|row| self.take_in(line, row)) {
-                return Some(Err(on_line(line, &faults)));
+                let mut faults = on_line(line, &faults);
+                self.faults += faults.listed().len();
+                if self.faults >= MOST_FAULTS {
+                    self.rows = None;
+                    faults.push(Fault::on_line(line, "the rows after this one were not read"));
+                }
+                return Some(Err(faults));
             }
         }
         self.ready.pop_front().map(Ok)

@@ -8,11 +8,12 @@ use super::LONGEST_ROW;
 use super::cell::{self, Slot};
 use super::reader::{NextRow, too_long, unreadable};
 use super::row::{COLUMNS, Row};
-use crate::format::json::hint;
-use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
+use crate::format::json::{each, hint};
+use crate::pomdp::{Element, Fault, Faults, Space, Spaces, nearest};
 
 /// How many lines of titles and comments may come before the header.
 const MOST_TITLE_LINES: usize = 50;
+const MOST_COLUMNS: usize = 1_000;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// A column with this prefix holds one key of each step's context.
 const CONTEXT_PREFIX: &str = "context.";
@@ -143,27 +144,42 @@ fn column_index(title: &str) -> Option<usize> {
 }
 
 fn columns(header: &[String], line: usize) -> Result<Vec<Column>, Faults> {
-    let (mut columns, mut faults) = (Vec::new(), Faults::default());
-    let mut taken = [false; COLUMNS.len()];
-    for title in header {
+    if header.len() > MOST_COLUMNS {
+        return Err(Fault::on_line(line, format!("a file may have at most {MOST_COLUMNS} columns")).into());
+    }
+    let given: Vec<&str> = header.iter().filter_map(|title| Some(COLUMNS[column_index(title)?])).collect();
+    let absent: Vec<&str> = COLUMNS.iter().copied().filter(|column| !given.contains(column)).collect();
+    let (mut faults, mut taken) = (Faults::default(), [false; COLUMNS.len()]);
+    let columns = each(&mut faults, header, |_, title| {
         let key =
             title.split_at_checked(CONTEXT_PREFIX.len()).filter(|parts| parts.0.eq_ignore_ascii_case(CONTEXT_PREFIX));
         match (column_index(title), key) {
             (Some(at), _) if std::mem::replace(&mut taken[at], true) => {
-                faults.push(Fault::on_line(line, format!("the column {title:?} comes twice")));
+                Err(Fault::on_line(line, format!("the column {title:?} comes twice")))
             }
-            (Some(at), _) => columns.push(Column::Known(at)),
-            (None, Some((_, key))) => columns.push(Column::Context(key.into())),
-            _ if title.is_empty() || title.starts_with("Unnamed: ") => columns.push(Column::Unnamed),
-            _ if faults.unlisted() > 0 => break,
+            (Some(at), _) => Ok(Column::Known(at)),
+            (None, Some((_, key))) => Ok(Column::Context(key.into())),
+            _ if title.is_empty() || title.starts_with("Unnamed: ") => Ok(Column::Unnamed),
+            _ if is_plainly_a_note(title, &absent) => Ok(Column::Context(title.clone())),
             _ => {
-                let (hint, keep) = (hint(title, COLUMNS), format!("{CONTEXT_PREFIX}{title}"));
-                let cause = format!("no column is named {title:?} (to keep it as a note, name it {keep:?}); {hint}");
-                faults.push(Fault::on_line(line, cause));
+                let (hint, keep) = (hint(title, &absent), format!("{CONTEXT_PREFIX}{title}"));
+                Err(Fault::on_line(
+                    line,
+                    format!("no column is named {title:?} (to keep it as a note, name it {keep:?}); {hint}"),
+                ))
             }
         }
-    }
+    });
     faults.or(columns)
+}
+
+/// Whether an unknown title can hardly be meant for one of the columns that the file lacks.
+fn is_plainly_a_note(title: &str, absent: &[&str]) -> bool {
+    let title = title.to_lowercase();
+    let lacks = |column| absent.contains(&column);
+    let is_complete = !(lacks("episode") || lacks("action") || lacks("observation") && lacks("likelihoods"));
+    let overlaps = |column: &&str| title.contains(column) || column.starts_with(&title);
+    is_complete && !absent.iter().any(overlaps) && nearest(&title, absent.iter().copied()).is_none()
 }
 
 /// The member that each lower-case name stands for, where only one does.

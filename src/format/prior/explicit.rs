@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     DirichletSpec, GREATEST_COUNT, LEAST_COUNT, Parts, PriorRows, PriorSpec, PriorTable, ProductRows, row_name,
 };
+use crate::format::json::each;
 use crate::format::select::{ALL, Names, Outcome, Selection};
 use crate::learn::{Dirichlet, Row, RowKey};
 use crate::pomdp::{Action, Element, Fault, Faults, Space, Spaces, State, nearest};
@@ -25,17 +26,16 @@ pub(super) fn add(parts: &mut Parts, spec: &PriorSpec, spaces: &Spaces) -> Resul
     }
     let mut claims = Claims { parts, spaces, owners: HashMap::default(), pointers: Vec::new() };
     for (at, dirichlet) in given.iter().enumerate() {
-        for (entry, rows) in dirichlet.rows.iter().flatten().enumerate() {
-            faults.note(claims.add(format!("/dirichlets/{at}/rows/{entry}"), rows, &[at]));
-        }
+        each(&mut faults, dirichlet.rows.iter().flatten(), |entry, rows| {
+            claims.add(format!("/dirichlets/{at}/rows/{entry}"), rows, &[at])
+        });
     }
-    for (at, product) in products.iter().enumerate() {
+    each(&mut faults, products, |at, product| {
         let pointer = format!("/products/{at}");
         let ProductRows { table, action, actions, state, states, factors, outcomes } = product.clone();
-        if let Some(factors) = faults.note(find_factors(&factors, &by_name).map_err(|found| found.under(&pointer))) {
-            faults.note(claims.add(pointer, &PriorRows { table, action, actions, state, states, outcomes }, &factors));
-        }
-    }
+        let factors = find_factors(&factors, &by_name).map_err(|found| found.under(&pointer))?;
+        claims.add(pointer, &PriorRows { table, action, actions, state, states, outcomes }, &factors)
+    });
     faults.or(())
 }
 
@@ -72,16 +72,12 @@ fn find_factors(names: &[String], by_name: &HashMap<&str, usize>) -> Result<Vec<
     if names.is_empty() {
         faults.push(Fault::at("/factors", "a product needs at least one Dirichlet"));
     }
-    let mut factors = Vec::new();
-    for (at, name) in names.iter().enumerate() {
-        let Some(&factor) = by_name.get(name.as_str()) else {
-            let near = if faults.unlisted() == 0 { nearest(name, by_name.keys().copied()) } else { None };
-            let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
-            faults.push(Fault::at(format!("/factors/{at}"), format!("no Dirichlet is named {name:?}{hint}")));
-            continue;
-        };
-        factors.push(factor);
-    }
+    let factors = each(&mut faults, names, |at, name| {
+        by_name.get(name.as_str()).copied().ok_or_else(|| {
+            let hint = nearest(name, by_name.keys().copied()).map(|near| format!("; did you mean {near:?}?"));
+            Fault::at(format!("/factors/{at}"), format!("no Dirichlet is named {name:?}{}", hint.unwrap_or_default()))
+        })
+    });
     faults.or(factors)
 }
 
@@ -158,10 +154,9 @@ impl Claims<'_> {
             Outcome::Same if rows.table == PriorTable::Start => Err("the start belief has no state to stay in".into()),
             outcome => Ok(outcome),
         };
-        let outcomes = rows.outcomes.iter().enumerate().filter_map(|(at, name)| {
-            faults.note(look_up(name).map_err(|cause: String| Fault::at(format!("/outcomes/{at}"), cause)))
+        let outcomes = each(&mut faults, &rows.outcomes, |at, name| {
+            look_up(name).map_err(|cause: String| Fault::at(format!("/outcomes/{at}"), cause))
         });
-        let outcomes = outcomes.collect();
         faults.or(outcomes)
     }
 }

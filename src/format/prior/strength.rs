@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{GREATEST_COUNT, LEAST_COUNT, Parts, PriorSpec, PriorTable, Tie, cells, row_name};
-use crate::format::json::member;
+use crate::format::json::{each, member};
 use crate::format::select::Selection;
 use crate::learn::{Dirichlet, Row, RowKey};
 use crate::pomdp::{Element, Fault, Faults, Model, Spaces};
@@ -166,17 +166,14 @@ fn group_of_each<'a>(
     groups: impl Iterator<Item = (&'a String, &'a Vec<String>)>,
 ) -> Result<Vec<Option<&'a str>>, Faults> {
     let (mut group_of, mut faults) = (vec![None; spaces.states.count()], Faults::default());
-    for (group, names) in groups {
+    each(&mut faults, groups, |_, (group, names)| -> Result<(), Faults> {
         let pointer = member("/groups", group);
-        let Some(states) = faults.note(Selection::listed(&spaces.states, names).map_err(|f| f.under(&pointer))) else {
-            continue;
-        };
+        let states = Selection::listed(&spaces.states, names).map_err(|found| found.under(&pointer))?;
         let clash = states.iter().find_map(|state| Some((state, group_of[state.index()].replace(group.as_str())?)));
-        if let Some((state, other)) = clash {
-            let state = spaces.states.name(state);
-            faults.push(Fault::at(pointer, format!("the state {state:?} is in the group {other:?} too")));
-        }
-    }
+        let Some((state, other)) = clash else { return Ok(()) };
+        let state = spaces.states.name(state);
+        Err(Fault::at(pointer, format!("the state {state:?} is in the group {other:?} too")).into())
+    });
     faults.or(group_of)
 }
 
