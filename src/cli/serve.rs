@@ -5,7 +5,6 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use axum::Router;
 use axum::serve::ListenerExt;
 use clap::ValueEnum;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
@@ -17,6 +16,7 @@ use super::{Context, Outcome, demo};
 use crate::api::{self, App};
 use crate::service::Service;
 use crate::store::Store;
+use crate::web;
 
 /// How long requests under way may take to finish after a signal, and then checkpoints. Together
 /// they stay under the 30 seconds that Kubernetes allows.
@@ -97,7 +97,8 @@ async fn serve(args: Args) -> Outcome {
     }
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let service = Service::new(store, threads);
-    let site = api::router(App::new(service.clone(), requires_keys, start_metrics()?), Router::new());
+    service.mirror_to_mlflow();
+    let site = api::router(App::new(service.clone(), requires_keys, start_metrics()?), web::dashboard::pages());
 
     let (stopping, signal) = (CancellationToken::new(), stop_signal()?);
     // A reply that is written in two parts must not wait for the first to be acknowledged.

@@ -18,6 +18,8 @@ mod jobs;
 mod keys;
 mod ledger;
 pub mod limits;
+mod listing;
+mod mirror;
 mod residents;
 mod run;
 mod setup;
@@ -41,6 +43,7 @@ pub use experiment::Experiment;
 pub use import::Imported;
 pub use insight::Learned;
 pub use keys::Keys;
+pub use listing::listed_settings;
 pub use workers::Lane;
 
 use crate::store::{Id, Micros, Standing, Store};

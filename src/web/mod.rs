@@ -4,6 +4,8 @@
 
 pub mod chart;
 pub mod curves;
+#[cfg(feature = "service")]
+pub mod dashboard;
 pub mod panels;
 pub mod probabilities;
 pub mod report;

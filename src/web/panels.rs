@@ -9,6 +9,10 @@ use crate::learn::{Change, Prior, Progress, Standing};
 
 /// Of the Dirichlets that one change touched, and of the changes themselves.
 const MOST_NAMED: usize = 6;
+/// A smaller share of the return would not show in its digits.
+const NOTABLE_REGRET: f64 = 1e-3;
+/// A smaller lag comes and goes all the time.
+const NOTABLE_LAG: u64 = 1_000;
 
 /// A row of headline figures, each with its label and a remark.
 pub fn figures(figures: &[(&str, String, String)]) -> Markup {
@@ -32,14 +36,14 @@ pub fn totals(tally: &Tally, query_cost: f64, budget: Option<u64>) -> Markup {
             text::count(tally.steps as u64),
             text::counted(tally.finished as u64, "episode done", "episodes done"),
         ),
-        ("Total reward", text::number(tally.reward), mean(tally.reward, tally.steps, "a step")),
+        ("Total reward", text::number(tally.reward), mean(tally.reward, tally.steps, "per step")),
         ("Queries", text::count(tally.queries as u64), allowance),
         ("Cost of queries", text::number(tally.paid), format!("at {} each", text::number(query_cost))),
     ])
 }
 
 /// Whether it has learned enough, in plain words.
-pub fn verdict(progress: &Progress, steps: u64) -> Markup {
+pub fn verdict(progress: &Progress, steps: u64, lag: u64) -> Markup {
     let (value, regret) = (text::number(progress.value), text::number(progress.regret));
     let (class, headline, detail) = match (progress.enough, steps) {
         (true, _) => {
@@ -51,8 +55,13 @@ pub fn verdict(progress: &Progress, steps: u64) -> Markup {
     html! {
         p.verdict.(class) {
             strong { (headline) } " " (detail)
-            @if steps > 0 { ": it could add about " (regret) " to an expected discounted return of " (value) }
             "."
+            @if steps > 0 {
+                " It expects a discounted return of " (value)
+                @if progress.regret > NOTABLE_REGRET * progress.value.abs() { ", and learning could add about " (regret) }
+                "."
+            }
+            @if lag >= NOTABLE_LAG { " It has yet to learn from the latest " (text::count(lag)) " steps." }
         }
     }
 }

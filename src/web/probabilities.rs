@@ -45,7 +45,7 @@ impl<'a> Probabilities<'a> {
 
     /// The Dirichlets that have each word of `search` in their name, a component or a row.
     pub fn find(&self, search: &str, order: Order) -> Vec<usize> {
-        let words = words(search);
+        let words = text::words(search);
         let has = |at: usize, word: &str| {
             let holds = |name: &str| name.to_lowercase().contains(word);
             holds(&self.prior.dirichlets()[at].name)
@@ -81,7 +81,7 @@ impl<'a> Probabilities<'a> {
 
     /// In a wide Dirichlet, the components that `search` names come first, and then the likeliest.
     pub fn table(&self, dirichlets: &[usize], search: &str) -> Markup {
-        let words = words(search);
+        let words = text::words(search);
         html! {
             .probabilities {
                 .component.heading aria-hidden="true" {
@@ -125,12 +125,6 @@ impl<'a> Probabilities<'a> {
             }
         }
     }
-}
-
-fn words(search: &str) -> Vec<String> {
-    /// Each word costs a pass over all names.
-    const MOST_WORDS: usize = 8;
-    search.split_whitespace().take(MOST_WORDS).map(str::to_lowercase).collect()
 }
 
 fn component(name: &str, prior: f64, estimate: &Estimate, at: usize) -> Markup {

@@ -53,7 +53,7 @@ pub fn of_run(prior: &Prior, run: &Run, budget: Option<u64>, progress: &Progress
     let last = curve.tallies.last().copied().unwrap_or_default();
     let changes: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
     html! {
-        (panels::verdict(progress, last.steps as u64))
+        (panels::verdict(progress, last.steps as u64, 0))
         (panels::totals(&last, run.query_cost, budget))
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }

@@ -1,4 +1,4 @@
-//! Numbers as people read them.
+//! Numbers as people read them, and searches as they type them.
 
 /// A whole number with its thousands set apart.
 pub fn count(number: impl TryInto<u64>) -> String {
@@ -56,6 +56,13 @@ pub fn percent(p: f64) -> String {
         _ if p < 1.0 && p > 0.995 => ">99%".into(),
         _ => format!("{:.0}%", 100.0 * p),
     }
+}
+
+/// The words of a search, in lower case.
+pub fn words(search: &str) -> Vec<String> {
+    /// Each word costs a pass over all names.
+    const MOST_WORDS: usize = 8;
+    search.split_whitespace().take(MOST_WORDS).map(str::to_lowercase).collect()
 }
 
 fn trimmed(size: f64, decimals: usize) -> String {

@@ -13,6 +13,14 @@ use crate::learn::Prior;
 use crate::pomdp::Model;
 
 pub const NAMES: [&str; 5] = ["tiger", "hallway", "hide", "cheese", "4x3"];
+/// One for each of [`NAMES`].
+pub const SUMMARIES: [&str; 5] = [
+    "Listen, then open a door\n2 states",
+    "Reach a room with poor wheels\n60 states",
+    "Catch a person of habit\n362 states",
+    "Find the cheese in a maze\n11 states",
+    "Cross a slippery grid\n11 states",
+];
 
 #[derive(Clone, Debug)]
 pub struct World {

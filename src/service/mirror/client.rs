@@ -1,0 +1,195 @@
+//! The few calls of MLflow's REST API that the mirror makes.
+
+use std::time::Duration;
+
+use reqwest::{RequestBuilder, StatusCode, Url};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// MLflow's limits on one batch. Params and tags together stay within the second.
+const METRICS_IN_BATCH: usize = 1_000;
+const PARAMS_IN_BATCH: usize = 100;
+/// MLflow's limit on a param's value, in characters. That on a tag's is higher.
+const LONGEST_VALUE: usize = 6_000;
+const RUNS_IN_PAGE: usize = 1_000;
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// Nothing else is worth trying now.
+    #[error("MLflow is away: {0}")]
+    Away(String),
+    #[error("MLflow refused with {0}: {1}")]
+    Refused(StatusCode, String),
+}
+
+type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Pair {
+    pub key: String,
+    #[serde(default)]
+    pub value: String,
+}
+
+impl Pair {
+    pub fn new(key: &str, value: impl ToString) -> Self {
+        Self { key: key.into(), value: value.to_string().chars().take(LONGEST_VALUE).collect() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Metric {
+    pub key: &'static str,
+    pub value: f64,
+    /// Milliseconds since 1970.
+    pub timestamp: i64,
+    pub step: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Run {
+    pub info: RunInfo,
+    #[serde(default)]
+    pub data: RunData,
+}
+
+#[derive(Deserialize)]
+pub struct RunInfo {
+    pub run_id: String,
+    pub status: String,
+    pub lifecycle_stage: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RunData {
+    pub params: Vec<Pair>,
+    tags: Vec<Pair>,
+}
+
+impl Run {
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        self.data.tags.iter().find(|tag| tag.key == key).map(|tag| tag.value.as_str())
+    }
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    root: String,
+    token: Option<String>,
+    login: Option<(String, String)>,
+    /// The name of the MLflow experiment that holds the runs.
+    experiment: String,
+}
+
+impl Client {
+    /// Reads the variables that MLflow's own clients read. `None` if there is no tracking URI.
+    pub fn from_environment() -> std::result::Result<Option<Self>, String> {
+        let variable = |name| std::env::var(format!("MLFLOW_{name}")).ok().filter(|value| !value.is_empty());
+        let Some(uri) = variable("TRACKING_URI") else { return Ok(None) };
+        // The URI is never quoted, since it may hold a password.
+        let root = Url::parse(&uri).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let root = root.ok_or("MLFLOW_TRACKING_URI is not the http or https address of a tracking server")?;
+        Ok(Some(Self {
+            http: reqwest::Client::builder().timeout(TIMEOUT).build().map_err(|error| error.to_string())?,
+            root: format!("{}/api/2.0/mlflow", root.as_str().trim_end_matches('/')),
+            token: variable("TRACKING_TOKEN"),
+            login: variable("TRACKING_USERNAME").zip(variable("TRACKING_PASSWORD")),
+            experiment: variable("EXPERIMENT_NAME").unwrap_or_else(|| "medusa".into()),
+        }))
+    }
+
+    /// The id of the MLflow experiment, which is created if need be.
+    pub async fn experiment_id(&self) -> Result<String> {
+        let mut url = Url::parse(&format!("{}/experiments/get-by-name", self.root)).expect("the root is a URL");
+        url.query_pairs_mut().append_pair("experiment_name", &self.experiment);
+        let found = match self.send::<Value>(self.http.get(url)).await {
+            Err(Failure::Refused(StatusCode::NOT_FOUND, _)) => {
+                self.post("experiments/create", json!({"name": self.experiment})).await?
+            }
+            found => found?["experiment"].take(),
+        };
+        let id = found["experiment_id"].as_str().map(Into::into);
+        id.ok_or_else(|| Failure::Away("its reply has no experiment_id".into()))
+    }
+
+    /// The runs that match a filter, the deleted ones too.
+    pub async fn runs(&self, experiment: &str, filter: &str) -> Result<Vec<Run>> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Page {
+            runs: Vec<Run>,
+            next_page_token: String,
+        }
+        let mut search = json!({"experiment_ids": [experiment], "filter": filter, "run_view_type": "ALL", "max_results": RUNS_IN_PAGE});
+        let mut runs = Vec::new();
+        loop {
+            let page: Page = self.post("runs/search", search.clone()).await?;
+            runs.extend(page.runs);
+            if page.next_page_token.is_empty() {
+                return Ok(runs);
+            }
+            search["page_token"] = page.next_page_token.into();
+        }
+    }
+
+    pub async fn create_run(&self, experiment: &str, name: &str, start_time: i64, tags: &[Pair]) -> Result<()> {
+        let body = json!({"experiment_id": experiment, "run_name": name, "start_time": start_time, "tags": tags});
+        self.tell("runs/create", body).await
+    }
+
+    pub async fn delete_run(&self, run: &str) -> Result<()> {
+        self.tell("runs/delete", json!({"run_id": run})).await
+    }
+
+    /// A run with an end time is finished, and one with none is running.
+    pub async fn update_run(&self, run: &str, name: Option<&str>, end_time: Option<i64>) -> Result<()> {
+        let status = if end_time.is_some() { "FINISHED" } else { "RUNNING" };
+        self.tell("runs/update", json!({"run_id": run, "run_name": name, "status": status, "end_time": end_time})).await
+    }
+
+    /// The tags go last, so that they can say how far the rest has come.
+    pub async fn log(&self, run: &str, params: &[Pair], metrics: &[Metric], tags: &[Pair]) -> Result<()> {
+        let params = params.chunks(PARAMS_IN_BATCH).map(|batch| json!({"run_id": run, "params": batch}));
+        let metrics = metrics.chunks(METRICS_IN_BATCH).map(|batch| json!({"run_id": run, "metrics": batch}));
+        let batches: Vec<Value> = params.chain(metrics).chain([json!({"run_id": run, "tags": tags})]).collect();
+        for batch in batches {
+            self.tell("runs/log-batch", batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn tell(&self, path: &str, body: Value) -> Result<()> {
+        self.post::<IgnoredAny>(path, body).await.map(drop)
+    }
+
+    async fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
+        self.send(self.http.post(format!("{}/{path}", self.root)).json(&body)).await
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let request = match (&self.login, &self.token) {
+            (Some((user, password)), _) => request.basic_auth(user, Some(password)),
+            (None, Some(token)) => request.bearer_auth(token),
+            (None, None) => request,
+        };
+        let reply = request.send().await.map_err(away)?;
+        match reply.status() {
+            status if status.is_success() => reply.json().await.map_err(away),
+            status @ (StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND) => {
+                let body: Value = reply.json().await.unwrap_or_default();
+                Err(Failure::Refused(status, body["message"].as_str().unwrap_or_default().into()))
+            }
+            status => Err(Failure::Away(format!("it answered {status}"))),
+        }
+    }
+}
+
+/// The innermost cause says the most, and unlike the outermost holds no URL.
+fn away(error: reqwest::Error) -> Failure {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    Failure::Away(causes.last().map(ToString::to_string).unwrap_or_default())
+}

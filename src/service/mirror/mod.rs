@@ -1,0 +1,201 @@
+//! Mirrors each experiment to MLflow as a run, with its settings and curves.
+//!
+//! The mirror only reads the store, on a timer, so no step waits for it. How far a run has come is
+//! a tag on the run itself, so the mirror resumes after any outage or restart, on any replica.
+
+mod client;
+
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+
+use super::{Service, listed_settings};
+use crate::store::{Id, Micros, Record, Standing, now};
+use client::{Client, Failure, Metric, Pair, Run};
+
+const ID_TAG: &str = "medusa.experiment";
+const POSITION_TAG: &str = "medusa.position";
+/// Params cannot change, so this tag has the settings as they are now.
+const SETTINGS_TAG: &str = "medusa.settings";
+/// The shortest pause between rounds, and the longest while MLflow is away.
+const PAUSES: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(60)];
+/// A pause is at least this many times as long as listing the experiments took.
+const PATIENCE: u32 = 20;
+/// A run is shown as finished while its experiment has been idle this long.
+const IDLE: Micros = 600_000_000;
+/// The points for a whole log. A part of it gets its share, so curves grow with the logarithm of the steps.
+const POINTS: u64 = 400;
+const LEAST_POINTS: u64 = 2;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// How a run stands.
+#[derive(Clone, Copy, PartialEq)]
+struct Mirrored {
+    position: u64,
+    running: bool,
+}
+
+impl Mirrored {
+    fn of(run: &Run) -> Self {
+        let position = run.tag(POSITION_TAG).and_then(|position| position.parse().ok()).unwrap_or(0);
+        Self { position, running: run.info.status == "RUNNING" }
+    }
+}
+
+struct Mirror {
+    service: Service,
+    client: Client,
+    /// Spares asking about runs that are up to date. It is read again after MLflow has been away.
+    known: Option<HashMap<Id, Mirrored>>,
+    experiment: String,
+    listing_time: Duration,
+}
+
+impl Service {
+    /// Starts the mirror if `MLFLOW_TRACKING_URI` is set.
+    pub fn mirror_to_mlflow(&self) {
+        match Client::from_environment() {
+            Ok(Some(client)) => {
+                let (service, experiment) = (self.clone(), String::new());
+                self.spawn(Mirror { service, client, known: None, experiment, listing_time: Duration::ZERO }.run());
+            }
+            Ok(None) => {}
+            // A lab's shell may set it for other tools, to a folder or a database.
+            Err(cause) => tracing::warn!(cause, "experiments are not mirrored to MLflow"),
+        }
+    }
+}
+
+impl Mirror {
+    async fn run(mut self) -> super::Result<()> {
+        let [shortest, longest] = PAUSES;
+        let (mut pause, mut was_working) = (shortest, None);
+        loop {
+            let outcome = self.round().await;
+            match &outcome {
+                _ if was_working == Some(outcome.is_ok()) => {}
+                Ok(()) => tracing::info!("mirroring to MLflow"),
+                Err(error) => tracing::warn!(%error, "the MLflow mirror is behind, and will catch up"),
+            }
+            was_working = Some(outcome.is_ok());
+            pause = if outcome.is_ok() { shortest } else { longest.min(pause * 3 / 2) };
+            tokio::time::sleep(pause.max(self.listing_time * PATIENCE)).await;
+        }
+    }
+
+    async fn round(&mut self) -> Outcome {
+        let mut known = match self.known.take() {
+            Some(known) => known,
+            None => self.survey().await?,
+        };
+        let (standings, mut outcome) = (self.standings().await?, Ok(()));
+        for (id, standing) in &standings {
+            let wanted = Mirrored { position: standing.head, running: now() - standing.updated_at < IDLE };
+            if known.get(id) == Some(&wanted) {
+                continue;
+            }
+            match self.catch_up(standing, wanted.running).await {
+                Ok(()) => drop(known.insert(*id, wanted)),
+                // One run's trouble must not hold up the others.
+                Err(error) if !matches!(error.downcast_ref(), Some(Failure::Away(_))) => outcome = Err(error),
+                Err(error) => return Err(error),
+            }
+        }
+        let deleted: Vec<Id> = known.extract_if(|id, _| !standings.contains_key(id)).map(|(id, _)| id).collect();
+        for id in deleted {
+            if let Some(run) = self.run_of(id).await?.filter(|run| is_active(run) && Mirrored::of(run).running) {
+                self.client.update_run(&run.info.run_id, None, Some(milliseconds(now()))).await?;
+            }
+        }
+        self.known = outcome.is_ok().then_some(known);
+        outcome
+    }
+
+    /// The runs of experiments that exist. Others may belong to another Medusa.
+    async fn survey(&mut self) -> Outcome<HashMap<Id, Mirrored>> {
+        self.experiment = self.client.experiment_id().await?;
+        let runs = self.client.runs(&self.experiment, &format!("tags.`{ID_TAG}` LIKE '%'")).await?;
+        let standings = self.standings().await?;
+        let keyed = runs
+            .iter()
+            .filter(|run| is_active(run))
+            .filter_map(|run| Some((run.tag(ID_TAG)?.parse().ok()?, Mirrored::of(run))));
+        Ok(keyed.filter(|(id, _)| standings.contains_key(id)).collect())
+    }
+
+    async fn standings(&mut self) -> super::Result<HashMap<Id, Standing>> {
+        let began = Instant::now();
+        let all = self.service.standings_where(usize::MAX, |_| true).await?;
+        self.listing_time = began.elapsed();
+        Ok(all.into_iter().map(|standing| (standing.id, standing)).collect())
+    }
+
+    /// Replicas may each have created a run at once. All agree on which one stays.
+    async fn run_of(&self, id: Id) -> Result<Option<Run>, Failure> {
+        let mut runs = self.client.runs(&self.experiment, &format!("tags.`{ID_TAG}` = '{id}'")).await?;
+        runs.sort_by_key(|run| (!is_active(run), run.info.run_id.clone()));
+        for twin in runs.iter().skip(1).filter(|run| is_active(run)) {
+            self.client.delete_run(&twin.info.run_id).await?;
+        }
+        Ok(runs.into_iter().next())
+    }
+
+    async fn catch_up(&self, standing: &Standing, running: bool) -> Outcome {
+        let (id, name) = (standing.id, standing.setup.name.as_str());
+        let mut found = self.run_of(id).await?;
+        if found.is_none() {
+            let tags = [Pair::new(ID_TAG, id), Pair::new("mlflow.source.name", "medusa")];
+            self.client.create_run(&self.experiment, name, milliseconds(standing.created_at), &tags).await?;
+            found = self.run_of(id).await?;
+        }
+        // A run that someone has deleted in MLflow stays deleted.
+        let Some(run) = found.filter(is_active) else { return Ok(()) };
+        let (run_id, before) = (&run.info.run_id, Mirrored::of(&run));
+        if before.position < standing.head {
+            let points = (POINTS * (standing.head - before.position) / standing.head).max(LEAST_POINTS);
+            let records = self.service.curve(id, before.position, points as u32).await?;
+            let settings = listed_settings(standing);
+            let is_new = |key: &str| run.data.params.iter().all(|param| param.key != key);
+            let params: Vec<Pair> =
+                settings.iter().filter(|pair| is_new(pair.0)).map(|(key, value)| Pair::new(key, value)).collect();
+            let reached = records.last().map_or(before.position, |last| last.seq);
+            let tags = [Pair::new(SETTINGS_TAG, serde_json::json!(settings)), Pair::new(POSITION_TAG, reached)];
+            self.client.log(run_id, &params, &metrics(&records), &tags).await?;
+        }
+        if before.running != running || run.tag("mlflow.runName") != Some(name) {
+            self.client.update_run(run_id, Some(name), (!running).then(|| milliseconds(standing.updated_at))).await?;
+        }
+        Ok(())
+    }
+}
+
+fn is_active(run: &Run) -> bool {
+    run.info.lifecycle_stage == "active"
+}
+
+fn milliseconds(time: Micros) -> i64 {
+    time / 1_000
+}
+
+/// The curves' points at each record but the first.
+fn metrics(records: &[Record]) -> Vec<Metric> {
+    let mean = |sum: f64, count: u64| (count > 0).then(|| sum / count as f64);
+    let mut metrics = Vec::new();
+    for [before, Record { at, totals, .. }] in records.array_windows() {
+        let values = [
+            (
+                "episode_return",
+                mean(totals.finished_reward - before.totals.finished_reward, totals.finished - before.totals.finished),
+            ),
+            ("step_reward", mean(totals.reward - before.totals.reward, totals.steps - before.totals.steps)),
+            ("total_reward", Some(totals.reward)),
+            ("queries", Some(totals.answered as f64)),
+            ("query_cost", Some(totals.paid)),
+        ];
+        let (timestamp, step) = (milliseconds(*at), totals.steps);
+        metrics
+            .extend(values.into_iter().filter_map(|(key, value)| Some(Metric { key, value: value?, timestamp, step })));
+    }
+    metrics
+}

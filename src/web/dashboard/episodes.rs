@@ -1,0 +1,140 @@
+//! An experiment's episodes, and one episode's steps.
+
+use axum::extract::State;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::Html;
+use super::parts::{ago, context, episode_path, meter, seen, trail};
+use crate::api::access::{Caller, InEpisode, Opened, Viewer};
+use crate::api::extract::Options;
+use crate::api::wire::Step;
+use crate::api::{App, Reply};
+use crate::service::Episode;
+use crate::store::{Id, QueryStatus, Role};
+use crate::web::text;
+
+const PAGE: u32 = 50;
+const STATES_SHOWN: usize = 3;
+
+#[derive(Deserialize)]
+pub struct Before {
+    before: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct FirstStep {
+    #[serde(default)]
+    from: u32,
+}
+
+pub async fn list(
+    State(app): State<App>,
+    Opened(experiment, _): Opened<Viewer>,
+    Options(Before { before }): Options<Before>,
+) -> Reply<Html> {
+    let (id, page) = (experiment.id, experiment.episodes(before, PAGE).await?);
+    Ok(Html(html! {
+        header.title { div { (trail(&app.service.standing(id).await?)) h1 { "Episodes" } } }
+        .card.flush { (table(id, &page.items)) }
+        .pager {
+            @if before.is_some() { a.button href={ "#/experiments/" (id) "/episodes" } { "Newest" } }
+            @if let Some(next) = page.next { a.button href={ "#/experiments/" (id) "/episodes?before=" (next) } { "Older" } }
+        }
+    }))
+}
+
+pub fn table(id: Id, episodes: &[Episode]) -> Markup {
+    html! {
+        @if episodes.is_empty() {
+            p.blank { "None yet. A controller starts one with" code { "POST /v1/experiments/" (id) "/episodes" } }
+        } @else {
+            table {
+                thead { tr { th { "Episode" } th.number { "Steps" } th.number { "Return" } th.number { "Started" } } }
+                tbody {
+                    @for episode in episodes {
+                        tr id={ "episode-" (episode.key.0) } {
+                            th scope="row" { a href={ "#" (episode_path(id, &episode.id)) } { (episode.id) } " " (tags(episode)) }
+                            td.number { (text::count(episode.now.step)) }
+                            td.number { (text::number(episode.now.reward)) }
+                            td.number.muted { (ago(episode.started_at)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn tags(episode: &Episode) -> Markup {
+    html! {
+        @if !episode.now.is_done() { span.tag.good { "open" } " " }
+        @if !episode.learn { span.tag { "not learned from" } }
+    }
+}
+
+pub async fn page(
+    State(app): State<App>,
+    caller: Caller<Viewer>,
+    InEpisode(experiment, name, _): InEpisode<Viewer>,
+    Options(FirstStep { from }): Options<FirstStep>,
+) -> Reply<Html> {
+    let (episode, path) = (experiment.episode(&name).await?, episode_path(experiment.id, &name));
+    let (from, last) = (from.min(episode.now.step), episode.now.step);
+    let steps = Step::all(experiment.spaces(), &experiment.moments(&name, from..=from + PAGE).await?);
+    let pages =
+        [("First", 0), ("Previous", from.saturating_sub(PAGE)), ("Next", from + PAGE), ("Last", last - last % PAGE)];
+    Ok(Html(html! {
+        header.title {
+            div {
+                (trail(&app.service.standing(experiment.id).await?))
+                h1 { "Episode " (name) }
+                p.muted {
+                    (text::counted(last, "step", "steps")) " · return " (text::number(episode.now.reward))
+                    " · started " (ago(episode.started_at)) " " (tags(&episode))
+                }
+            }
+            @if caller.role >= Role::Controller {
+                button data-method="PATCH" data-url={ "v1" (path) } data-body=(serde_json::json!({"learn": !episode.learn})) {
+                    @if episode.learn { "Leave out of learning" } @else { "Learn from it" }
+                }
+            }
+        }
+        .card.flush {
+            table.steps {
+                thead { tr { th { "Step" } th { "Belief" } th { "Action" } th { "Then observed" } th.number { "Reward" } th { "Oracle and notes" } } }
+                tbody { @for step in steps.iter().take(PAGE as usize) { (row(step)) } }
+            }
+        }
+        .pager {
+            @for (label, first) in pages { @if first != from && first <= last { a.button href={ "#" (path) "?from=" (first) } { (label) } } }
+        }
+    }))
+}
+
+fn row(step: &Step) -> Markup {
+    html! {
+        tr {
+            td.muted { (step.step) }
+            td { @for (state, p) in step.belief.0.iter().take(STATES_SHOWN) { p.belief { (meter(*p)) b { (text::percent(*p)) } span { (state) } } } }
+            td data-label="Action" {
+                @if let Some(action) = &step.action { (action) " " }
+                @if step.advised != step.action { @if let Some(advised) = &step.advised { span.muted { "advised " (advised) } " " } }
+                @if step.exploratory { span.tag { "exploring" } }
+            }
+            td data-label="Observed" { (seen(step)) }
+            td.number data-label="Reward" { @if let Some(reward) = step.reward { (text::number(reward)) } }
+            td {
+                @match step.query {
+                    Some(QueryStatus::Open) => span.tag.warning { "asked" },
+                    Some(QueryStatus::Declined) => span.tag { "asked, declined" },
+                    Some(QueryStatus::Expired) => span.tag { "asked, expired" },
+                    Some(QueryStatus::Answered) | None => {}
+                }
+                @for answer in &step.answers { p { span.tag.good { (answer.states.join(" or ")) } " " span.muted.small { (answer.source) } } }
+                @for warning in &step.warnings { p { span.tag.warning { (warning.replace('_', " ")) } } }
+                @if step.time.is_some() || !step.context.is_empty() { (context(step.time.as_deref(), &step.context)) }
+            }
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! All experiments, and several side by side.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::Html;
+use super::parts::{ago, curve, pager, visible};
+use crate::api::access::{Caller, Viewer};
+use crate::api::extract::{Options, bad_option};
+use crate::api::{App, Reply};
+use crate::service::listed_settings;
+use crate::store::{Role, Standing, now};
+use crate::web::chart::{COLOURS, swatch};
+use crate::web::{curves, text};
+
+const PAGE: usize = 50;
+/// An experiment counts as running for this many microseconds after its last record.
+const RUNNING: i64 = 15_000_000;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    search: String,
+    page: u16,
+}
+
+#[derive(Deserialize)]
+pub struct Chosen {
+    /// Separated by commas.
+    ids: String,
+}
+
+pub async fn page(caller: Caller<Viewer>) -> Html {
+    Html(html! {
+        header.title data-still {
+            h1 { "Experiments" }
+            input type="search" name="search" data-for="table" placeholder="Search" aria-label="Search the experiments";
+            button #compare disabled title={ "Tick from 2 to " (COLOURS) " experiments" } data-most=(COLOURS) { "Compare" }
+            @if caller.role >= Role::Controller && caller.only.is_none() { a.button.primary href="#/new" { "New experiment" } }
+        }
+        #table data-live="ui/table" {}
+    })
+}
+
+pub async fn table(State(app): State<App>, caller: Caller<Viewer>, Options(asked): Options<Search>) -> Reply<Html> {
+    let (search, first) = (asked.search.trim().to_lowercase(), usize::from(asked.page) * PAGE);
+    let matches = |one: &Standing| one.setup.name.to_lowercase().contains(&search) || one.id.to_string() == search;
+    let found = visible(&app, &caller, first + PAGE + 1, matches).await?;
+    Ok(Html(html! {
+        @if found.is_empty() && search.is_empty() {
+            .card.blank {
+                h2 { "No experiments yet" }
+                p { a href="#/new" { "Create one" } " from your own model or a built-in world." }
+                p { "To watch simulated robots learn, run " code { "medusa serve --demo" } "." }
+            }
+        } @else if found.is_empty() {
+            p.card.blank { "No experiment has that in its name." }
+        } @else {
+            .card.flush.scroll {
+                table {
+                    thead { tr {
+                        th.tick { span.unseen { "Compare" } } th { "Name" } th.number { "Steps" } th.number.wide { "Episodes" }
+                        th.number.wide { "Mean return" } th.number { "Queries" } th.number.wide { "Their cost" } th.number.wide { "Updated" }
+                    } }
+                    tbody { @for standing in found.iter().skip(first).take(PAGE) { (row(standing)) } }
+                }
+            }
+            (pager(asked.page.into(), found.len() > first + PAGE, &format!("Page {}", usize::from(asked.page) + 1)))
+        }
+    }))
+}
+
+fn row(standing: &Standing) -> Markup {
+    let (Standing { id, setup, outline, totals, .. }, time) = (standing, now());
+    let open = standing.open_queries(time).count();
+    html! {
+        tr id={ "experiment-" (id) } {
+            td.tick { input type="checkbox" data-compare=(id) aria-label={ "Compare " (setup.name) }; }
+            th scope="row" {
+                a href={ "#/experiments/" (id) } { (setup.name) } " "
+                @if totals.episodes > 0 && time - standing.updated_at < RUNNING { span.tag.good { "running" } " " }
+                @if open > 0 { a.tag.warning href={ "#/inbox?experiment=" (id) } { (open) " to answer" } }
+                p.muted.small { (text::counted(outline.states, "state", "states")) " · " (text::counted(outline.dirichlets, "Dirichlet", "Dirichlets")) }
+            }
+            td.number { (text::count(totals.steps)) }
+            td.number.wide { (text::count(totals.episodes)) }
+            td.number.wide { (mean_return(standing)) }
+            td.number { (text::count(totals.answered)) }
+            td.number.wide { (text::number(totals.paid)) }
+            td.number.wide.muted { (ago(standing.updated_at)) }
+        }
+    }
+}
+
+fn mean_return(Standing { totals, .. }: &Standing) -> String {
+    if totals.finished == 0 { "–".into() } else { text::number(totals.finished_reward / totals.finished as f64) }
+}
+
+pub async fn compare(State(app): State<App>, caller: Caller<Viewer>, Options(chosen): Options<Chosen>) -> Reply<Html> {
+    let (mut standings, mut all) = (Vec::new(), Vec::new());
+    for id in chosen.ids.split(',').take(COLOURS) {
+        let id = id.parse().map_err(bad_option)?;
+        caller.check(Some(id))?;
+        let standing = app.service.standing(id).await?;
+        all.push(curve(&app, &standing).await?);
+        standings.push(standing);
+    }
+    let settings: Vec<_> = standings.iter().map(listed_settings).collect();
+    let differs = |name: &&String| settings.iter().any(|own| own.get(*name) != settings[0].get(*name));
+    let differing: std::collections::BTreeSet<_> = settings.iter().flat_map(BTreeMap::keys).filter(differs).collect();
+    let figure = |label: &str, of: fn(&Standing) -> String| html! { tr { th scope="row" { (label) } @for one in &standings { td { (of(one)) } } } };
+    Ok(Html(html! {
+        header.title { div { p.trail { a href="#/experiments" { "Experiments" } } h1 { "Comparison" } } }
+        (curves::charts(&all, &[]))
+        .card.flush.scroll {
+            table.compared {
+                thead { tr {
+                    td {}
+                    @for (at, one) in standings.iter().enumerate() { th { (swatch(at)) " " a href={ "#/experiments/" (one.id) } { (one.setup.name) } } }
+                } }
+                tbody {
+                    (figure("Steps", |one| text::count(one.totals.steps)))
+                    (figure("Mean return", mean_return))
+                    (figure("Queries", |one| text::count(one.totals.answered)))
+                    (figure("Net reward", |one| text::number(one.totals.reward - one.totals.paid)))
+                    @for name in differing {
+                        tr { th scope="row" { (name) } @for own in &settings { td { (own.get(name).map_or("default", String::as_str)) } } }
+                    }
+                }
+            }
+        }
+    }))
+}

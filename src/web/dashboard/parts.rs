@@ -1,0 +1,122 @@
+//! What several pages share.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::api::access::Caller;
+use crate::api::wire::{Step, timestamp};
+use crate::api::{App, Reply};
+use crate::store::{Id, Micros, Standing, Totals, now};
+use crate::web::curves::{Curve, MOST_POINTS, Tally};
+use crate::web::text;
+
+/// Those experiments that the caller may see and that are `wanted`, newest first, up to `most`.
+pub async fn visible<N>(
+    app: &App,
+    caller: &Caller<N>,
+    most: usize,
+    wanted: impl Fn(&Standing) -> bool,
+) -> Reply<Vec<Standing>> {
+    Ok(match caller.only {
+        Some(id) => app.service.find(id).await?.into_iter().filter(wanted).collect(),
+        None => app.service.standings_where(most, wanted).await?,
+    })
+}
+
+pub fn tally(totals: &Totals) -> Tally {
+    Tally {
+        steps: totals.steps as f64,
+        reward: totals.reward,
+        finished: totals.finished as f64,
+        finished_reward: totals.finished_reward,
+        queries: totals.answered as f64,
+        paid: totals.paid,
+    }
+}
+
+pub async fn curve(app: &App, standing: &Standing) -> Reply<Curve> {
+    let records = app.service.curve(standing.id, 0, MOST_POINTS as u32).await?;
+    Ok(Curve {
+        name: standing.setup.name.clone(),
+        tallies: records.iter().map(|record| tally(&record.totals)).collect(),
+    })
+}
+
+/// Text as one part of a URL.
+pub fn encoded(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, NON_ALPHANUMERIC)
+}
+
+/// An episode's path, under `v1` for the API and under `#` for its page.
+pub fn episode_path(id: Id, episode: &str) -> String {
+    format!("/experiments/{id}/episodes/{}", encoded(episode))
+}
+
+pub fn ago(time: Micros) -> Markup {
+    let seconds = (now() - time) / 1_000_000;
+    let units = [(86_400, "d"), (3_600, "h"), (60, "min"), (5, "s")];
+    let words = units.into_iter().find(|unit| seconds >= unit.0).map_or("just now".into(), |(size, unit)| match unit {
+        "s" => format!("{} s ago", seconds - seconds % size),
+        _ => format!("{} {unit} ago", seconds / size),
+    });
+    let exact = timestamp(time - time % 1_000_000);
+    html! { time datetime=(exact) title=(exact) { (words) } }
+}
+
+/// The way back up from a page of one experiment.
+pub fn trail(standing: &Standing) -> Markup {
+    html! {
+        p.trail { a href="#/experiments" { "Experiments" } " / " a href={ "#/experiments/" (standing.id) } { (standing.setup.name) } }
+    }
+}
+
+/// Buttons that turn the pages of the live region that they are in.
+pub fn pager(page: usize, has_next: bool, summary: &str) -> Markup {
+    html! {
+        @if page > 0 || has_next {
+            .pager {
+                span.muted { (summary) }
+                button data-page=(page.saturating_sub(1)) disabled[page == 0] { "Previous" }
+                button data-page=(page + 1) disabled[!has_next] { "Next" }
+            }
+        }
+    }
+}
+
+/// A controller's notes. Only a plain web address becomes a link.
+pub fn context(time: Option<&str>, context: &BTreeMap<String, String>) -> Markup {
+    let is_link = |text: &str| text.split_once("://").is_some_and(|(scheme, _)| matches!(scheme, "http" | "https"));
+    html! {
+        dl.context {
+            @if let Some(time) = time { dt { "time" } dd { (time) } }
+            @for (key, value) in context {
+                dt { (key) }
+                @if is_link(value) && !value.contains(char::is_whitespace) {
+                    dd { a href=(value) target="_blank" rel="noopener noreferrer" { (value) } }
+                } @else {
+                    dd { (value) }
+                }
+            }
+        }
+    }
+}
+
+/// What the sensors gave after a step's action.
+pub fn seen(step: &Step) -> Markup {
+    let soft = step.likelihoods.iter().flat_map(|soft| &soft.0).max_by(|a, b| a.1.total_cmp(&b.1));
+    html! {
+        @match (&step.observation, soft) {
+            (Some(name), _) => (name),
+            (None, Some((name, likelihood))) => { (name) " " span.muted { "(likelihood " (text::number(*likelihood)) ")" } },
+            (None, None) if step.action.is_some() => span.muted { "nothing" },
+            (None, None) => {}
+        }
+    }
+}
+
+/// A probability as a small bar.
+pub fn meter(p: f64) -> Markup {
+    html! { svg.meter aria-hidden="true" { rect width={ (format!("{:.0}", 100.0 * p)) "%" } height="100%" {} } }
+}
