@@ -74,7 +74,7 @@ CREATE TABLE checkpoints (
     seq BIGINT NOT NULL,
     -- JSON: the counts of all Dirichlets, one after another, in the prior's order.
     counts TEXT NOT NULL,
-    -- Candidates and policies. A release that cannot read them rebuilds them from the log.
+    -- The learner's own state. A release that cannot read it rebuilds it from the log.
     cache BYTEA NOT NULL
 );
 

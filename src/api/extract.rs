@@ -24,12 +24,15 @@ const STALL: Duration = Duration::from_secs(30);
 /// How long an upload waits for a place.
 const UPLOAD_WAIT: Duration = Duration::from_secs(5);
 
+fn stated_length(request: &Request) -> Option<usize> {
+    request.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+}
+
 async fn read(request: Request, most_mib: usize) -> Reply<Bytes> {
     let most = most_mib << 20;
     let too_large =
         || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("this body may have at most {most_mib} MiB"));
-    let stated = request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-    if stated.is_some_and(|length: usize| length > most) {
+    if stated_length(&request).is_some_and(|length| length > most) {
         return Err(too_large());
     }
     let (mut chunks, mut body) = (request.into_body().into_data_stream(), Vec::new());
@@ -44,9 +47,8 @@ async fn read(request: Request, most_mib: usize) -> Reply<Bytes> {
     Ok(body.into())
 }
 
-/// Parses a body, whatever its Content-Type says. An empty one stands for `{}`.
+/// Parses a body, whatever its Content-Type says.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
-    let body = if body.is_empty() { b"{}" } else { body };
     json::parse(body).map_err(|faults| match json::parse::<IgnoredAny>(body) {
         Ok(_) => faults.into(),
         Err(_) => Problem::listing(StatusCode::BAD_REQUEST, &faults),
@@ -64,16 +66,32 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     }
 }
 
-/// A body of up to `MIB` mebibytes. Only a few are in memory at once.
-pub struct Upload<const MIB: usize>(pub Bytes, pub OwnedSemaphorePermit);
+/// The same, where an empty body stands for `{}`.
+pub struct OptionalBody<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for OptionalBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &App) -> Reply<Self> {
+        let body = read(request, CALL_MIB).await?;
+        parse(if body.is_empty() { b"{}" } else { &body }).map(Self)
+    }
+}
+
+/// A body of up to `MIB` mebibytes. Only a few that are larger than an ordinary call's are in memory at once.
+pub struct Upload<const MIB: usize>(pub Bytes, pub Option<OwnedSemaphorePermit>);
 
 impl<const MIB: usize> FromRequest<App> for Upload<MIB> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Reply<Self> {
-        let place =
-            tokio::time::timeout(UPLOAD_WAIT, app.uploads.clone().acquire_owned()).await.ok().and_then(Result::ok);
-        let place = place.ok_or_else(|| Error::Busy("too many uploads are under way".into()))?;
+        let mut place = None;
+        if stated_length(&request).is_none_or(|length| length > CALL_MIB << 20 && length <= MIB << 20) {
+            let free = tokio::time::timeout(UPLOAD_WAIT, app.uploads.clone().acquire_owned()).await;
+            place = Some(
+                free.ok().and_then(Result::ok).ok_or_else(|| Error::Busy("too many uploads are under way".into()))?,
+            );
+        }
         Ok(Self(read(request, MIB).await?, place))
     }
 }

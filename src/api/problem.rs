@@ -44,7 +44,7 @@ struct InputFault {
     line: Option<i64>,
 }
 
-/// What went wrong inside the service. It goes to the log, and not to the caller.
+/// What went wrong inside the service. It goes to the log.
 #[derive(Clone, Debug)]
 pub(super) struct Cause(pub Box<str>);
 
@@ -74,7 +74,7 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let hidden =
+        let with_cause =
             |status, detail| Self { cause: Some(Cause(error.to_string().into())), ..Self::new(status, detail) };
         match &error {
             Error::Invalid(faults) => Self::listing(StatusCode::UNPROCESSABLE_ENTITY, faults),
@@ -82,17 +82,18 @@ impl From<Error> for Problem {
             Error::Conflict { message, expected_step } => {
                 Self { expected_step: expected_step.map(i64::from), ..Self::new(StatusCode::CONFLICT, message) }
             }
-            Error::Busy(cause) => Self::new(StatusCode::SERVICE_UNAVAILABLE, cause),
+            Error::Busy(cause) => with_cause(StatusCode::SERVICE_UNAVAILABLE, cause.as_str()),
             Error::Store(StoreError::Conflict) => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "another call wrote at the same time; repeat this one")
             }
-            Error::Store(StoreError::Unavailable(_)) => hidden(
+            Error::Store(StoreError::Unavailable(_)) => with_cause(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the database is unavailable; repeat the call, and it counts once",
             ),
-            Error::Store(StoreError::Unreadable(_)) | Error::Internal(_) => {
-                hidden(StatusCode::INTERNAL_SERVER_ERROR, "the service failed; its log has the cause, by X-Request-Id")
-            }
+            Error::Store(StoreError::Unreadable(_)) | Error::Internal(_) => with_cause(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "the service failed; its log has the cause, by X-Request-Id",
+            ),
         }
     }
 }

@@ -75,6 +75,10 @@ enum LogFormat {
 
 pub fn run(args: Args) -> Outcome {
     start_logging(args.log_format);
+    // Each connection takes a file descriptor, and the usual soft limit is only 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "the limit on open files stays as it is");
+    }
     // An error means that a provider is there already.
     #[expect(deprecated, reason = "the other provider needs a C build system on some targets, and sqlx uses this one")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -137,6 +141,8 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
 
 fn start_logging(format: LogFormat) {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,medusa=info"));
+    // These warnings quote parts of the URL or of the password file.
+    let filter = filter.add_directive("sqlx_postgres::options=off".parse().expect("it is a directive"));
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
     match format {
         LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),

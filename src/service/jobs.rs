@@ -25,6 +25,8 @@ pub(super) struct Jobs {
     failure: Option<(Error, Duration, Instant)>,
     /// Callers who wait for a condition to hold. Dropping a sender tells its caller to go on.
     waiting: Vec<(Condition, oneshot::Sender<()>)>,
+    /// How long the first candidates took, which is what leaving memory would cost.
+    pub warm_up: Duration,
     unsaved: bool,
     next_save: Instant,
 }
@@ -35,6 +37,7 @@ impl Jobs {
             running: None,
             failure: None,
             waiting: Vec::new(),
+            warm_up: Duration::ZERO,
             unsaved: false,
             next_save: Instant::now() + SAVE_EVERY,
         }
@@ -107,6 +110,7 @@ impl Run {
 
     /// Waits until there are candidates to advise from, and in lockstep for all work that is due.
     pub async fn prepare(&mut self) -> Result<()> {
+        let first = (!self.learner.ready()).then(Instant::now);
         while self.is_lockstep() || !self.learner.ready() {
             self.start_job();
             if !self.jobs.is_running() {
@@ -114,6 +118,7 @@ impl Run {
             }
             self.finish_job().await;
         }
+        self.jobs.warm_up = first.map_or(self.jobs.warm_up, |started| started.elapsed());
         match &self.jobs.failure {
             _ if self.learner.ready() => Ok(()),
             Some((error, ..)) => Err(error.clone()),
@@ -130,9 +135,9 @@ impl Run {
         })
     }
 
-    /// Stores a checkpoint once the experiment has gone quiet.
-    pub fn save_if_settled(&mut self, idle: Duration) {
-        let due = idle >= SAVE_EVERY || Instant::now() >= self.jobs.next_save;
+    /// Stores a checkpoint between jobs, if one is due or the experiment is about to rest.
+    pub fn save_if_due(&mut self, resting: bool) {
+        let due = resting || Instant::now() >= self.jobs.next_save;
         if self.jobs.unsaved && due && !self.jobs.is_running() {
             let checkpoint = tokio::task::block_in_place(|| self.learner.checkpoint());
             self.save_in_background(checkpoint);

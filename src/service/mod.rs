@@ -26,10 +26,13 @@ mod setup;
 mod task;
 mod workers;
 
-use std::sync::{Arc, Mutex};
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use foldhash::HashMap;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -53,16 +56,19 @@ use workers::Workers;
 #[derive(Clone)]
 pub struct Service(Arc<Shared>);
 
-/// An experiment in memory, or being read into it.
-type Slot = Arc<OnceCell<Arc<Experiment>>>;
+/// Experiments that may be read into memory at once. Two that share a place take turns.
+const LOADING_PLACES: usize = 64;
 
 struct Shared {
     store: Store,
     workers: Workers,
-    loaded: Mutex<HashMap<Id, Slot>>,
+    /// An experiment stays for as long as its task or any request holds it.
+    loaded: Mutex<HashMap<Id, Weak<Experiment>>>,
+    loading: [tokio::sync::Mutex<()>; LOADING_PLACES],
     /// Kibibytes for experiments that are idle but still in memory.
     idle_room: Arc<Semaphore>,
     exports: Arc<Semaphore>,
+    release_due: AtomicBool,
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -74,8 +80,10 @@ impl Service {
             store,
             workers: Workers::new(threads),
             loaded: Mutex::default(),
+            loading: std::array::from_fn(|_| ().into()),
             idle_room: Arc::new(Semaphore::new(limits::IDLE_KIB as usize)),
             exports: Arc::new(Semaphore::new(limits::EXPORTS)),
+            release_due: AtomicBool::new(false),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
         }));
@@ -94,17 +102,17 @@ impl Service {
 
     /// The experiment's model and prior, and the way to call on it.
     pub async fn experiment(&self, id: Id) -> Result<Arc<Experiment>> {
-        let slot = self.loaded().entry(id).or_default().clone();
-        if let Some(experiment) = slot.get() {
-            return Ok(experiment.clone());
+        if let Some(experiment) = self.in_memory(id) {
+            return Ok(experiment);
         }
-        // In a task of its own, so that a caller who hangs up leaves no empty slot behind.
-        let service = self.clone();
-        let loading = tokio::spawn(async move {
-            let found = slot.get_or_try_init(|| Experiment::load(service.clone(), id)).await.cloned();
-            found.inspect_err(|_| service.forget(id))
-        });
-        loading.await?
+        let place = foldhash::fast::FixedState::default().hash_one(id) as usize % LOADING_PLACES;
+        let _loading = self.0.loading[place].lock().await;
+        if let Some(experiment) = self.in_memory(id) {
+            return Ok(experiment);
+        }
+        let experiment = Experiment::load(self.clone(), id).await?;
+        self.loaded().insert(id, Arc::downgrade(&experiment));
+        Ok(experiment)
     }
 
     /// The experiment's settings and totals, straight from the store.
@@ -130,7 +138,6 @@ impl Service {
         if let Some(experiment) = self.in_memory(id) {
             experiment.wake();
         }
-        self.forget(id);
         self.purge(Some(id));
         Ok(())
     }
@@ -148,6 +155,19 @@ impl Service {
             }
             Ok(())
         });
+    }
+
+    /// Soon hands freed memory back to the system. That takes milliseconds, so calls share it.
+    fn release_memory(&self) {
+        const DELAY: Duration = Duration::from_secs(1);
+        if !self.0.release_due.swap(true, Ordering::Relaxed) {
+            let service = self.clone();
+            self.spawn(async move {
+                tokio::time::sleep(DELAY).await;
+                service.0.release_due.store(false, Ordering::Relaxed);
+                Ok(tokio::task::spawn_blocking(workers::release_memory).await?)
+            });
+        }
     }
 
     /// Runs a chore that may be cut short when the service stops.
@@ -172,16 +192,21 @@ impl Service {
         self.loaded().len()
     }
 
-    fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Id, Slot>> {
+    fn loaded(&self) -> std::sync::MutexGuard<'_, HashMap<Id, Weak<Experiment>>> {
         self.0.loaded.lock().expect("nothing panics under this lock")
     }
 
     fn in_memory(&self, id: Id) -> Option<Arc<Experiment>> {
-        self.loaded().get(&id)?.get().cloned()
+        self.loaded().get(&id)?.upgrade()
     }
+}
 
-    fn forget(&self, id: Id) {
-        // Dropped outside the lock, since freeing a large model takes a while.
-        let _slot = self.loaded().remove(&id);
+impl Drop for Experiment {
+    fn drop(&mut self) {
+        let mut loaded = self.service.loaded();
+        // It may have been loaded again already.
+        if loaded.get(&self.id).is_some_and(|entry| entry.strong_count() == 0) {
+            loaded.remove(&self.id);
+        }
     }
 }

@@ -16,9 +16,12 @@ const MOST_REPLAYED: u64 = 2_000;
 const EPISODE_PATIENCE: Duration = Duration::from_secs(120);
 /// The same, when memory holds more than half as many episodes as it may.
 const CROWDED_PATIENCE: Duration = Duration::from_secs(1);
-/// The longest that an experiment counts as in use after a write. A young one gets only its age,
-/// so that thousands that were each used briefly do not pile up.
-const LONGEST_GRACE: Duration = Duration::from_secs(120);
+/// The bounds on how long an experiment counts as in use after a call. Within them it gets its age
+/// at its last write, so that a slow robot keeps its candidates and yet thousands of experiments
+/// that were each used briefly do not pile up.
+const GRACE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(120)];
+/// It also gets this many times what loading it took, so that polling it cannot keep the solvers busy.
+const WARM_UPS: u32 = 20;
 /// Past this many probabilities in all candidates, a step can take a millisecond, and so should
 /// not keep a request thread from other experiments.
 const HEAVY_CELLS: usize = 2_000_000;
@@ -34,7 +37,8 @@ pub(super) struct Run {
     pub ending: Vec<EpisodeKey>,
     /// Whether a commit was begun and not confirmed.
     in_doubt: bool,
-    grace: Duration,
+    /// The experiment's age at the last write since it was loaded.
+    age: Duration,
 }
 
 impl Run {
@@ -54,7 +58,7 @@ impl Run {
             episodes: Residents::default(),
             ending: Vec::new(),
             in_doubt: false,
-            grace: Duration::ZERO,
+            age: Duration::ZERO,
         })
     }
 
@@ -100,8 +104,7 @@ impl Run {
         let standing = &self.ledger.standing;
         if !records.is_empty() {
             self.in_doubt = true;
-            let age = Duration::from_micros((standing.updated_at - standing.created_at).max(0) as u64);
-            self.grace = age.min(LONGEST_GRACE);
+            self.age = Duration::from_micros((standing.updated_at - standing.created_at).max(0) as u64);
         }
         let steps = records.iter().filter(|record| matches!(record.event, Event::Step { .. })).count();
         match turn {
@@ -164,8 +167,9 @@ impl Run {
             self.drop_episodes(self.episodes.unused_for(EPISODE_PATIENCE));
         }
         self.start_job();
-        self.save_if_settled(idle);
-        self.jobs.is_running() || idle < self.grace
+        let grace = self.age.max(WARM_UPS * self.jobs.warm_up).clamp(GRACE[0], GRACE[1]);
+        self.save_if_due(idle >= grace);
+        self.jobs.is_running() || idle < grace
     }
 
     fn drop_episodes(&mut self, keys: Vec<EpisodeKey>) {

@@ -9,7 +9,6 @@ use tracing::Instrument;
 
 use super::experiment::Call;
 use super::run::Run;
-use super::workers::release_memory;
 use super::{Error, Experiment, Result, limits};
 use crate::store::StoreError;
 
@@ -68,7 +67,6 @@ impl Task {
                 () = &mut stopped => break,
             }
         }
-        self.experiment.service.forget(self.experiment.id);
         queue.close();
         while let Some(call) = queue.recv().await {
             // Its callers have been told of any failure.
@@ -76,8 +74,7 @@ impl Task {
         }
         if let Some(mut run) = self.run.take() {
             run.save().await;
-            drop(run);
-            release_memory();
+            self.experiment.service.release_memory();
         }
     }
 
@@ -87,8 +84,7 @@ impl Task {
             return None;
         }
         let idle = self.used.elapsed();
-        let busy = self.run.as_mut().is_some_and(|run| run.tidy(idle));
-        if busy || idle < TICK {
+        if self.run.as_mut().map_or(idle < TICK, |run| run.tidy(idle)) {
             return Some(TICK);
         }
         let bytes = super::run::bytes_of(&self.experiment.prior, self.run.as_deref());

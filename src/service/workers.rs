@@ -46,8 +46,13 @@ pub(super) struct Workers([(ThreadPool, Arc<Semaphore>); 3]);
 impl Workers {
     pub fn new(threads: usize) -> Self {
         Self([Lane::Urgent, Lane::Report, Lane::Background].map(|lane| {
-            // With a thread to spare, a long piece of work never holds up all short ones.
-            let threads = if matches!(lane, Lane::Report) { threads + 2 } else { threads };
+            let threads = match lane {
+                Lane::Urgent => threads,
+                // With threads to spare, a long piece of work never holds up all short ones.
+                Lane::Report => threads + 2,
+                // Niceness does not make way for another process's group, such as a local Postgres, so one core is left free.
+                Lane::Background => (threads - 1).max(1),
+            };
             let pool = ThreadPoolBuilder::new()
                 .num_threads(threads)
                 .thread_name(move |_| format!("{lane:?}").to_lowercase())

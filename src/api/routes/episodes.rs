@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use super::Idempotency;
 use crate::api::Reply;
 use crate::api::access::{Caller, Controller, InEpisode, Opened, Viewer};
-use crate::api::extract::{Body, Options, RequestKey};
+use crate::api::extract::{Body, OptionalBody, Options, RequestKey};
 use crate::api::wire::{
     ActionValue, ActionValues, Advice, Episode, EpisodeChange, EpisodeList, NewEpisode, Paging, Step, StepList,
     StepReport,
@@ -20,7 +20,7 @@ pub async fn start_episode(
     caller: Caller<Controller>,
     Opened(experiment, _): Opened<Controller>,
     key: RequestKey,
-    Body(new): Body<NewEpisode>,
+    OptionalBody(new): OptionalBody<NewEpisode>,
 ) -> Reply<(StatusCode, Json<Advice>)> {
     let (id, start) = new.resolve(experiment.spaces())?;
     let advised = experiment.start(id, key.of(&caller), start).await?;

@@ -16,7 +16,7 @@ use crate::api::wire::{
 };
 use crate::api::{App, Reply};
 use crate::format::model_json::ModelSpec;
-use crate::format::{alpha, pomdp};
+use crate::format::{alpha, appl, pomdp};
 use crate::service::{Error, Lane};
 
 const JSON: &str = "application/json";
@@ -55,7 +55,7 @@ pub async fn get_curves(
     Permitted(id, _): Permitted<Viewer>,
     Options(options): Options<CurveOptions>,
 ) -> Reply<Json<Curves>> {
-    let records = app.service.curve(id, options.after.unwrap_or(0), options.points()?).await?;
+    let records = app.service.curve(id, options.after()?, options.points()?).await?;
     Ok(Json(Curves { items: CurvePoint::all(&records) }))
 }
 
@@ -89,8 +89,13 @@ pub async fn export_policy(
     Options(options): Options<PolicyOptions>,
 ) -> Reply<Response> {
     let solution = experiment.plan().await?;
-    let PolicyFormat::Alpha = options.format.unwrap_or_default();
-    Ok(download(experiment.id, "alpha", TEXT, written(&app, move |out| alpha::write(&solution.policy, out)).await?))
+    let format = options.format.unwrap_or_default();
+    let file = written(&app, move |out| match format {
+        PolicyFormat::Alpha => alpha::write(&solution.policy, out),
+        PolicyFormat::Appl => appl::write(&solution.policy, 1, out),
+    });
+    let extension = if matches!(format, PolicyFormat::Alpha) { "alpha" } else { "policy" };
+    Ok(download(experiment.id, extension, TEXT, file.await?))
 }
 
 /// Writes a body that may be large, off the request threads.

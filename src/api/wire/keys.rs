@@ -1,6 +1,6 @@
 //! Access keys.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::{list, timestamp};
@@ -15,7 +15,13 @@ pub struct NewKey {
     pub name: String,
     pub role: Role,
     /// The id of the only experiment that it opens [default: all]
+    #[serde(default, deserialize_with = "not_null")]
     pub experiment: Option<String>,
+}
+
+/// A script that has lost its experiment's id must not get a key for all of them.
+fn not_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    String::deserialize(deserializer).map(Some)
 }
 
 /// An access key.

@@ -5,6 +5,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{bounded, list, timestamp};
 use crate::api::Reply;
+use crate::api::extract::bad_option;
 use crate::format::prior::{component_names, row_name};
 use crate::learn::{self, Prior};
 use crate::service::Learned;
@@ -212,11 +213,15 @@ pub struct CurveOptions {
     #[param(minimum = 1, maximum = 1000)]
     pub points: Option<i32>,
     /// Only what came after the point with this `position`.
-    #[param(value_type = Option<i64>, minimum = 0)]
-    pub after: Option<u64>,
+    #[param(minimum = 0)]
+    pub after: Option<i64>,
 }
 
 impl CurveOptions {
+    pub fn after(&self) -> Reply<u64> {
+        self.after.unwrap_or(0).try_into().map_err(|_| bad_option("after must not be negative"))
+    }
+
     pub fn points(&self) -> Reply<u32> {
         bounded("points", self.points.unwrap_or(USUAL_POINTS))
     }
@@ -239,12 +244,13 @@ pub struct ModelOptions {
     pub format: Option<ModelFormat>,
 }
 
-/// A policy's layout: pomdp-solve's vectors.
+/// A policy's layout: pomdp-solve's `.alpha`, or APPL's `.policy`.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PolicyFormat {
     #[default]
     Alpha,
+    Appl,
 }
 
 #[derive(Deserialize, IntoParams)]

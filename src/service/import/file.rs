@@ -46,6 +46,9 @@ pub enum Addition {
 
 /// The file's episodes, in the order in which they first appear.
 pub fn read(file: &[u8], spaces: &Spaces) -> Result<Vec<Track>, Faults> {
+    if file.trim_ascii().is_empty() {
+        return Err(Fault::new("the file is empty").into());
+    }
     let (mut tracks, mut places, mut faults) = (Vec::<Track>::new(), HashMap::default(), Faults::default());
     for (count, read) in Reader::new(file, spaces)?.enumerate() {
         let Some((line, record)) = faults.note(read) else { continue };

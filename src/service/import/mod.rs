@@ -45,6 +45,7 @@ impl Experiment {
         }
         turn.commit(&ledger.pending).await?;
         self.wake();
+        self.service.release_memory();
         Ok(imported)
     }
 }
