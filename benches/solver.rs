@@ -82,7 +82,9 @@ fn work() {
 /// The time to come within 1% of what a cold solve reaches, from cold and from a neighbour's policy.
 fn warm() {
     const WORK: u64 = 40_000;
-    for (name, visits) in ["hallway", "hide"].into_iter().flat_map(|name| [(name, 100.0), (name, 1_000.0)]) {
+    for (name, visits) in
+        ["hallway", "hide"].into_iter().flat_map(|name| [100.0, 1_000.0, 10_000.0].map(|visits| (name, visits)))
+    {
         let truth = world(name);
         let mut neighbour = solve(&candidate(&truth, visits, 99), &as_learner(WORK, 0)).policy;
         let (mut colds, mut warms) = (Vec::new(), Vec::new());
@@ -98,7 +100,7 @@ fn warm() {
             neighbour = solve(&model, &Options { warm_start: Some(&neighbour), ..as_learner(WORK, seed) }).policy;
         }
         let (cold, warm) = (median(colds), median(warms));
-        println!("{name:8} after {visits:4} visits: cold {cold:6.2} ms, warm {warm:6.2} ms, {:.1}x", cold / warm);
+        println!("{name:8} after {visits:5} visits: cold {cold:6.2} ms, warm {warm:6.2} ms, {:.1}x", cold / warm);
     }
 }
 

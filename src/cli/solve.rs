@@ -124,7 +124,6 @@ fn solve(model: &Model, args: &Args, method: Method, began: Instant) -> Outcome<
                 seed: args.seed,
                 threads,
                 coverage: 0.0,
-                work: std::env::var("WORK").ok().map(|w| w.parse().unwrap()),
                 ..Default::default()
             };
             (point_based::solve(model, &options), None)

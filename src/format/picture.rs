@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use layout::backends::svg::SVGWriter;
 use layout::core::base::Orientation;
 use layout::core::color::Color;
+use layout::core::format::RenderBackend;
+use layout::core::geometry::Point;
 use layout::core::style::StyleAttr;
 use layout::std_shapes::render::get_shape_size;
 use layout::std_shapes::shapes::{Arrow, Element as Shape, ShapeKind};
@@ -15,7 +17,7 @@ use crate::pomdp::{Element, Model};
 use crate::solve::{Graph, routes};
 
 /// An SVG shows this many arrows at most, nearest the start: more cannot be read, and lay out slowly.
-const MOST_DRAWN: usize = 100;
+const MOST_DRAWN: usize = 60;
 /// Observations named on one arrow. The rest are counted.
 const MOST_NAMED: usize = 4;
 
@@ -87,6 +89,9 @@ impl Picture {
         drawn.iter().for_each(|(from, to, label)| picture.add_edge(Arrow::simple(label), handles[from], handles[to]));
         let mut svg = SVGWriter::new();
         picture.do_it(false, false, false, &mut svg);
+        // The writer sizes the page without the width of labels, so an empty text makes room for them.
+        let right = picture.iter_nodes().map(|node| picture.pos(node).right(true)).fold(0.0, f64::max);
+        svg.draw_text(Point::new(right, 0.0), "", &StyleAttr::simple());
         out.write_all(svg.finalize().as_bytes())
     }
 }

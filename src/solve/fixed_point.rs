@@ -18,6 +18,11 @@ const TILE: usize = 512;
 /// Fewer values than this are not worth waking a thread for.
 const LEAST_SHARE: usize = 8_192;
 
+/// With more values than this, the rings outgrow the cache and mixing costs more than a sweep.
+const CACHED: usize = 50_000;
+/// Sweeps of that many values before mixing starts. Graphs with few cycles are done by then.
+const PLAIN_SWEEPS: usize = 3;
+
 /// How far values can be from the fixed point.
 ///
 /// If a sweep moved no value down by more than d, another would move none down by more than γd,
@@ -67,14 +72,14 @@ impl<'a> Accelerator<'a> {
         mut enough: impl FnMut(Residual, &[f64]) -> bool,
     ) -> Residual {
         let (mut least, mut idle, mut count) = (f64::INFINITY, 0, 0);
-        let mut plain = if values.len() > 30_000 { crate::solve::point_based::knob!("PLAIN", 3.0) as usize } else { 0 };
+        let mut plain = if values.len() > CACHED { PLAIN_SWEEPS } else { 0 };
         loop {
             let (slot, used) = (count % MEMORY, MEMORY.min(count + 1));
             self.results[slot].resize(values.len(), 0.0);
             self.budget.spend(
                 sweep(values, &mut self.results[slot])
                     + 200
-                    + values.len() * (2 + used) / if values.len() > 50_000 { 1 } else { 3 },
+                    + values.len() * (2 + used) / if values.len() > CACHED { 1 } else { 3 },
             );
             let residual = self.measure(values, slot, used);
             (least, idle) = if residual.size() < 0.99 * least { (residual.size(), 0) } else { (least, idle + 1) };
@@ -82,9 +87,6 @@ impl<'a> Accelerator<'a> {
             let stalled = idle >= PATIENCE && (residual.size() < 2.0 * least || idle >= 2 * PATIENCE);
             if stalled || enough(residual, &self.changes[slot]) || self.budget.is_late() {
                 values.copy_from_slice(&self.results[slot]);
-                if std::env::var_os("SWEEPS").is_some() {
-                    eprint!("[{count}] ");
-                }
                 return residual;
             }
             if plain > 0 {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Graph;
-use super::envelope::Envelope;
+use super::envelope::{Envelope, LEAST_PROBABILITY};
 use crate::pomdp::{Action, Belief, Filter, Model};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -61,7 +61,7 @@ impl Policy {
             weights.resize(ends[ends.len() - 1], (0, 0.0));
             outcomes().for_each(|(z, next, p)| {
                 ends[z] -= 1;
-                weights[ends[z]] = (next, if p > super::envelope::LEAST_PROBABILITY { p as f32 } else { 0.0 });
+                weights[ends[z]] = (next, if p > LEAST_PROBABILITY { p as f32 } else { 0.0 });
             });
             self.envelope.best_of_each(&weights, &ends, &mut best);
             let worth = |(z, next, p): (usize, u32, f64)| p * self.graph.vector(best[z].vector as usize)[next as usize];

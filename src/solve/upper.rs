@@ -1,10 +1,12 @@
 //! Upper bounds with one vector for each action: QMDP's, and the fast informed bound.
 
+use std::time::{Duration, Instant};
+
 use super::Graph;
 use super::budget::Budget;
 use super::dynamics::Dynamics;
-use super::fixed_point::Accelerator;
-use super::simd::vectorized;
+use super::fixed_point::{Accelerator, Residual};
+use super::simd::{add_scaled, vectorized};
 use crate::pomdp::{Action, Belief, Element, Model, State};
 
 /// Q(a, s), never below the optimal value of taking `a` first.
@@ -47,7 +49,11 @@ impl Upper {
 
     /// Tightens to the fast informed bound, in which the state is seen one step late:
     /// Q(a, s) = R(a, s) + γ Σ_z max_a′ Σ_s′ T(s, s′) O(s′, z) Q(a′, s′).
-    pub fn inform(&mut self, model: &Model, tolerance: f64, budget: &Budget) {
+    ///
+    /// It starts no sweep after `time`, and gives up on one that would take as long again.
+    pub fn inform(&mut self, model: &Model, tolerance: f64, time: Option<Duration>) {
+        let (began, budget) =
+            (Instant::now(), &Budget::new(None, time.and_then(|time| Instant::now().checked_add(2 * time))));
         let spaces = model.spaces();
         let actions = spaces.actions.count();
         let transposed = |index: usize| self.values[index % actions * self.states + index / actions];
@@ -71,7 +77,7 @@ impl Upper {
                         if !std::mem::replace(&mut is_seen[z as usize], true) {
                             seen.push(z as usize);
                         }
-                        super::simd::add_scaled(&mut sums[z as usize * actions..][..actions], p * q, ahead);
+                        add_scaled(&mut sums[z as usize * actions..][..actions], p * q, ahead);
                     }
                 }
                 let take_best = |z: usize| {
@@ -83,8 +89,10 @@ impl Upper {
             }
             0
         };
-        let residual = Accelerator::new(model.discount(), 1, budget)
-            .solve(&mut by_state, sweep, |residual, _| residual.size() <= tolerance);
+        let enough = |residual: Residual, _: &[f64]| {
+            residual.size() <= tolerance || time.is_some_and(|time| began.elapsed() >= time)
+        };
+        let residual = Accelerator::new(model.discount(), 1, budget).solve(&mut by_state, sweep, enough);
         for (index, value) in by_state.into_iter().enumerate().filter(|_| complete) {
             let held = &mut self.values[index % actions * self.states + index / actions];
             *held = held.min(value + residual.too_low);

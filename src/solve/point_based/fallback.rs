@@ -2,7 +2,7 @@
 
 use crate::pomdp::{Action, Element};
 use crate::solve::dynamics::Dynamics;
-use crate::solve::envelope::Envelope;
+use crate::solve::envelope::{Envelope, LEAST_PROBABILITY};
 
 /// States looked at for each observation. The choice is a guess, so a sample will do.
 const SAMPLE: usize = 16;
@@ -31,7 +31,7 @@ impl Fallbacks {
                 }
                 // An odd step, since states that encode bits repeat with even periods.
                 for at in (0..likelihoods.len()).step_by((likelihoods.len() / SAMPLE) | 1) {
-                    if likelihoods[at] > crate::solve::envelope::LEAST_PROBABILITY {
+                    if likelihoods[at] > LEAST_PROBABILITY {
                         weights.push(((strip.states().start + at) as u32, likelihoods[at] as f32));
                     }
                 }

@@ -5,13 +5,25 @@ use rand_chacha::ChaCha8Rng;
 
 use super::backup::Planner;
 use super::fallback::Fallbacks;
-use super::knob;
 use super::occupancy::Usage;
 use super::problem::{Point, Problem};
 use crate::pomdp::{Action, Belief, Element, State};
 use crate::solve::Graph;
 use crate::solve::envelope::Envelope;
 use crate::solve::simd::vectorized;
+
+/// Trajectories may add this many times as many nodes as links may. Most are dropped again.
+const FINDS: usize = 4;
+/// A trajectory's length in horizons 1 / (1 − γ). Longer ones find farther rewards, and cost more.
+const HORIZONS: f64 = 1.3;
+/// Its most steps.
+const MOST_STEPS: f64 = 80.0;
+/// Each trajectory draws its chance of a random action up to this. No leader gathers information on purpose.
+const MOST_NOISE: f64 = 0.45;
+/// Likewise its chance of a new leader at each step.
+const MOST_CHANGE: f64 = 0.7;
+/// The weight of a trajectory's first point, which is a guess. Higher keeps smaller gains.
+pub const TRAJECTORY_WEIGHT: f64 = 0.1;
 
 /// What one thread keeps between rounds.
 pub struct Worker<'a> {
@@ -97,7 +109,7 @@ impl Growth<'_, '_> {
         let start = self.problem.model.start();
         self.offer(Point { belief: start.clone(), weight: 1.0 - self.problem.coverage });
         let (value, before) = (self.best(start).1, self.ticks);
-        let most = self.grown.points.len() + knob!("FOUND", 4.0) as usize * quota.nodes;
+        let most = self.grown.points.len() + FINDS * quota.nodes;
         while ((self.ticks - before) as f64) < quota.exploring && self.grown.points.len() < most && may_grow() {
             self.explore();
         }
@@ -124,7 +136,7 @@ impl Growth<'_, '_> {
         let floor = self.best(&point.belief).1 + self.price / point.weight;
         let cutoff = self.problem.cutoff(self.price, point.weight);
         let plan = self.worker.planner.best_plan(&self.worker.envelope, &point.belief, floor, cutoff);
-        if let Some((action, branches)) = plan {
+        if let Some((action, branches)) = plan.filter(|_| self.worker.added.nodes() < self.graph.room()) {
             let mut links = self.fallbacks.of(action).to_vec();
             branches.iter().for_each(|branch| links[branch.observation as usize] = branch.node);
             // The choice cut corners, but the vector is built in full, so it is a true value.
@@ -172,15 +184,14 @@ impl Growth<'_, '_> {
     fn trajectory(&mut self) -> Vec<Point> {
         const LEADERS: [Leader; 3] = [Leader::Mdp, Leader::Qmdp, Leader::Policy];
         let (model, spaces) = (self.problem.model, self.problem.model.spaces());
-        let depth = (knob!("DEPTH", 1.3) / (1.0 - model.discount())).clamp(4.0, knob!("MAXDEPTH", 100.0)) as usize;
+        let depth = (HORIZONS / (1.0 - model.discount())).clamp(4.0, MOST_STEPS) as usize;
         let from =
             if self.worker.rng.random_bool(self.problem.coverage) { self.any_corner() } else { model.start().clone() };
         let rng = &mut self.worker.rng;
         let mut leader = LEADERS[rng.random_range(0..LEADERS.len())];
-        let (noise, change) =
-            (knob!("NOISE", 0.4) * rng.random::<f64>(), knob!("CHANGE", 0.7) * rng.random::<f64>().powi(2));
+        let (noise, change) = (MOST_NOISE * rng.random::<f64>(), MOST_CHANGE * rng.random::<f64>().powi(2));
         let mut state = from.draw(rng.random());
-        let mut path = vec![Point { belief: from, weight: knob!("WEIGHT", 0.1) }];
+        let mut path = vec![Point { belief: from, weight: TRAJECTORY_WEIGHT }];
         while path.len() < depth {
             let Point { belief, weight } = &path[path.len() - 1];
             let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(belief), self.best(belief));

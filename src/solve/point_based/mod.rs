@@ -30,18 +30,16 @@ use super::upper::Upper;
 use super::{Policy, Solution};
 use crate::pomdp::Model;
 
-macro_rules! knob {
-    ($name:literal, $default:expr) => {{
-        static VALUE: std::sync::LazyLock<f64> =
-            std::sync::LazyLock::new(|| std::env::var($name).map_or($default, |v| v.parse().unwrap()));
-        *VALUE
-    }};
-}
-pub(crate) use knob;
+/// The error of an upper bound that only guides the search, as a share of the stake.
+const ROUGH: f64 = 1e-3;
+/// The same for one that is reported.
+const TIGHT: f64 = 1e-8;
+/// The fast informed bound may take one part in this many of the time.
+const INFORMED_SHARE: u32 = 12;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
-    /// Stops after about this many units of work, of roughly a microsecond each. With one thread
+    /// Stops after about this many units of work, of a microsecond or two each. With one thread
     /// and no deadline, the same call then gives the same policy.
     pub work: Option<u64>,
     pub deadline: Option<Instant>,
@@ -51,7 +49,8 @@ pub struct Options<'a> {
     pub threads: usize,
     /// The policy of a similar model with the same spaces, whose graph is the starting point.
     pub warm_start: Option<&'a Policy>,
-    /// Whether to tighten the upper bound beyond QMDP's.
+    /// Whether to tighten the upper bound from QMDP's to the fast informed bound. A target asks
+    /// for an answer at once, so with one this is never done.
     pub upper_bound: bool,
     /// The share of care, from 0 to 1, that goes to starting in any known state rather than at the
     /// start belief. It keeps the policy sensible after an oracle's answer or a surprise.
@@ -79,18 +78,16 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
     let (dynamics, budget) = (Dynamics::new(model), &Budget::new(options.work, options.deadline));
     budget.spend(8 * (model.transitions().outcomes().len() + model.observations().outcomes().len()));
     let stake = model.stake();
-    let mut upper = Upper::of_mdp(&dynamics, knob!("MDPTOL", 1e-3) * stake, budget);
-    if options.upper_bound && options.target.is_none() {
-        let share = options.deadline.map(|end| Instant::now() + end.saturating_duration_since(Instant::now()) / 4);
-        upper.inform(model, 1e-8 * stake, &Budget::new(None, share));
+    let is_tight = options.upper_bound && options.target.is_none();
+    let mut upper = Upper::of_mdp(&dynamics, stake * if is_tight { TIGHT } else { ROUGH }, budget);
+    if is_tight {
+        let share = |end: Instant| end.saturating_duration_since(Instant::now()) / INFORMED_SHARE;
+        upper.inform(model, TIGHT * stake, options.deadline.map(share));
     }
     let problem = Problem { model, dynamics, upper, budget, stake, coverage: options.coverage };
     let search = || search::run(&problem, options);
     // Starting inside the pool spares a handover at every fork.
     let (graph, stopped) = if options.threads > 1 { rayon::scope(|_| search()) } else { search() };
-    if knob!("WORK", 0.0) > 0.0 {
-        eprintln!("{}", budget.spent());
-    }
     let lower = graph.best(model.start()).1;
     Solution { lower, upper: problem.upper.best(model.start()).1.max(lower), policy: graph.into(), stopped }
 }

@@ -8,11 +8,22 @@
 
 use std::ops::Range;
 
-use super::knob;
 use super::prediction::Prediction;
 use super::problem::{Point, Problem, Source};
 use crate::pomdp::{Belief, Element, State};
 use crate::solve::Graph;
+use crate::solve::simd::add_scaled;
+
+/// Sweeps for each factor of e in the horizon 1 / (1 − γ). More show slower drifts round a loop.
+const SWEEPS_PER_E_FOLD: f64 = 2.2;
+/// Sweeps also end once this share of the mass is still moving.
+const LEFT_OVER: f64 = 0.2;
+/// A sweep skips a node where less than this share of the mean waits.
+const LEAST_WAITING: f64 = 0.03;
+/// Mass is dropped if all that is at stake in it is below this share of the price,
+const LEAST_WORTH: f64 = 0.05;
+/// and it is below this share of its node's mass too.
+const LEAST_SHARE: f64 = 3e-3;
 
 const NO_SPAN: Range<usize> = Range { start: usize::MAX, end: 0 };
 
@@ -80,11 +91,11 @@ impl<'a> Tracer<'a> {
             self.waiting.added(node, state.index()..state.index() + 1, mass);
         }
         let (mut before, mut ratio) = (1.0, 0.0);
-        for _ in 0..knob!("OSWEEPS", 10.0) as usize {
-            self.sweep(graph, order, knob!("OLEAST", 0.05) * before / nodes as f64, 1.0, price);
+        for _ in 0..(-SWEEPS_PER_E_FOLD * (1.0 - discount).ln()).clamp(6.0, 20.0) as usize {
+            self.sweep(graph, order, LEAST_WAITING * before / nodes as f64, 1.0, price);
             let left: f64 = self.waiting.sums.iter().sum();
             (before, ratio) = (left, (left / before).min(discount));
-            if left < knob!("OLEFT", 0.2) || self.problem.budget.is_late() {
+            if left < LEFT_OVER || self.problem.budget.is_late() {
                 break;
             }
         }
@@ -109,9 +120,9 @@ impl<'a> Tracer<'a> {
     fn send(&mut self, graph: &Graph, node: usize, factor: f64, price: f64) -> usize {
         let (states, action, discount) = (graph.states(), graph.action(node), self.problem.model.discount());
         let (span, sum, waiting) = self.waiting.take(node, states);
-        crate::solve::simd::add_scaled(&mut self.visits.amounts[node * states..][span.clone()], factor, waiting);
+        add_scaled(&mut self.visits.amounts[node * states..][span.clone()], factor, waiting);
         self.visits.added(node, span.clone(), factor * sum);
-        let least = (knob!("OCUT", 0.05) * price / (factor * self.problem.stake)).min(knob!("OMAX", 0.003) * sum);
+        let least = (LEAST_WORTH * price / (factor * self.problem.stake)).min(LEAST_SHARE * sum);
         let mass = span.clone().zip(&*waiting).filter(|entry| *entry.1 > least);
         let mass = mass.map(|(state, p)| (State::new(state), discount * p));
         let mut ticks = 2 * span.len() + self.prediction.set(&self.problem.dynamics, action, mass, least);

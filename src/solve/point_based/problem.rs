@@ -1,11 +1,16 @@
 //! What stays the same through a solve.
 
-use super::knob;
 use crate::pomdp::{Belief, Element, Model, State};
 use crate::solve::Graph;
 use crate::solve::budget::Budget;
 use crate::solve::dynamics::Dynamics;
 use crate::solve::upper::Upper;
+
+/// An outcome is ignored if all that is at stake in it is below this share of the price.
+/// Higher makes backups quicker and their choices rougher.
+const CUTOFF: f64 = 0.06;
+/// No outcome likelier than this is ignored, however light its point.
+const HIGHEST_CUTOFF: f64 = 1e-4;
 
 /// A belief, and the discounted number of times that the policy is expected to hold it.
 #[derive(Clone, Debug)]
@@ -64,6 +69,6 @@ impl Problem<'_> {
 
     /// The probability below which an outcome cannot matter to a point of this weight.
     pub fn cutoff(&self, price: f64, weight: f64) -> f64 {
-        (knob!("CUT", 0.04) * price / (weight * self.stake)).clamp(1e-12, knob!("MAXCUT", 1e-4))
+        (CUTOFF * price / (weight * self.stake)).clamp(1e-12, HIGHEST_CUTOFF)
     }
 }

@@ -6,11 +6,28 @@
 
 use super::backup::{Branch, Planner};
 use super::fallback::Fallbacks;
-use super::knob;
+use super::grow::TRAJECTORY_WEIGHT;
 use super::occupancy::{Tracer, Usage};
 use super::problem::{Point, Problem};
 use crate::solve::envelope::Envelope;
 use crate::solve::{Graph, crew};
+
+/// A node stays if it is worth this share of the price. Below 1, so that nodes do not come and go.
+const KEEP: f64 = 0.2;
+/// Times that links are taken back. Each takes a trace, and may uncover the next bad loop.
+const MOST_PASSES: usize = 8;
+/// A link that loses this share of the price is harmful.
+const HARM: f64 = 0.1;
+/// Harmful links stay if together they lose less than this share of what the others gain.
+const BEARABLE_LOSS: f64 = 0.1;
+/// Spares kept: this many,
+const FEWEST_SPARES: f64 = 10.0;
+/// and this many for each visited node. Each costs as much to evaluate as a useful one.
+const SPARES_PER_NODE: f64 = 0.35;
+/// The share of a spare's weight that is left after each round.
+const FADING: f64 = 0.5;
+/// Visits below this share of a node's earlier weight do not move its point.
+const NEARLY_LEFT: f64 = 0.01;
 
 /// A grown graph under revision. Its vectors stay as they were.
 pub struct Revision<'a, 'r> {
@@ -40,7 +57,7 @@ impl Revision<'_, '_> {
             let value = |node| belief.dot(self.graph.vector(node));
             let loss = self.envelope.best(belief).map_or(f64::INFINITY, |other| weight * (value(node) - value(other)));
             losses[node] = loss;
-            self.envelope.show(node, loss > knob!("KEEP", 0.2) * self.price);
+            self.envelope.show(node, loss > KEEP * self.price);
             self.problem.budget.spend(60 + 4 * belief.entries().len() + self.envelope.ticks(1, belief.entries().len()));
         }
         order.sort_by(|&a, &b| losses[b].total_cmp(&losses[a]));
@@ -56,12 +73,9 @@ impl Revision<'_, '_> {
         let old = self.graph.all_links().to_vec();
         let order = successors_first(&self.propose(), root, &ranking);
         let mut usage = tracer.trace(self.graph, &order, &sources, self.price);
-        for _ in 0..knob!("PASSES", 8.0) as usize {
+        for _ in 0..MOST_PASSES {
             if self.problem.budget.is_late() || !self.take_back(&old, &usage) {
                 break;
-            }
-            if knob!("TRACE", 0.0) > 0.0 {
-                eprint!("p");
             }
             usage = tracer.trace(self.graph, &order, &sources, self.price);
         }
@@ -118,10 +132,9 @@ impl Revision<'_, '_> {
         });
         let changes =
             changes.iter().enumerate().flat_map(|(node, links)| links.iter().map(move |&(z, by)| (node, z, by)));
-        let (harmful, others): (Vec<_>, Vec<_>) =
-            changes.partition(|change| change.2 < -knob!("REV", 0.1) * self.price);
+        let (harmful, others): (Vec<_>, Vec<_>) = changes.partition(|change| change.2 < -HARM * self.price);
         let total = |changes: &[(usize, usize, f64)]| changes.iter().map(|change| change.2).sum::<f64>();
-        if -total(&harmful) <= knob!("LOSS", 0.1) * total(&others).max(0.0) {
+        if -total(&harmful) <= BEARABLE_LOSS * total(&others).max(0.0) {
             return false;
         }
         for (node, observation, _) in harmful {
@@ -133,7 +146,7 @@ impl Revision<'_, '_> {
     /// Keeps the nodes that are visited and the first few spares, in the given order.
     fn compact(mut self, mut order: Vec<usize>, root: usize, mut usage: Usage, next: &mut Graph) -> Usage {
         let mut place = vec![None; order.len()];
-        let mut spares = knob!("SBASE", 8.0) + knob!("SPARES", 0.5) * usage.points.iter().flatten().count() as f64;
+        let mut spares = FEWEST_SPARES + SPARES_PER_NODE * usage.points.iter().flatten().count() as f64;
         order.retain(|&node| {
             let is_spare = usage.points[node].is_none() && self.envelope.shows(node) && spares >= 1.0;
             spares -= f64::from(is_spare);
@@ -162,9 +175,9 @@ impl Revision<'_, '_> {
 /// A node that the policy has (nearly) left keeps its old point for a while, as a spare: it may be
 /// one half of a better plan whose other half is yet to be found.
 fn heavier(visited: Option<Point>, earlier: Option<Point>) -> Option<Point> {
-    let fade = |point: Point| Point { weight: knob!("DECAY", 0.5) * point.weight.min(knob!("WEIGHT", 0.1)), ..point };
+    let fade = |point: Point| Point { weight: FADING * point.weight.min(TRAJECTORY_WEIGHT), ..point };
     match (visited, earlier.map(fade)) {
-        (Some(visited), Some(spare)) if spare.weight * knob!("SPARE", 0.01) > visited.weight => Some(spare),
+        (Some(visited), Some(spare)) if spare.weight * NEARLY_LEFT > visited.weight => Some(spare),
         (visited, spare) => visited.or(spare),
     }
 }

@@ -6,7 +6,6 @@ use rand_chacha::ChaCha8Rng;
 use super::backup::Planner;
 use super::fallback::Fallbacks;
 use super::grow::{Grown, Growth, Quota, Worker, busy_links};
-use super::knob;
 use super::occupancy::{Tracer, Usage};
 use super::problem::{Point, Problem};
 use super::relink::Revision;
@@ -17,6 +16,29 @@ use crate::solve::{Graph, crew};
 
 /// The price never falls below this share of the stake, where rounding takes over.
 const LEAST_PRICE: f64 = 1e-9;
+
+/// The first price, as a share of the gap between the bounds. Lower makes for fewer, larger rounds.
+const FIRST_PRICE: f64 = 5e-4;
+/// A starting graph with more nodes than this starts at a lower price.
+const SMALL_GRAPH: f64 = 80.0;
+/// Nodes wanted for links in a round: this many,
+const FEWEST_WANTED: usize = 8;
+/// and this many for each node there is. More in one round overlap in what they gain.
+const GROWTH: f64 = 0.35;
+/// The price halves when a round adds less than this share of the nodes wanted.
+const FEW: f64 = 0.3;
+/// Links backed up in a round, for each node.
+const TRIES: f64 = 1.3;
+/// Scales both in the first round from a neighbour's graph, which mostly needs its links chosen anew.
+const WARM_AMBITION: f64 = 0.25;
+/// The least, the first and the most curiosity.
+const CURIOSITY: [f64; 3] = [0.12, 0.5, 5.0];
+/// The share of their gain that trajectories are credited with: they also pass on what links found.
+const DISCOVERY_CREDIT: f64 = 0.25;
+/// The error left in a round's values, in prices.
+const SETTLED: f64 = 10.0;
+/// The most sweeps of a round's evaluation. The next round's carry on from them.
+const MOST_SWEEPS: usize = 30;
 
 /// A graph, and all that improves it.
 pub struct Improver<'a> {
@@ -33,7 +55,9 @@ pub struct Improver<'a> {
     pub accelerator: Accelerator<'a>,
     /// The least gain in the policy's value that is worth a node.
     pub price: f64,
-    /// Work on trajectories, relative to all other work. It rises while rounds gain little.
+    /// Scales the next round's search for nodes.
+    ambition: f64,
+    /// Work on trajectories, relative to all other work. It rises while they pay, or nothing does.
     curiosity: f64,
     /// Ticks that trajectories may take in the next round.
     allowance: f64,
@@ -42,17 +66,10 @@ pub struct Improver<'a> {
 impl<'a> Improver<'a> {
     pub fn new(problem: &'a Problem, mut graph: Graph, warm: bool, threads: usize, seed: u64) -> Self {
         let mut accelerator = Accelerator::new(problem.model.discount(), threads, problem.budget);
-        let start = problem.model.start();
-        let order: Vec<usize> = (0..graph.nodes()).collect();
         if !warm {
-            graph.evaluate(&problem.dynamics, &mut accelerator, |residual, _| {
-                residual.size() < knob!("BLIND", 0.5) * problem.stake
-            });
+            graph.evaluate(&problem.dynamics, &mut accelerator, |residual, _| residual.size() < 0.5 * problem.stake);
         }
-        let gap = (problem.upper.best(start).1 - graph.best(start).1)
-            .clamp(1e-3 * problem.stake, knob!("PRICECAP", 10.0) * problem.stake);
-        let price = knob!("PRICE", 0.0003) * gap
-            / if warm { (knob!("WARM", 0.3) * graph.nodes() as f64).max(1.0) } else { 1.0 };
+        let (price, order) = (first_price(problem, &graph), Vec::from_iter(0..graph.nodes()));
         let mut tracer = Tracer::new(problem);
         let usage = tracer.trace(&graph, &order, &problem.sources(&graph, |_| true), price);
         let empty = || Graph::new(graph.states(), graph.fan_out());
@@ -62,8 +79,6 @@ impl<'a> Improver<'a> {
             Worker { planner: Planner::new(problem), envelope: Envelope::default(), rng, added: empty() }
         };
         let (workers, fallbacks) = ((0..threads).map(worker).collect(), Fallbacks::new(&problem.dynamics));
-        let (curiosity, allowance) =
-            (knob!("SHARE0", 0.5), if warm { 0.0 } else { knob!("CREDIT", 1.0) * problem.budget.ticks() as f64 });
         let mut improver = Self {
             problem,
             grown: empty(),
@@ -75,8 +90,9 @@ impl<'a> Improver<'a> {
             tracer,
             accelerator,
             price,
-            curiosity,
-            allowance,
+            ambition: if warm { WARM_AMBITION } else { 1.0 },
+            curiosity: CURIOSITY[1],
+            allowance: if warm { 0.0 } else { problem.budget.ticks() as f64 },
         };
         improver.evaluate();
         improver
@@ -87,50 +103,36 @@ impl<'a> Improver<'a> {
         self.price <= LEAST_PRICE * self.problem.stake
     }
 
-    /// Adds at most `room` nodes while `may_grow`, then revises and evaluates the graph.
-    pub fn round(&mut self, room: usize, may_grow: impl Fn() -> bool + Sync) {
+    /// Adds nodes while `may_grow`, then revises and evaluates the graph.
+    pub fn round(&mut self, may_grow: impl Fn() -> bool + Sync) {
         let (nodes, score, began) = (self.graph.nodes(), self.score, self.problem.budget.ticks());
-        let wanted = knob!("BASE", 8.0) as usize + (knob!("MOST", 0.35) * nodes as f64) as usize;
-        let t0 = std::time::Instant::now();
-        let mut grown = self.grow(wanted.min(room / 4), may_grow);
-        let added = grown.points.len();
-        let t1 = t0.elapsed();
-        self.revise(std::mem::take(&mut grown.points));
-        let t2 = t0.elapsed();
+        let wanted = FEWEST_WANTED + (self.ambition * GROWTH * nodes as f64) as usize;
+        let Grown { points, exploring, discovered } = self.grow(wanted, may_grow);
+        let added = points.len();
+        self.revise(points);
         self.evaluate();
-        if knob!("TRACE", 0.0) > 0.0 {
-            eprint!(
-                "grow {} +{} (expl {}) relink {} eval {} | ",
-                t1.as_micros(),
-                added,
-                grown.exploring / 1500,
-                (t2 - t1).as_micros(),
-                (t0.elapsed() - t2).as_micros()
-            );
+        self.ambition = 1.0;
+
+        let (gain, exploring) = (self.score - score, exploring as f64);
+        let others = (self.problem.budget.ticks() - began) as f64 - exploring;
+        if exploring > 0.0 {
+            let pays = DISCOVERY_CREDIT * discovered * others > (gain - discovered) * exploring;
+            let factor = if pays || gain < self.price { 2.0 } else { 0.5 };
+            self.curiosity = (self.curiosity * factor).clamp(CURIOSITY[0], CURIOSITY[2]);
         }
-        let others = (self.problem.budget.ticks() - began) as f64 - grown.exploring as f64;
-        if grown.exploring > 0 {
-            let stalled = self.score - score < knob!("STALL", 1.0) * self.price;
-            let pays = knob!("BIAS", 0.3) * grown.discovered * others
-                > (self.score - score - grown.discovered) * grown.exploring as f64;
-            let factor = if stalled || pays { knob!("UP", 2.0) } else { knob!("DOWN", 0.5) };
-            self.curiosity = (self.curiosity * factor).clamp(knob!("SHARE", 0.12), knob!("MAXSHARE", 4.0));
-        }
-        self.allowance = (self.allowance - grown.exploring as f64).min(0.0) + self.curiosity * others;
-        if (added as f64) < knob!("FEW", 0.3) * wanted as f64
-            || self.graph.nodes() as f64 <= knob!("GROW", 1.0) * nodes as f64
-        {
-            self.price = (knob!("FALL", 0.5) * self.price).max(LEAST_PRICE * self.problem.stake);
+        self.allowance = (self.allowance - exploring).min(0.0) + self.curiosity * others;
+        if (added as f64) < FEW * wanted as f64 || self.graph.nodes() <= nodes {
+            self.price = (self.price / 2.0).max(LEAST_PRICE * self.problem.stake);
         }
     }
 
-    /// Adds up to about `wanted` nodes for links, and as many again from trajectories.
+    /// Adds up to about `wanted` nodes for links, and more from trajectories.
     fn grow(&mut self, wanted: usize, may_grow: impl Fn() -> bool + Sync) -> Grown {
         let (problem, graph, usage, price) = (self.problem, &self.graph, &self.usage, self.price);
         let (nodes, states, threads) = (graph.nodes(), graph.states(), self.workers.len());
         let (root, _) = graph.best(problem.model.start());
         crew::each(&mut self.workers, |worker| worker.envelope.refill(graph.vectors(), states, root));
-        let tries = knob!("TBASE", 16.0) as usize + (knob!("TRIES", 1.5) * nodes as f64) as usize;
+        let tries = 2 * FEWEST_WANTED + (self.ambition * TRIES * nodes as f64) as usize;
         let links = busy_links(&usage.flows, price / problem.stake, tries, &mut self.workers[0].rng);
         problem.budget.spend(
             3 * nodes * states + 10 * usage.flows.len() + self.fallbacks.choose(&self.workers[0].envelope, root),
@@ -170,18 +172,24 @@ impl<'a> Improver<'a> {
 
     /// Sweeps until the values are settled where the policy goes. Elsewhere they may still be far off.
     fn evaluate(&mut self) {
-        let (states, tolerance, mut sweeps) = (self.graph.states(), knob!("TOL", 10.0) * self.price, 0);
+        let (states, tolerance, mut sweeps) = (self.graph.states(), SETTLED * self.price, 0);
         let settled = |_, change: &[f64]| {
             let at_node = |(point, change): (&Option<Point>, &[f64])| {
                 let Some(Point { belief, weight }) = point else { return 0.0 };
                 weight * belief.entries().iter().map(|&(state, p)| p * change[state.index()].abs()).sum::<f64>()
             };
             sweeps += 1;
-            sweeps >= knob!("CAP", 30.0) as usize
-                || sweeps >= knob!("MINS", 1.0) as usize
-                    && self.usage.points.iter().zip(change.chunks(states)).map(at_node).sum::<f64>() <= tolerance
+            let error = self.usage.points.iter().zip(change.chunks(states)).map(at_node).sum::<f64>();
+            sweeps >= MOST_SWEEPS || error <= tolerance
         };
         self.graph.evaluate(&self.problem.dynamics, &mut self.accelerator, settled);
         self.score = self.problem.score(&self.graph);
     }
+}
+
+/// A share of what might be gained. A larger graph has already taken the large gains.
+fn first_price(problem: &Problem, graph: &Graph) -> f64 {
+    let start = problem.model.start();
+    let gap = (problem.upper.best(start).1 - graph.best(start).1).clamp(1e-3 * problem.stake, 10.0 * problem.stake);
+    FIRST_PRICE * gap / (graph.nodes() as f64 / SMALL_GRAPH).sqrt().max(1.0)
 }

@@ -2,117 +2,150 @@
 
 use std::time::{Duration, Instant};
 
+use super::Options;
 use super::problem::Problem;
 use super::round::Improver;
-use super::{Options, knob};
-use crate::solve::fixed_point::Accelerator;
 use crate::solve::{Graph, Stopped};
 
 /// Gains below this share of the value do not put off convergence.
 const LEAST_GAIN: f64 = 1e-6;
-/// Work without a gain before a solve has converged, besides as much again as led to the last gain.
+/// Convergence takes as much work without a gain as led to the last gain, and this much more,
 const PATIENCE: u64 = 30_000;
-/// With a limit on work, the share of it that is patience instead.
+/// and this many times the work of setting up, which grows with the model.
+const PATIENT_SETUPS: u64 = 100;
+/// With a limit on work, one part in this many of it stands for both.
 const PATIENT_SHARE: u64 = 20;
-/// The share of a limit on work that is left for revising and proving the last graph.
+/// One part in this many of a limit on work is left for revising and proving the last graph.
 const RESERVED_SHARE: u64 = 5;
+/// What a proof may leave unproven, in prices. Each halving takes a few more sweeps.
+const PROOF_SLACK: f64 = 10.0;
+/// The same, as a share of the stake, once a solve with no limit on work has converged.
+const FINEST_SLACK: f64 = 1e-10;
+/// A margin over a target below this many prices takes longer to prove than to widen.
+const THINNEST_MARGIN: f64 = 0.1;
+/// A value this share of the stake below the upper bound is optimal.
+const OPTIMAL: f64 = 1e-7;
 
-/// A graph whose vectors are proven lower bounds, and the score that they give.
-struct Proven {
+#[derive(Clone)]
+struct Scored {
     graph: Graph,
     score: f64,
 }
 
+struct Search<'a> {
+    problem: &'a Problem<'a>,
+    options: &'a Options<'a>,
+    improver: Improver<'a>,
+    clock: Clock,
+    /// The graph with the best score so far, by values that are not proven.
+    best: Scored,
+    /// A proven graph, in case the deadline cuts the last proof short.
+    in_hand: Option<Scored>,
+    /// The work and the score at the last gain that counted.
+    last_gain: (u64, f64),
+    patience: u64,
+}
+
 /// The best graph found, with vectors that are lower bounds, and why the search ended.
 pub fn run(problem: &Problem, options: &Options) -> (Graph, Stopped) {
-    let (spaces, start, budget) = (problem.model.spaces(), problem.model.start(), problem.budget);
-    let warm = options.warm_start.map(|policy| policy.graph()).filter(|graph| graph.suits(spaces));
-    let graph = warm.cloned().unwrap_or_else(|| Graph::blind(&problem.dynamics));
-    let mut improver = Improver::new(problem, graph, warm.is_some(), options.threads.max(1), options.seed);
-    let (mut best, mut best_score) = (improver.graph.clone(), improver.score);
-    let (mut gained_at, mut gained_score) = (budget.spent(), best_score);
-    let patience = options.work.map_or(PATIENCE, |work| work / PATIENT_SHARE);
-    let mut clock = Clock::new(options.deadline);
-    let mut in_hand: Option<Proven> = None;
-    let began = Instant::now();
-    let stopped = loop {
-        let value = improver.graph.best(start).1;
-        if knob!("TRACE", 0.0) > 0.0 {
-            eprintln!(
-                "{:.2}ms work {} nodes {} value {value:.6} price {:.1e}",
-                began.elapsed().as_secs_f64() * 1e3,
-                budget.spent(),
-                improver.graph.nodes(),
-                improver.price
-            );
+    let mut search = Search::new(problem, options);
+    let upper = problem.upper.best(problem.model.start()).1;
+    let optimum = (problem.coverage == 0.0).then_some(upper - OPTIMAL * problem.stake);
+    loop {
+        for (goal, stopped) in [(options.target, Stopped::Target), (optimum, Stopped::Converged)] {
+            if let Some(graph) = goal.and_then(|goal| search.reach(goal)) {
+                return (graph, stopped);
+            }
         }
-        if let Some(graph) =
-            options.target.filter(|&target| value >= target).and_then(|target| reach(problem, &mut improver, target))
-        {
-            return (graph, Stopped::Target);
+        match search.reason_to_stop() {
+            Some(stopped) => return (search.finish(stopped), stopped),
+            None => search.round(),
         }
-        let has_work = || options.work.is_none_or(|work| budget.spent() < work - work / RESERVED_SHARE);
-        let room = improver.graph.room();
-        let is_optimal = problem.coverage == 0.0 && problem.upper.best(start).1 - value <= 1e-7 * problem.stake;
-        if is_optimal || improver.is_exacting() && budget.spent() > 2 * gained_at + patience {
-            break Stopped::Converged;
-        } else if !has_work() {
-            break Stopped::WorkLimit;
-        } else if !clock.has_time() {
-            break Stopped::TimeLimit;
-        } else if room == 0 {
-            break Stopped::MemoryLimit;
-        }
-        if in_hand.is_none() && clock.is_half_gone() {
-            in_hand =
-                Some(clock.time_proof(|| prove(problem, &mut improver.accelerator, best.clone(), improver.price)));
-        }
-        let round_began = Instant::now();
-        improver.round(room, || has_work() && clock.has_time());
-        clock.round_took(round_began.elapsed());
-        if improver.score > best_score && !budget.is_late() {
-            best.clear();
-            best.append(&improver.graph, 0);
-            best_score = improver.score;
-        }
-        if improver.score > gained_score + LEAST_GAIN * problem.stake.max(improver.score.abs()) {
-            (gained_at, gained_score) = (budget.spent(), improver.score);
-        }
-    };
-    let tolerance = if stopped == Stopped::Converged && options.work.is_none() {
-        1e-10 * problem.stake
-    } else {
-        knob!("PROOF", 10.0) * improver.price
-    };
-    let last = prove(problem, &mut improver.accelerator, best, tolerance);
-    (in_hand.filter(|earlier| earlier.score > last.score).unwrap_or(last).graph, stopped)
+    }
 }
 
-/// Evaluates a graph everywhere, and lowers its vectors by what error is left.
-fn prove(problem: &Problem, accelerator: &mut Accelerator, mut graph: Graph, tolerance: f64) -> Proven {
-    let residual = graph.evaluate(&problem.dynamics, accelerator, |residual, _| residual.too_high <= tolerance);
-    graph.lower_by(residual.too_high, problem.model);
-    Proven { score: problem.score(&graph), graph }
+impl<'a> Search<'a> {
+    fn new(problem: &'a Problem, options: &'a Options) -> Self {
+        let warm = options.warm_start.map(|policy| policy.graph()).filter(|graph| graph.suits(problem.model.spaces()));
+        let graph = warm.cloned().unwrap_or_else(|| Graph::blind(&problem.dynamics));
+        let improver = Improver::new(problem, graph, warm.is_some(), options.threads.max(1), options.seed);
+        let (best, setup) = (Scored { graph: improver.graph.clone(), score: improver.score }, problem.budget.spent());
+        let patience = options.work.map_or(PATIENCE + PATIENT_SETUPS * setup, |work| work / PATIENT_SHARE);
+        let clock = Clock::new(options.deadline);
+        Self { problem, options, improver, clock, last_gain: (setup, best.score), best, in_hand: None, patience }
+    }
+
+    fn reason_to_stop(&self) -> Option<Stopped> {
+        if self.improver.is_exacting() && self.problem.budget.spent() > 2 * self.last_gain.0 + self.patience {
+            Some(Stopped::Converged)
+        } else if !has_work(self.problem, self.options) {
+            Some(Stopped::WorkLimit)
+        } else if !self.clock.has_time() {
+            Some(Stopped::TimeLimit)
+        } else {
+            (self.improver.graph.room() == 0).then_some(Stopped::MemoryLimit)
+        }
+    }
+
+    fn round(&mut self) {
+        if self.in_hand.is_none() && self.clock.is_half_gone() {
+            let began = Instant::now();
+            self.in_hand = Some(self.prove(self.best.graph.clone(), PROOF_SLACK * self.improver.price));
+            self.clock.proof = began.elapsed();
+            return;
+        }
+        let began = Instant::now();
+        self.improver.round(|| has_work(self.problem, self.options) && self.clock.has_time());
+        self.clock.round = began.elapsed();
+        let score = self.improver.score;
+        if score > self.best.score && !self.problem.budget.is_late() {
+            self.best.graph.clear();
+            self.best.graph.append(&self.improver.graph, 0);
+            self.best.score = score;
+        }
+        if score > self.last_gain.1 + LEAST_GAIN * self.problem.stake.max(score.abs()) {
+            self.last_gain = (self.problem.budget.spent(), score);
+        }
+    }
+
+    /// Evaluates a graph everywhere, and lowers its vectors by what error is left.
+    fn prove(&mut self, mut graph: Graph, slack: f64) -> Scored {
+        let (problem, accelerator) = (self.problem, &mut self.improver.accelerator);
+        let residual = graph.evaluate(&problem.dynamics, accelerator, |residual, _| residual.too_high <= slack);
+        graph.lower_by(residual.too_high, problem.model);
+        Scored { score: problem.score(&graph), graph }
+    }
+
+    /// The current graph with a proof that it is worth `goal` at the start belief, if it is.
+    fn reach(&mut self, goal: f64) -> Option<Graph> {
+        let start = self.problem.model.start();
+        let margin = Some(self.improver.graph.best(start).1 - goal).filter(|&margin| margin >= 0.0)?;
+        let slack = (0.8 * margin).max(THINNEST_MARGIN * self.improver.price);
+        Some(self.prove(self.improver.graph.clone(), slack).graph).filter(|graph| graph.best(start).1 >= goal)
+    }
+
+    fn finish(mut self, stopped: Stopped) -> Graph {
+        let is_unhurried = stopped == Stopped::Converged && self.options.work.is_none();
+        let slack = if is_unhurried { FINEST_SLACK * self.problem.stake } else { PROOF_SLACK * self.improver.price };
+        let best = std::mem::replace(&mut self.best.graph, Graph::new(0, 0));
+        let proven = self.prove(best, slack);
+        // An unproven score can flatter, and then the last graph may be the better one after all.
+        let is_rival = self.improver.score < self.best.score && self.improver.score > proven.score + slack;
+        let last = (is_rival && !self.problem.budget.is_late()).then(|| self.prove(self.improver.graph.clone(), slack));
+        let others = last.into_iter().chain(self.in_hand);
+        others.fold(proven, |best, other| if other.score > best.score { other } else { best }).graph
+    }
 }
 
-/// The graph with a proof that it is worth `target`, if it is.
-fn reach(problem: &Problem, improver: &mut Improver, target: f64) -> Option<Graph> {
-    let start = problem.model.start();
-    let margin = improver.graph.best(start).1 - target;
-    // A thin margin takes more sweeps to prove than another round takes to widen it.
-    let tolerance = (0.8 * margin).max(knob!("THIN", 0.1) * improver.price);
-    let residual = improver
-        .graph
-        .evaluate(&problem.dynamics, &mut improver.accelerator, |residual, _| residual.too_high <= tolerance);
-    let mut graph = improver.graph.clone();
-    graph.lower_by(residual.too_high, problem.model);
-    (graph.best(start).1 >= target).then_some(graph)
+fn has_work(problem: &Problem, options: &Options) -> bool {
+    options.work.is_none_or(|work| problem.budget.spent() < work - work / RESERVED_SHARE)
 }
 
 /// Keeps enough time before a deadline to finish a round and prove its graph.
 struct Clock {
     deadline: Option<Instant>,
     began: Instant,
+    /// How long the last round took, and the proof of the graph in hand.
     round: Duration,
     proof: Duration,
 }
@@ -123,22 +156,11 @@ impl Clock {
     }
 
     fn has_time(&self) -> bool {
-        self.deadline.is_none_or(|deadline| Instant::now() + self.round / 2 + 2 * self.proof < deadline)
+        self.deadline.is_none_or(|deadline| Instant::now() + self.round / 2 + self.proof * 3 / 2 < deadline)
     }
 
-    /// By now a proven graph should be in hand, in case the last proof is cut short.
+    /// Whether half the time is gone, or will be during the next round.
     fn is_half_gone(&self) -> bool {
         self.deadline.is_some_and(|deadline| Instant::now() + self.began.elapsed() + 2 * self.round >= deadline)
-    }
-
-    fn round_took(&mut self, time: Duration) {
-        self.round = time;
-    }
-
-    fn time_proof(&mut self, proof: impl FnOnce() -> Proven) -> Proven {
-        let began = Instant::now();
-        let proven = proof();
-        self.proof = began.elapsed();
-        proven
     }
 }
