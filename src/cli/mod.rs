@@ -3,6 +3,7 @@
 //! Each subcommand is a module with `Args` and `run(Args) -> Outcome`. The exit code is 0 on
 //! success, 1 for a [`Failure`], and 2 for flags that do not parse.
 
+mod compare;
 #[cfg(feature = "service")]
 mod demo;
 mod evaluate;
@@ -37,6 +38,7 @@ enum Command {
     #[cfg(feature = "service")]
     Serve(serve::Args),
     Simulate(simulate::Args),
+    Compare(compare::Args),
     Learn(learn::Args),
     #[cfg(feature = "service")]
     Keys(keys::Args),
@@ -55,6 +57,7 @@ pub fn run() -> ExitCode {
         Command::Solve(args) => solve::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Simulate(args) => simulate::run(args),
+        Command::Compare(args) => compare::run(args),
     };
     failure::report(outcome)
 }

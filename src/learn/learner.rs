@@ -280,9 +280,9 @@ impl Learner {
         (self.unfamiliarity, self.asker.named) = (outcome.unfamiliarity, outcome.named);
     }
 
-    /// Gives up on the job that is out. The candidates stay, and the work falls due again with more facts.
+    /// Gives up on the job that is out. The candidates stay, and the work is still due.
     pub fn abandon(&mut self) {
-        self.working = None;
+        (self.working, self.schedule.urgent) = (None, true);
         self.outdated |= self.now.ensemble.members.len() != self.now.settings.candidates;
     }
 

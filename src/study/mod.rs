@@ -1,11 +1,17 @@
 //! Simulated worlds, and runs of learners in them.
 
+mod agent;
+mod compare;
 mod knowledge;
+pub mod learners;
 mod recorded;
+mod tabular;
 mod trial;
 pub mod worlds;
 mod yardstick;
 
+pub use agent::Performance;
+pub use compare::{Contender, Mean, Record, best_record};
 pub use knowledge::{Knowledge, hide_numbers};
 pub use recorded::Recorded;
 pub use trial::{EpisodeResult, Robot, Run, Trial};

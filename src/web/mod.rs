@@ -3,6 +3,7 @@
 //! All HTML is made with maud, which escapes every name that it is given.
 
 pub mod chart;
+pub mod comparison;
 pub mod curves;
 #[cfg(feature = "service")]
 pub mod dashboard;

@@ -1,7 +1,9 @@
 //! The library and the command line, with no server.
 
+mod compare;
 mod history;
 mod learn_command;
+mod layers;
 mod learner;
 mod learning;
 mod model_files;

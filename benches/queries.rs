@@ -1,0 +1,126 @@
+//! The queries that each learner needs to reach a goal on eight tasks.
+//!
+//! Budgets are tried along a ladder by bisection. A budget reaches the goal if the seeds' mean
+//! score does, and none is below 0.5. Arguments name the tasks to run; the default is all.
+
+use std::sync::Arc;
+
+use medusa::learn::{Method, QueryRule, Settings};
+use medusa::study::{Contender, Knowledge, Record, Trial, Yardstick, hide_numbers, worlds};
+
+const LADDER: [u64; 19] =
+    [0, 1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1_000, 2_000, 3_000, 5_000, 10_000, 20_000];
+const WORST_SCORE: f64 = 0.5;
+
+struct Task {
+    name: &'static str,
+    trial: Trial,
+    goal: f64,
+}
+
+fn tasks() -> Vec<Task> {
+    let task = |name, world, knowledge, steps, goal| {
+        let truth = worlds::named(world).expect("a built-in world").truth;
+        Task { name, trial: Trial::new(truth.clone(), Arc::new(hide_numbers(&truth, knowledge)), steps), goal }
+    };
+    let tiger = worlds::named("tiger").expect("a built-in world");
+    let drift = Trial { before: Some(tiger.truth), ..Trial::new(tiger.prior.model(&[0.7, 0.3]), tiger.prior, 4_000) };
+    vec![
+        task("tiger", "tiger", Knowledge::Tied, 300, 0.95),
+        task("tiger-blank", "tiger", Knowledge::Blank, 1_000, 0.95),
+        Task { name: "tiger-drift", trial: drift, goal: 0.95 },
+        task("cheese-blank", "cheese", Knowledge::Blank, 3_000, 0.95),
+        task("4x3-blank", "4x3", Knowledge::Blank, 3_000, 0.95),
+        task("hallway", "hallway", Knowledge::Tied, 2_000, 0.95),
+        task("hallway-untied", "hallway", Knowledge::Support, 10_000, 0.92),
+        task("hide", "hide", Knowledge::Tied, 3_000, 0.9),
+    ]
+}
+
+/// The settings from which `classic` gets its best. It is told the rate of a world that drifts.
+fn classic_forms(task: &Task) -> Vec<Settings> {
+    let decay = task.trial.before.as_ref().map(|_| 0.998);
+    let forms = [(QueryRule::Always, 0.05), (QueryRule::Auto, 0.05), (QueryRule::Auto, 1.0), (QueryRule::Lost, 0.3)];
+    let form = |(query_rule, unanswered_rate)| Settings {
+        method: Method::Classic,
+        query_rule,
+        unanswered_rate,
+        decay,
+        ..Settings::default()
+    };
+    forms.map(form).into()
+}
+
+struct Found {
+    settings: Settings,
+    record: Record,
+    score: f64,
+    reached: bool,
+}
+
+/// The least budget that reaches the goal under any of `forms`, or else the best try.
+fn search(task: &Task, yardstick: Yardstick, forms: &[Settings], (seeds, runs): (u64, usize)) -> Found {
+    let attempt = |form: &Settings, rung: usize| {
+        let settings = Settings { budget: Some(LADDER[rung]), ..form.clone() };
+        let record = Contender::Medusa(settings.clone()).record(&task.trial, 0..seeds, runs, || {});
+        let score_of = |earned| yardstick.score(earned).expect("learning brings something");
+        let score = score_of(record.mean(|run| run.earned).mean);
+        let reached = score >= task.goal && record.0.iter().all(|run| score_of(run.earned) >= WORST_SCORE);
+        Found { settings, record, score, reached }
+    };
+    let merit = |found: &Found| {
+        if found.reached { 1.0 + 1.0 / (1.0 + found.record.queries().mean) } else { found.score.min(1.0) }
+    };
+    let mut best: Option<Found> = None;
+    // Each form only has to be tried below the rung that an earlier one reached.
+    let mut ceiling = 1 + LADDER.partition_point(|&budget| budget <= task.trial.steps);
+    for form in forms {
+        let (mut floor, mut rung) = (0, ceiling.saturating_sub(1));
+        while floor < ceiling {
+            let found = attempt(form, rung);
+            if found.reached {
+                ceiling = rung
+            } else {
+                floor = rung + 1
+            }
+            best = best.into_iter().chain([found]).max_by(|a, b| merit(a).total_cmp(&merit(b)));
+            rung = (floor + ceiling) / 2;
+        }
+    }
+    best.expect("something was tried")
+}
+
+fn main() {
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let mut ratios = Vec::new();
+    println!("| Task | Goal | Learner | Budget | Queries | Score | Return while learning |\n|{}", " --- |".repeat(7));
+    for task in tasks().iter().filter(|task| chosen.is_empty() || chosen.iter().any(|name| name == task.name)) {
+        // Small worlds are quick, and noisy.
+        let effort = match task.trial.truth.spaces().states.count() {
+            ..=2 => (10, 2_000),
+            3..=20 => (4, 1_500),
+            _ => (2, 800),
+        };
+        let yardstick = Yardstick::new(&task.trial, effort.1);
+        let [smoothed, classic] = [vec![Settings::default()], classic_forms(task)].map(|forms| {
+            let Found { settings, record, score, reached } = search(task, yardstick, &forms, effort);
+            let learner = match settings.method {
+                Method::Smoothed => "smoothed".into(),
+                Method::Classic => {
+                    format!("classic, {:?}, λ {}", settings.query_rule, settings.unanswered_rate).to_lowercase()
+                }
+            };
+            let learning = record.learning_return(&task.trial, settings.query_cost(task.trial.prior.mean_model())).mean;
+            let (budget, queries) = (settings.budget.unwrap_or(0), record.queries().mean);
+            let missed = if reached { "" } else { " (missed)" };
+            println!(
+                "| {} | {} | {learner} | {budget} | {queries:.0} | {score:.2}{missed} | {learning:.2} |",
+                task.name, task.goal
+            );
+            queries.max(1.0)
+        });
+        ratios.push(classic / smoothed);
+    }
+    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    println!("\nclassic needs {mean:.1} times the queries, as a geometric mean.");
+}

@@ -1,0 +1,33 @@
+//! Imports point down the layers only.
+
+use std::path::{Path, PathBuf};
+
+const LAYERS: [&str; 10] = ["cli", "web", "api", "service", "store", "study", "format", "learn", "solve", "pomdp"];
+const SERVICE_CRATES: [&str; 3] = ["tokio::", "axum::", "sqlx::"];
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+#[test]
+fn no_layer_imports_from_one_above_it() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let folders = std::fs::read_dir(&root).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
+    assert_eq!(folders.count(), LAYERS.len(), "every folder is a layer");
+    for (depth, layer) in LAYERS.iter().enumerate() {
+        let mut banned: Vec<String> = LAYERS[..depth].iter().map(|above| format!("crate::{above}")).collect();
+        if LAYERS[..depth].contains(&"store") {
+            banned.extend(SERVICE_CRATES.map(String::from));
+        }
+        for path in sources(&root.join(layer)) {
+            let text = std::fs::read_to_string(&path).unwrap();
+            let grouped = text.split("crate::{").skip(1).filter_map(|rest| rest.split(';').next());
+            let names = grouped.flat_map(|group| group.split([',', '}'])).map(|name| format!("crate::{}", name.trim()));
+            let text: String = names.chain([text.clone()]).collect();
+            let found: Vec<_> = banned.iter().filter(|name| text.contains(*name)).collect();
+            assert!(found.is_empty(), "{} uses {found:?}", path.display());
+        }
+    }
+}
