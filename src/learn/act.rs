@@ -10,7 +10,7 @@ use crate::pomdp::{Action, Element};
 const TEMPERATURE: f64 = 0.02;
 /// The chance of trying an action for its own sake when nothing at all is known of it. Drawn models
 /// explore what they hope for; this reaches the actions that they all dismiss.
-const CURIOSITY: f64 = 0.5;
+const CURIOSITY: f64 = 0.3;
 /// While regret matters, this share of the chance follows a Boltzmann distribution. Its temperature
 /// is a multiple of the regret in a step, up to a share of the range of rewards. Hotter learns
 /// sooner, and earns less meanwhile.

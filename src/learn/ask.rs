@@ -27,11 +27,12 @@ pub enum Reason {
     BeliefsDiffer,
     Lost,
     UnnamedState,
+    MistakenState,
     WorldChanged,
     Audit,
 }
 
-const REASONS: [(Reason, &str, &str); 8] = [
+const REASONS: [(Reason, &str, &str); 9] = [
     (Reason::Always, "always", "This experiment asks at every step."),
     (Reason::ActionsDiffer, "actions_differ", "The candidate models disagree about what to do here."),
     (Reason::ValuesDiffer, "values_differ", "The candidate models disagree about how good this situation is."),
@@ -42,6 +43,11 @@ const REASONS: [(Reason, &str, &str); 8] = [
     ),
     (Reason::Lost, "lost", "The state is uncertain; the answer also explains the steps around it."),
     (Reason::UnnamedState, "unnamed_state", "This may be a state that no answer has named yet."),
+    (
+        Reason::MistakenState,
+        "mistaken_state",
+        "Earlier answers suggest that the models take another state for this one.",
+    ),
     (Reason::WorldChanged, "world_changed", "The world seems to have changed; the answer helps to learn it again."),
     (Reason::Audit, "audit", "A spot check, in case the candidate models agree on something wrong."),
 ];
@@ -71,6 +77,8 @@ const BUDGET_SPAN: (f64, f64) = (300.0, 12.0);
 /// candidates have wrong.
 const DOUBT: f64 = 0.1;
 const NOVELTY: f64 = 0.5;
+/// The same for a state that answers have shown the model to mistake.
+const SUSPICION: f64 = 1.0;
 /// A step must be this many times as interesting as usual. The bar falls as unspent queries add up.
 const PICKINESS: f64 = 2.0;
 /// How far each step moves what is usual.
@@ -90,6 +98,8 @@ const AFTERMATH: f64 = 1_000.0;
 pub struct Situation<'a> {
     pub settings: &'a Settings,
     pub opinions: &'a Opinions<'a>,
+    /// For each state, how much the answers so far suggest that it stands in for another.
+    pub suspicion: &'a [f32],
     /// The experiment's steps and queries so far.
     pub steps: u64,
     pub spent: u64,
@@ -139,7 +149,8 @@ impl Asker {
 
     /// The `auto` rule: pick the more interesting steps at the pace allowed, if an answer is worth its price.
     fn weigh(&mut self, situation: &Situation) -> Option<Reason> {
-        let Situation { settings, opinions, steps, spent, regret, price, changed_at, reward_range } = *situation;
+        let Situation { settings, opinions, suspicion, steps, spent, regret, price, changed_at, reward_range } =
+            *situation;
         let waited = steps.saturating_sub(*self.last.get_or_insert(if spent == 0 { 0 } else { steps })) as f64;
         let age = steps.saturating_sub(changed_at.unwrap_or(0)) as f64;
         let credit = match settings.budget {
@@ -156,10 +167,12 @@ impl Asker {
 
         let disagreement = opinions.disagreement();
         let novelty: f32 = opinions.belief.iter().zip(&self.named).map(|(p, named)| p / (1.0 + named)).sum();
+        let suspicion: f32 = opinions.belief.iter().zip(suspicion).map(|(p, suspicion)| p * suspicion).sum();
         let parts = [
             (disagreement, Reason::BeliefsDiffer),
             (DOUBT * entropy(&opinions.belief), Reason::Lost),
             (NOVELTY * f64::from(novelty), Reason::UnnamedState),
+            (SUSPICION * f64::from(suspicion), Reason::MistakenState),
         ];
         let interest: f64 = parts.iter().map(|part| part.0).sum();
         self.usual += (interest - self.usual) * if self.usual == 0.0 { 1.0 } else { USUAL_SHARE };

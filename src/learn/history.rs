@@ -52,6 +52,8 @@ pub struct News {
     pub size: usize,
     /// Whether an episode was taken out or put back.
     pub reconsidered: bool,
+    /// The last entry that did so to an episode older than the window.
+    pub reconsidered_old: Option<u64>,
 }
 
 /// Counts stretches, which come newest first.
@@ -130,7 +132,7 @@ impl History {
     pub fn read_on(&mut self, source: &Source) -> Result<News, LogError> {
         let end = source.head.min(self.portion_end());
         let (mut parts, mut reconsidered) = (BTreeSet::new(), BTreeSet::new());
-        let mut began = BTreeMap::new();
+        let (mut began, mut reconsidered_old) = (BTreeMap::new(), None);
         for entry in source.entries(self.cursor + 1..=end)? {
             if entry.step % STRETCH == 0 {
                 began.insert(entry.seq, self.steps);
@@ -145,6 +147,7 @@ impl History {
                 }
                 Fact::Learn(_) => {
                     reconsidered.insert(entry.episode);
+                    reconsidered_old = reconsidered_old.max((entry.episode.0 <= self.frontier()).then_some(entry.seq));
                     continue;
                 }
             };
@@ -153,7 +156,7 @@ impl History {
         }
         self.cursor = end;
         let before = self.recent_size();
-        let mut news = News { reconsidered: !reconsidered.is_empty(), ..News::default() };
+        let mut news = News { reconsidered: !reconsidered.is_empty(), reconsidered_old, ..News::default() };
         for (stretch, learn) in source.stretches(&parts)? {
             let began = began.get(&stretch.key).copied();
             news.any |= (learn || self.held.contains_key(&stretch.key)) && self.update(stretch, learn, began);

@@ -43,6 +43,8 @@ pub struct Knowledge {
     /// The Dirichlet counts as of the history's cursor.
     pub counts: Vec<f64>,
     smoothed: Smoothed,
+    /// The head of the log when it was last read again from its start.
+    reread_at: u64,
 }
 
 /// A learner's state at a place in its log.
@@ -66,12 +68,26 @@ pub struct Update {
 
 impl Knowledge {
     pub fn new(prior: &Prior, settings: &Settings) -> Self {
-        let (history, counts) = (History::new(WINDOW), prior.counts().to_vec());
-        Self { basis: Basis::of(settings), history, counts, smoothed: Smoothed::default() }
+        Self::blank(prior, Basis::of(settings), WINDOW, 0)
+    }
+
+    fn blank(prior: &Prior, basis: Basis, window: usize, reread_at: u64) -> Self {
+        Self {
+            basis,
+            history: History::new(window),
+            counts: prior.counts().to_vec(),
+            smoothed: Smoothed::default(),
+            reread_at,
+        }
     }
 
     pub fn suits(&self, settings: &Settings) -> bool {
         self.basis == Basis::of(settings)
+    }
+
+    /// For each state, how much the answers suggest that it stands in for another. `classic` has no view.
+    pub fn suspicion(&self) -> &[f32] {
+        self.smoothed.suspicion()
     }
 
     pub fn changes(&self) -> &[Change] {
@@ -92,6 +108,12 @@ impl Knowledge {
         let Basis { method, decay, unanswered_rate, .. } = self.basis;
         let (prior, known) = (source.prior, self.history.recent_size() + self.history.old_size());
         let news = self.history.read_on(source)?;
+        // An old episode may have been what looked like a change, and only recent changes can be found again.
+        let old_change = self.changes().first().is_some_and(|change| change.is_before(self.history.frontier()));
+        if old_change && news.reconsidered_old > Some(self.reread_at) {
+            *self = Self::blank(prior, self.basis, self.history.window, source.head);
+            return self.read_on(source, members, rng);
+        }
         let mut upset = news.reconsidered || news.size as f64 > LEAP * known.max(500) as f64;
         match method {
             Method::Smoothed => {

@@ -212,7 +212,9 @@ impl Learner {
 
         let (Ask { steps, spent, .. }, regret) = (*ask, self.regret);
         let changed_at = knowledge.changes().last().map(|change| change.step);
-        let situation = Situation { settings, opinions, steps, spent, changed_at, regret, price, reward_range };
+        let suspicion = knowledge.suspicion();
+        let situation =
+            Situation { settings, opinions, suspicion, steps, spent, changed_at, regret, price, reward_range };
         let affordable = settings.budget.is_none_or(|budget| spent < budget);
         let askable =
             ask.may_query && affordable && episode.trail.learn && !episode.trail.said.contains_key(&episode.step());

@@ -106,6 +106,24 @@ fn facts_far_older_than_the_window_can_still_be_changed() {
 }
 
 #[test]
+fn a_change_that_an_old_bad_episode_caused_goes_with_it() {
+    let mut robot = tiger(Method::Smoothed);
+    let mut bad = EpisodeKey(0);
+    for index in 0..60 {
+        let episode = EpisodeKey(robot.log.head() + 1);
+        let mut append = |step, fact| robot.log.push(Entry { seq: robot.log.head() + 1, episode, step, fact });
+        append(0, Fact::Start { belief: Some(Belief::certain(LEFT)), learn: true, explore: true });
+        let (steps, wrong) = if index == 4 { (2_000, 2) } else { (500, 10) };
+        (0..steps).for_each(|step| append(step, hears(u32::from(step % wrong == 0))));
+        bad = if index == 4 { episode } else { bad };
+    }
+    robot.learner.skip_to(robot.log.head());
+    robot.record(bad, 0, Fact::Learn(false));
+    assert!(!robot.learner.progress().changes.is_empty());
+    assert!(robot.posterior().changes.is_empty());
+}
+
+#[test]
 fn one_wrong_answer_does_not_turn_the_model_round() {
     let mut robot = tiger(Method::Smoothed);
     for (left, right, state) in [(6, 1, LEFT), (1, 6, RIGHT), (7, 1, LEFT), (40, 5, RIGHT)] {

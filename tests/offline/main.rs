@@ -2,8 +2,8 @@
 
 mod compare;
 mod history;
-mod learn_command;
 mod layers;
+mod learn_command;
 mod learner;
 mod learning;
 mod model_files;

@@ -1,10 +1,13 @@
 //! One blocked Gibbs chain: sample the states given θ, then θ given the states.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::drift::Change;
 use super::smoother::Smoother;
-use crate::learn::dirichlet::{draw, ln_kernel};
+use crate::learn::dirichlet::draw;
+use crate::learn::dynamics::FLOOR;
 use crate::learn::log::Percept;
 use crate::learn::posterior::Moments;
 use crate::learn::prior::{Prior, RowKey};
@@ -32,10 +35,16 @@ impl Target<'_> {
         Smoother::new(self.prior, theta, self.changes)
     }
 
-    /// The log posterior density of θ, but for a constant, in the coordinates where the mean of a
-    /// Dirichlet is its mode.
+    /// The log-likelihood of θ, plus what the prior says for one component over another.
+    ///
+    /// The part of the prior that is flat is left out. It charges so much for each row with rare
+    /// outcomes that a model which merges two states would outrank the one that predicts better.
     pub fn score(&self, theta: &[f64]) -> f64 {
-        self.smoother(theta).likelihood(&self.judged) + ln_kernel(&self.base, theta)
+        let preference = |group: Range<usize>| {
+            let flat = self.base[group.clone()].iter().copied().fold(1.0, f64::min);
+            group.map(|component| (self.base[component] - flat) * theta[component].max(FLOOR.into()).ln()).sum::<f64>()
+        };
+        self.smoother(theta).likelihood(&self.judged) + self.prior.groups().map(preference).sum::<f64>()
     }
 
     /// Roughly the nanoseconds that a sweep takes.

@@ -33,12 +33,16 @@ pub struct Change {
     /// Indices into the prior's Dirichlets.
     pub dirichlets: Vec<usize>,
     /// The key of the first stretch after it.
-    pub(super) key: u64,
+    key: u64,
     /// The probabilities of those Dirichlets before it.
     before: Vec<Vec<f64>>,
 }
 
 impl Change {
+    /// Whether it came no later than the stretch with this key began.
+    pub(crate) fn is_before(&self, key: u64) -> bool {
+        self.key <= key
+    }
     /// Sets the changed Dirichlets back to what they were.
     pub(super) fn undo(&self, prior: &Prior, theta: &mut [f64]) {
         for (&dirichlet, before) in self.dirichlets.iter().zip(&self.before) {

@@ -105,6 +105,11 @@ impl Smoothed {
         Ok(upset)
     }
 
+    /// For each state, how much the answers suggest that it stands in for another.
+    pub fn suspicion(&self) -> &[f32] {
+        &self.rivals.suspicion
+    }
+
     fn best(&self) -> &Chain {
         self.whole.as_ref().unwrap_or(self.rivals.leader())
     }
@@ -126,7 +131,7 @@ impl Smoothed {
     /// An episode that was taken out may have been what looked like a change, so recent changes have
     /// to be found again.
     fn reopen_changes(&mut self, history: &mut History) {
-        let older = self.changes.partition_point(|change| change.key <= history.frontier());
+        let older = self.changes.partition_point(|change| change.is_before(history.frontier()));
         if older < self.changes.len() {
             self.changes.truncate(older);
             history.mark_all_stale();

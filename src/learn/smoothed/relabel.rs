@@ -35,10 +35,25 @@ impl Confusion {
         names.iter().enumerate().any(|(state, name)| name.index() != state).then(|| recast(prior, theta, &heirs, None))
     }
 
+    /// How much more often a named state is taken for this one than for itself.
+    fn excess(&self, (state, name): (State, State)) -> f64 {
+        let seen = |state| self.0.get(&(state, name)).copied().unwrap_or(0.0);
+        (seen(state) - seen(name)).max(0.0)
+    }
+
+    /// For each state, the share of its answers which suggest that it stands in for another.
+    pub fn suspicion(&self, states: usize) -> Vec<f32> {
+        let mut sums = vec![(0.0, 1.0); states];
+        for (&pair, seen) in &self.0 {
+            let (excess, all) = &mut sums[pair.0.index()];
+            (*excess, *all) = (*excess + self.excess(pair), *all + seen);
+        }
+        sums.into_iter().map(|(excess, all)| (excess / all) as f32).collect()
+    }
+
     /// θ with a named state made the twin of one that it is often taken for, if there is such a pair.
     pub fn twinned(&self, prior: &Prior, theta: &[f64], rng: &mut Rng) -> Option<Vec<f64>> {
-        let seen = |state, name| self.0.get(&(state, name)).copied().unwrap_or(0.0);
-        let excess = |&(state, name): &(State, State)| (seen(state, name) - seen(name, name)).max(0.0).powi(2);
+        let excess = |pair: &(State, State)| self.excess(*pair).powi(2);
         let pairs: Vec<_> = self.0.keys().copied().filter(|pair| excess(pair) >= LEAST_GAIN.powi(2)).collect();
         let (state, twin) = pairs[choose(&pairs.iter().map(excess).collect::<Vec<_>>(), rng.random())?];
         let mut heirs: Vec<Vec<State>> = (0..prior.layout().states).map(|own| vec![State::new(own)]).collect();

@@ -25,6 +25,8 @@ pub struct Rivals {
     chains: Vec<Chain>,
     /// How much scores differ between chains in the same mode, in nats.
     noise: f64,
+    /// The leader's [`Confusion::suspicion`].
+    pub suspicion: Vec<f32>,
 }
 
 /// The chains that agree with one another, pooled.
@@ -52,7 +54,9 @@ impl Rivals {
         }
         self.run(target, sweeps, rng);
         let incumbent = self.leader().clone();
-        if let Some(theta) = Confusion::of(target, &incumbent.mean, rng).renamed(target.prior, &incumbent.mean)
+        let confusion = Confusion::of(target, &incumbent.mean, rng);
+        self.suspicion = confusion.suspicion(target.prior.layout().states);
+        if let Some(theta) = confusion.renamed(target.prior, &incumbent.mean)
             && target.score(&theta) > incumbent.score - HOPELESS * self.noise
         {
             let mut challenger = Chain::at(theta);
@@ -74,7 +78,7 @@ impl Rivals {
             let leader = self.leader();
             let twinned = Confusion::of(target, &leader.mean, rng).twinned(target.prior, &leader.mean, rng);
             self.chains[at] = match twinned {
-                Some(theta) if at < CHAINS - 1 || rng.random_bool(0.5) => Chain::at(theta),
+                Some(theta) if at < CHAINS - 1 || rng.random() => Chain::at(theta),
                 None if at == 1 => leader.clone(),
                 _ => Chain::from_answers(target, rng),
             };

@@ -88,7 +88,7 @@ impl<'a> Smoother<'a> {
     }
 
     fn pass_changes(&mut self, key: u64) {
-        let unpassed = self.changes[..self.unpassed].partition_point(|change| change.key <= key);
+        let unpassed = self.changes[..self.unpassed].partition_point(|change| change.is_before(key));
         if unpassed < self.unpassed {
             self.changes[unpassed..self.unpassed]
                 .iter()
