@@ -2,8 +2,6 @@
 //!
 //! Wildcards are not expanded until the table's size is known to be within the limit.
 
-use std::ops::Range;
-
 use crate::format::limits;
 use crate::pomdp::{Action, Element, Fault, State, Table};
 
@@ -150,17 +148,22 @@ impl Overlay {
     /// The last write of a whole row that matches this one, and the single cells that follow it.
     #[inline]
     fn matching<'b>(&self, buckets: &'b Buckets, action: usize, state: usize) -> (Write, [&'b [u32]; 4]) {
-        let keys = [(action, state), (action, self.states), (self.actions, state), (self.actions, self.states)];
-        let range =
-            |bucket: usize| -> Range<usize> { buckets.offsets[bucket] as usize..buckets.offsets[bucket + 1] as usize };
-        let lists = keys.map(|(action, state)| &buckets.entries[range(self.bucket(action, state))]);
-        let wholes = lists.iter().filter_map(|list| list.first().copied()).filter(|&entry| self.is_whole(entry));
-        match wholes.max() {
-            None => (Write::Constant(0.0), lists),
-            Some(whole) => {
-                let after = |list: &'b [u32]| &list[list.partition_point(|&entry| entry <= whole)..];
-                (self.entries[whole as usize].1, lists.map(after))
-            }
+        // Spelt out, since mapping over an array does not inline, and this runs twice for every row.
+        let list = |action, state| {
+            let bucket = self.bucket(action, state);
+            &buckets.entries[buckets.offsets[bucket] as usize..buckets.offsets[bucket + 1] as usize]
+        };
+        let (any_action, any_state) = (self.actions, self.states);
+        let mut lists =
+            [list(action, state), list(action, any_state), list(any_action, state), list(any_action, any_state)];
+        let mut last_whole = None;
+        for list in lists {
+            last_whole = last_whole.max(list.first().copied().filter(|&entry| self.is_whole(entry)));
         }
+        let Some(whole) = last_whole else { return (Write::Constant(0.0), lists) };
+        for list in &mut lists {
+            *list = &list[list.partition_point(|&entry| entry <= whole)..];
+        }
+        (self.entries[whole as usize].1, lists)
     }
 }

@@ -142,6 +142,14 @@ fn a_policy_earns_its_bound_and_a_limit_on_work_repeats_it() {
 }
 
 #[test]
+fn two_threads_reach_what_one_does() {
+    let hide = worlds::named("hide").unwrap().truth;
+    let [one, two] =
+        [1, 2].map(|threads| point_based::solve(&hide, &Options { threads, upper_bound: false, ..working(60_000) }));
+    assert!(two.lower > 0.9 * one.lower && two.lower <= two.upper, "{} {}", one.lower, two.lower);
+}
+
+#[test]
 fn a_warm_start_takes_a_neighbours_graph_but_not_its_values() {
     let (sharp, dull) = (read(TIGER), read(&TIGER.replace("0.85", "0.8").replace("0.15", "0.2")));
     let policy = point_based::solve(&sharp, &working(2_000)).policy;

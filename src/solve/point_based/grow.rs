@@ -1,5 +1,8 @@
 //! Finds new nodes: on the graph's busy links, and along trajectories that leave it.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
@@ -48,14 +51,36 @@ pub struct Growth<'a, 'w> {
     pub ticks: usize,
 }
 
-/// How much one thread may do in a round.
+/// What all threads together may do in a round. They take from it as they go, and so end together.
 pub struct Quota {
-    /// Known states to back up at.
-    pub corners: usize,
+    links: Vec<usize>,
     /// Nodes to add for links.
-    pub nodes: usize,
+    nodes: usize,
+    /// Known states to back up at.
+    corners: usize,
     /// Ticks to spend on trajectories.
-    pub exploring: f64,
+    exploring: f64,
+    links_taken: AtomicUsize,
+    corners_taken: AtomicUsize,
+    ticks_taken: AtomicUsize,
+    split_nodes: AtomicUsize,
+    found_nodes: AtomicUsize,
+}
+
+impl Quota {
+    pub fn new(links: Vec<usize>, nodes: usize, corners: usize, exploring: f64) -> Self {
+        let (links_taken, corners_taken, ticks_taken, split_nodes, found_nodes) = Default::default();
+        Self { links, nodes, corners, exploring, links_taken, corners_taken, ticks_taken, split_nodes, found_nodes }
+    }
+
+    fn next_link(&self) -> Option<usize> {
+        let link = self.links.get(self.links_taken.fetch_add(1, Relaxed));
+        link.copied().filter(|_| self.split_nodes.load(Relaxed) < self.nodes)
+    }
+
+    fn may_explore(&self) -> bool {
+        (self.ticks_taken.load(Relaxed) as f64) < self.exploring && self.found_nodes.load(Relaxed) < FINDS * self.nodes
+    }
 }
 
 /// What a search came to.
@@ -97,21 +122,25 @@ pub fn busy_links(flows: &[f64], least: f64, count: usize, rng: &mut ChaCha8Rng)
 }
 
 impl Growth<'_, '_> {
-    pub fn run(mut self, mut links: impl Iterator<Item = usize>, quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
+    pub fn run(mut self, quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
         self.worker.added.clear();
-        while let Some(link) = links.next().filter(|_| self.grown.points.len() < quota.nodes && may_grow()) {
+        while let Some(link) = quota.next_link().filter(|_| may_grow()) {
+            let nodes = self.grown.points.len();
             self.split(link);
+            quota.split_nodes.fetch_add(self.grown.points.len() - nodes, Relaxed);
         }
-        for _ in (0..quota.corners).take_while(|_| may_grow()) {
+        while quota.corners_taken.fetch_add(1, Relaxed) < quota.corners && may_grow() {
             let belief = self.any_corner();
             self.offer(Point { belief, weight: self.problem.coverage / self.graph.states() as f64 });
         }
         let start = self.problem.model.start();
         self.offer(Point { belief: start.clone(), weight: 1.0 - self.problem.coverage });
         let (value, before) = (self.best(start).1, self.ticks);
-        let most = self.grown.points.len() + FINDS * quota.nodes;
-        while ((self.ticks - before) as f64) < quota.exploring && self.grown.points.len() < most && may_grow() {
+        while quota.may_explore() && may_grow() {
+            let (nodes, ticks) = (self.grown.points.len(), self.ticks);
             self.explore();
+            quota.found_nodes.fetch_add(self.grown.points.len() - nodes, Relaxed);
+            quota.ticks_taken.fetch_add(self.ticks - ticks, Relaxed);
         }
         Grown { exploring: self.ticks - before, discovered: self.best(start).1 - value, ..self.grown }
     }

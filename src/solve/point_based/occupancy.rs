@@ -11,8 +11,8 @@ use std::ops::Range;
 use super::prediction::Prediction;
 use super::problem::{Point, Problem, Source};
 use crate::pomdp::{Belief, Element, State};
-use crate::solve::Graph;
 use crate::solve::simd::add_scaled;
+use crate::solve::{Graph, crew};
 
 /// Sweeps for each factor of e in the horizon 1 / (1 − γ). More show slower drifts round a loop.
 const SWEEPS_PER_E_FOLD: f64 = 2.2;
@@ -24,6 +24,13 @@ const LEAST_WAITING: f64 = 0.03;
 const LEAST_WORTH: f64 = 0.05;
 /// and it is below this share of its node's mass too.
 const LEAST_SHARE: f64 = 3e-3;
+
+/// Threads that share a trace. Each holds mass for the whole graph.
+const MOST_PARTS: usize = 4;
+/// Fewer nodes than this are not worth a thread.
+const LEAST_STRETCH: usize = 150;
+/// Consecutive nodes that go to one thread.
+const RUN: usize = 32;
 
 const NO_SPAN: Range<usize> = Range { start: usize::MAX, end: 0 };
 
@@ -67,6 +74,12 @@ pub struct Usage {
 
 pub struct Tracer<'a> {
     problem: &'a Problem<'a>,
+    parts: Vec<Part<'a>>,
+}
+
+/// One thread's part of a trace. It sends mass on from its own stretch of the nodes.
+struct Part<'a> {
+    problem: &'a Problem<'a>,
     visits: Mass,
     /// What has reached each node, and is not yet sent on.
     waiting: Mass,
@@ -75,39 +88,84 @@ pub struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
-        let prediction = Prediction::new(problem.model.spaces().states.count());
-        Self { problem, visits: Mass::default(), waiting: Mass::default(), flows: Vec::new(), prediction }
+    pub fn new(problem: &'a Problem, threads: usize) -> Self {
+        let part = |_| {
+            let prediction = Prediction::new(problem.model.spaces().states.count());
+            Part { problem, visits: Mass::default(), waiting: Mass::default(), flows: Vec::new(), prediction }
+        };
+        Self { problem, parts: (0..threads.min(MOST_PARTS)).map(part).collect() }
     }
 
     /// Follows mass through a graph, down to what could gain `price`. `order` has successors first.
     pub fn trace(&mut self, graph: &Graph, order: &[usize], sources: &[Source], price: f64) -> Usage {
         let (nodes, states, discount) = (graph.nodes(), graph.states(), self.problem.model.discount());
-        self.visits.make_room(nodes, states);
-        self.waiting.make_room(nodes, states);
-        self.flows = vec![0.0; nodes * graph.fan_out()];
+        let stretches = deal(order, (nodes / LEAST_STRETCH).clamp(1, self.parts.len()));
+        let parts = &mut self.parts[..stretches.len()];
+        parts.iter_mut().for_each(|part| part.make_room(graph));
         for &Source { node, state, mass } in sources {
-            self.waiting.amounts[node * states + state.index()] += mass;
-            self.waiting.added(node, state.index()..state.index() + 1, mass);
+            parts[0].waiting.amounts[node * states + state.index()] += mass;
+            parts[0].waiting.added(node, state.index()..state.index() + 1, mass);
         }
+        let mut sweep = |least: f64, factor: f64| {
+            hand_over(parts, &stretches, states);
+            let sweep = |(part, stretch): (&mut Part, &Vec<usize>)| part.sweep(graph, stretch, least, factor, price);
+            crew::each(parts.iter_mut().zip(&stretches), sweep).into_iter().sum::<f64>()
+        };
         let (mut before, mut ratio) = (1.0, 0.0);
         for _ in 0..(-SWEEPS_PER_E_FOLD * (1.0 - discount).ln()).clamp(6.0, 20.0) as usize {
-            self.sweep(graph, order, LEAST_WAITING * before / nodes as f64, 1.0, price);
-            let left: f64 = self.waiting.sums.iter().sum();
+            let left = sweep(LEAST_WAITING * before / nodes as f64, 1.0);
             (before, ratio) = (left, (left / before).min(discount));
             if left < LEFT_OVER || self.problem.budget.is_late() {
                 break;
             }
         }
         // The last sweep stands for all later ones, each smaller by the same ratio.
-        self.sweep(graph, order, 0.0, 1.0 / (1.0 - ratio), price);
-        (0..nodes).for_each(|node| self.waiting.take(node, states).2.fill(0.0));
-        let points = (0..nodes).map(|node| self.take_point(node, states, price)).collect();
-        Usage { points, flows: std::mem::take(&mut self.flows) }
+        sweep(0.0, 1.0 / (1.0 - ratio));
+
+        let mut usage = Usage { points: vec![None; nodes], flows: vec![0.0; nodes * graph.fan_out()] };
+        for (part, stretch) in parts.iter_mut().zip(&stretches) {
+            (0..nodes).for_each(|node| part.waiting.take(node, states).2.fill(0.0));
+            stretch.iter().for_each(|&node| usage.points[node] = part.take_point(node, states, price));
+            add_scaled(&mut usage.flows, 1.0, &part.flows);
+        }
+        usage
+    }
+}
+
+/// Deals out runs of nodes. Mass follows a run within one sweep, and busy nodes are shared evenly.
+fn deal(order: &[usize], hands: usize) -> Vec<Vec<usize>> {
+    let hand = |first| order.chunks(RUN).skip(first).step_by(hands).flatten().copied().collect();
+    (0..hands).map(hand).collect()
+}
+
+/// Moves what waits at each node to the part whose stretch has that node.
+fn hand_over(parts: &mut [Part], stretches: &[Vec<usize>], states: usize) {
+    for (owner, stretch) in stretches.iter().enumerate() {
+        for other in 0..parts.len() {
+            let Ok([owner, other]) = parts.get_disjoint_mut([owner, other]) else { continue };
+            for &node in stretch {
+                let (span, sum, amounts) = other.waiting.take(node, states);
+                if !span.is_empty() {
+                    add_scaled(&mut owner.waiting.amounts[node * states..][span.clone()], 1.0, amounts);
+                    owner.waiting.added(node, span, sum);
+                    amounts.fill(0.0);
+                }
+            }
+        }
+    }
+}
+
+impl Part<'_> {
+    fn make_room(&mut self, graph: &Graph) {
+        self.visits.make_room(graph.nodes(), graph.states());
+        self.waiting.make_room(graph.nodes(), graph.states());
+        self.flows.clear();
+        self.flows.resize(graph.nodes() * graph.fan_out(), 0.0);
     }
 
     /// Sends on from each node where more than `least` waits, and counts the visits `factor` times.
-    fn sweep(&mut self, graph: &Graph, order: &[usize], least: f64, factor: f64, price: f64) {
+    /// Returns the mass that then waits.
+    fn sweep(&mut self, graph: &Graph, order: &[usize], least: f64, factor: f64, price: f64) -> f64 {
         let mut ticks = order.len();
         for &node in order.iter().rev() {
             if self.waiting.sums[node] > least {
@@ -115,6 +173,7 @@ impl<'a> Tracer<'a> {
             }
         }
         self.problem.budget.spend(ticks);
+        self.waiting.sums.iter().sum()
     }
 
     fn send(&mut self, graph: &Graph, node: usize, factor: f64, price: f64) -> usize {

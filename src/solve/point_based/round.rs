@@ -70,7 +70,7 @@ impl<'a> Improver<'a> {
             graph.evaluate(&problem.dynamics, &mut accelerator, |residual, _| residual.size() < 0.5 * problem.stake);
         }
         let (price, order) = (first_price(problem, &graph), Vec::from_iter(0..graph.nodes()));
-        let mut tracer = Tracer::new(problem);
+        let mut tracer = Tracer::new(problem, threads);
         let usage = tracer.trace(&graph, &order, &problem.sources(&graph, |_| true), price);
         let empty = || Graph::new(graph.states(), graph.fan_out());
         let worker = |number| {
@@ -129,7 +129,7 @@ impl<'a> Improver<'a> {
     /// Adds up to about `wanted` nodes for links, and more from trajectories.
     fn grow(&mut self, wanted: usize, may_grow: impl Fn() -> bool + Sync) -> Grown {
         let (problem, graph, usage, price) = (self.problem, &self.graph, &self.usage, self.price);
-        let (nodes, states, threads) = (graph.nodes(), graph.states(), self.workers.len());
+        let (nodes, states) = (graph.nodes(), graph.states());
         let (root, _) = graph.best(problem.model.start());
         crew::each(&mut self.workers, |worker| worker.envelope.refill(graph.vectors(), states, root));
         let tries = 2 * FEWEST_WANTED + (self.ambition * TRIES * nodes as f64) as usize;
@@ -138,15 +138,12 @@ impl<'a> Improver<'a> {
             3 * nodes * states + 10 * usage.flows.len() + self.fallbacks.choose(&self.workers[0].envelope, root),
         );
 
-        let quota = Quota {
-            corners: if problem.coverage > 0.0 { states.min(tries / 4).div_ceil(threads) } else { 0 },
-            nodes: crew::share(wanted, threads),
-            exploring: self.allowance / threads as f64,
-        };
-        let shares = crew::each(self.workers.iter_mut().enumerate(), |(first, worker)| {
+        let corners = if problem.coverage > 0.0 { states.min(tries / 4) } else { 0 };
+        let quota = Quota::new(links, wanted, corners, self.allowance);
+        let shares = crew::each(&mut self.workers, |worker| {
             let fallbacks = &self.fallbacks;
             let growth = Growth { problem, worker, graph, usage, fallbacks, price, grown: Grown::default(), ticks: 0 };
-            growth.run(links.iter().copied().skip(first).step_by(threads), &quota, &may_grow)
+            growth.run(&quota, &may_grow)
         });
 
         let [first, others @ ..] = &mut self.workers[..] else { unreachable!("there is always a worker") };
