@@ -61,7 +61,8 @@ CREATE TABLE log (
 
     PRIMARY KEY (experiment, seq)
 );
-CREATE INDEX log_by_step ON log (experiment, episode, step, seq);
+-- The condition also keeps a planner from scanning this index for a search by `seq` alone.
+CREATE INDEX log_by_step ON log (experiment, episode, step, seq) WHERE kind <> 'settings';
 CREATE INDEX log_starts ON log (experiment, seq) WHERE kind = 'start';
 CREATE INDEX log_starts_by_name ON log (experiment, name) WHERE kind = 'start';
 CREATE INDEX log_by_request ON log (experiment, request_key) WHERE request_key IS NOT NULL;

@@ -18,6 +18,10 @@ pub enum Pool {
 }
 
 impl Pool {
+    pub fn is_postgres(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+
     pub async fn acquire(&self) -> Result<Connection> {
         let link = match self {
             Self::Postgres(pool) => Link::Postgres(pool.acquire().await?),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::connection::Pool;
 use super::sql::{Columns, Sql, each, first, json};
 use super::{Id, Micros, OpenQuery, Record, Result, Setup, Store, Totals, columns, now};
 
@@ -46,7 +47,7 @@ pub struct Standing {
     pub totals: Totals,
 }
 
-fn standings() -> Sql {
+fn standings(pool: &Pool) -> Sql {
     Sql::new(
         "SELECT e.id, e.created_at, e.outline,
            (SELECT details FROM log WHERE experiment = e.id AND kind = 'settings' ORDER BY seq DESC LIMIT 1),
@@ -54,11 +55,12 @@ fn standings() -> Sql {
            log.seq, log.at,",
     )
     .then(columns::TOTALS)
-    .then(
-        "FROM experiments AS e CROSS JOIN log
-         WHERE log.experiment = e.id AND e.deleted_at IS NULL
-           AND log.seq = (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)",
+    .then("FROM experiments AS e")
+    .look_up(
+        pool.is_postgres(),
+        "log.experiment = e.id AND log.seq = (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)",
     )
+    .then("WHERE e.deleted_at IS NULL")
 }
 
 fn standing(row: &mut Columns) -> Result<Standing> {
@@ -108,13 +110,13 @@ impl Store {
     }
 
     pub async fn standing(&self, id: Id) -> Result<Option<Standing>> {
-        first(&self.pools.reads.fetch(standings().then("AND e.id = ?").bind(id)).await?, standing)
+        first(&self.pools.reads.fetch(standings(&self.pools.reads).then("AND e.id = ?").bind(id)).await?, standing)
     }
 
     /// Experiments from the newest to the oldest, after the one with this time of creation and id.
     pub async fn standings(&self, after: Option<(Micros, Id)>, most: u32) -> Result<Vec<Standing>> {
         let (created_at, id) = after.unwrap_or((Micros::MAX, Id(0)));
-        let sql = standings()
+        let sql = standings(&self.pools.reads)
             .then("AND (e.created_at, e.id) < (?, ?) ORDER BY e.created_at DESC, e.id DESC LIMIT ?")
             .bind(created_at)
             .bind(id)

@@ -45,8 +45,8 @@ impl History {
         each(&self.pool.fetch(sql).await?, columns::record)
     }
 
-    /// The rows that meet `condition` for any row of `wanted`, in no order. The condition's one
-    /// parameter is the head.
+    /// The rows that meet `condition` for any row of `wanted`, in no order. The condition's
+    /// parameters are the experiment and the head.
     async fn matching<const N: usize, T>(
         &self,
         (columns, decode): (&'static str, fn(&mut Columns) -> Result<T>),
@@ -55,9 +55,8 @@ impl History {
     ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         for chunk in wanted.chunks(MOST_ROWS) {
-            // SQLite keeps the order of a CROSS JOIN, and so looks each wanted row up.
             let sql = Sql::new("SELECT").then(columns).then("FROM").rows(chunk.iter().cloned());
-            let sql = sql.then("AS wanted CROSS JOIN log WHERE log.experiment = ? AND").then(condition);
+            let sql = sql.then("AS wanted").look_up(self.pool.is_postgres(), condition);
             found.extend(each(&self.pool.fetch(sql.bind(self.experiment).bind(self.head)).await?, decode)?);
         }
         Ok(found)
@@ -79,8 +78,8 @@ impl History {
         spans: &[Span],
     ) -> Result<Vec<T>> {
         let bounds = |span: &Span| [span.episode.0.into(), (*span.steps.start()).into(), (*span.steps.end()).into()];
-        let within = "log.episode = wanted.column1 AND log.step BETWEEN wanted.column2 AND wanted.column3
-                      AND log.seq + 0 <= ?";
+        let within = "log.experiment = ? AND log.kind <> 'settings' AND log.episode = wanted.column1
+                      AND log.step BETWEEN wanted.column2 AND wanted.column3 AND log.seq + 0 <= ?";
         self.matching(layout, spans.iter().map(bounds).collect(), within).await
     }
 
@@ -92,7 +91,7 @@ impl History {
     /// The records with these sequence numbers.
     pub async fn at(&self, seqs: impl IntoIterator<Item = u64>) -> Result<Vec<Record>> {
         let wanted = seqs.into_iter().map(|seq| [seq.into()]).collect();
-        let numbered = "log.seq = wanted.column1 AND log.seq + 0 <= ?";
+        let numbered = "log.experiment = ? AND log.seq = wanted.column1 AND log.seq + 0 <= ?";
         self.matching((RECORD, columns::record), wanted, numbered).await.map(in_order)
     }
 
@@ -103,10 +102,15 @@ impl History {
 
     /// The records of each episode's first and latest step.
     pub async fn ends(&self, episodes: &[EpisodeKey]) -> Result<Vec<Record>> {
-        let wanted = episodes.iter().map(|episode| [episode.0.into(), self.experiment.into()]).collect();
-        let at_either_end = "log.episode = wanted.column1 AND log.step IN (0, (
-            SELECT step FROM log WHERE experiment = wanted.column2 AND episode = wanted.column1 AND seq + 0 <= ?
-            ORDER BY step DESC LIMIT 1))";
+        let first_and_latest = |episode: &EpisodeKey| {
+            [Some(0u32), None].map(|step| [episode.0.into(), self.experiment.into(), step.into()])
+        };
+        let wanted = episodes.iter().flat_map(first_and_latest).collect();
+        let at_either_end = "log.experiment = ? AND log.kind <> 'settings' AND log.episode = wanted.column1
+            AND log.step = COALESCE(wanted.column3, (
+                SELECT step FROM log
+                WHERE experiment = wanted.column2 AND kind <> 'settings' AND episode = wanted.column1 AND seq + 0 <= ?
+                ORDER BY step DESC LIMIT 1))";
         let mut records = self.matching((RECORD, columns::record), wanted, at_either_end).await?;
         records.retain(|record| record.seq <= self.head);
         Ok(in_order(records))
@@ -115,7 +119,7 @@ impl History {
     /// Those of the episodes with these ids that exist.
     pub async fn episodes_named(&self, ids: &[&str]) -> Result<Vec<EpisodeKey>> {
         let wanted = ids.iter().map(|&id| [id.into()]).collect();
-        let named = "log.kind = 'start' AND log.name = wanted.column1 AND log.seq + 0 <= ?";
+        let named = "log.experiment = ? AND log.kind = 'start' AND log.name = wanted.column1 AND log.seq + 0 <= ?";
         self.matching(("log.seq", |row| row.count().map(EpisodeKey)), wanted, named).await
     }
 
@@ -139,8 +143,8 @@ impl History {
 
     /// The next records after `mark`, by episode and step, and the mark for those that follow, if any may.
     pub async fn after(&self, mark: Bookmark, most: u32) -> Result<(Vec<Record>, Option<Bookmark>)> {
-        let sql = Sql::new("SELECT log.* FROM log WHERE experiment = ? AND (episode, step, seq) > (?, ?, ?)")
-            .then("ORDER BY episode, step, seq LIMIT ?")
+        let sql = Sql::new("SELECT log.* FROM log WHERE experiment = ? AND kind <> 'settings'")
+            .then("AND (episode, step, seq) > (?, ?, ?) ORDER BY episode, step, seq LIMIT ?")
             .bind(self.experiment)
             .bind(mark.episode.0)
             .bind(mark.step)

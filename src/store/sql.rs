@@ -106,6 +106,16 @@ impl Sql {
         self
     }
 
+    /// Joins `log` by looking its rows up for each row so far. Left to itself, a planner that has
+    /// only seen a short log would go through the whole log instead.
+    pub fn look_up(self, on_postgres: bool, condition: &'static str) -> Self {
+        if on_postgres {
+            self.then("CROSS JOIN LATERAL (SELECT * FROM log WHERE").then(condition).then("OFFSET 0) AS log")
+        } else {
+            self.then("CROSS JOIN log ON").then(condition)
+        }
+    }
+
     pub fn for_postgres(self) -> Query<'static, Postgres, <Postgres as Database>::Arguments> {
         let mut text = String::with_capacity(self.text.len() + 4 * self.values.len());
         for (number, part) in self.text.split('?').enumerate() {

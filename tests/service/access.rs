@@ -53,7 +53,9 @@ fn every_route_takes_just_the_roles_that_it_should() {
             let experiment = admin.tiger(json!({"learner": {"planner": "qmdp"}}));
             experiment.start(json!({}));
             let only = (scope != "all").then(|| if scope == "own" { experiment.id() } else { elsewhere.id() });
-            let key = admin.post("/v1/keys", json!({"name": role, "role": role, "experiment": only}));
+            let mut new = json!({"name": role, "role": role});
+            only.into_iter().for_each(|id| new["experiment"] = id.into());
+            let key = admin.post("/v1/keys", new);
             let caller = server.with_key(key["secret"].as_str().unwrap());
             if let Some(id) = only {
                 assert_eq!(column(&caller.get("/v1/experiments"), "id"), json!([id]));

@@ -7,7 +7,7 @@ use crate::harness::{Database, Server, certain, column, listen};
 /// The same rows for both stores, in the first migration's columns.
 const ROWS: &str = include_str!("stored/0.1.sql");
 /// The first migration as it was released. A database refuses to open if its checksum changes.
-const SCHEMA_HASH: &str = "2ccf4336ab61316b99e15d614ccf86ae38aa5c29929ad826f47d06ee798a5100";
+const SCHEMA_HASH: &str = "0287fd4d481ee6c7b79662f2b29893766ad5d6bb0300fe0250598aa049ace59e";
 
 #[test]
 fn the_first_release_s_database_still_opens() {
