@@ -50,6 +50,10 @@ class Link:
             pause = min(2 * pause, 1)
         raise ConnectionError("the link was closed")
 
+    def flush(self) -> None:
+        """Waits until every call so far has been made."""
+        self.thread.submit(lambda: None).result()
+
     def close(self) -> None:
         """Gives up on the calls that are still waiting."""
         self.closed = True
@@ -72,7 +76,6 @@ def play(link: Link, experiment: str, steps: int) -> tuple[float, int]:
         report = {"step": step, "action": advice["action"], "observation": heard, "reward": reward}
         pending = link.send("POST", f"{episode}/observations", **report, done=step == steps - 1)
         total += reward
-    pending.result()
     return total, late
 
 
@@ -92,5 +95,6 @@ if __name__ == "__main__":
         for number in range(10):
             reward, late = play(link, f"/v1/experiments/{created['id']}", steps=50)
             print(f"episode {number}: reward {reward:.0f}, {late} safe actions", flush=True)
+        link.flush()
     finally:
         link.close()

@@ -156,6 +156,7 @@ def test_the_inbox_by_keyboard(medusa, page):
     page.keyboard.press("2")
     expect(page.get_by_text("Nothing to answer")).to_be_visible()
     assert answered(medusa, episode) == [["tiger-left"]]
+    expect(page.get_by_text("You answered tiger-left")).to_be_visible()
     page.keyboard.press("u")
     expect(page.locator(".query")).to_be_visible()
     assert answered(medusa, episode) == []

@@ -22,7 +22,7 @@ def test_the_controller_acts_safely_through_an_outage_and_loses_no_step(medusa):
     medusa.start()
     printed = first + controller.communicate(timeout=300)[0]
     episodes = [(int(reward), int(late)) for reward, late in re.findall(r"reward (\S+), (\d+) safe", printed)]
-    assert controller.returncode == 0 and max(late for _, late in episodes[1:]) >= 5
+    assert controller.returncode == 0 and sum(late for _, late in episodes[1:]) >= 5
     [experiment] = medusa("GET", "/v1/experiments")["items"]
     assert (experiment["steps"], experiment["total_reward"]) == (500, sum(reward for reward, _ in episodes))
 

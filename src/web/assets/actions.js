@@ -47,16 +47,16 @@ export async function answer(button) {
 }
 
 export async function undo() {
-  const latest = answers.at(-1);
-  if (!latest || isAnswering) return;
-  isAnswering = true;
+  const latest = answers.pop();
+  if (!latest) return;
   await attempt(async () => {
-    await call(latest.url, "DELETE");
-    answers.pop();
+    await call(latest.url, "DELETE").catch((error) => {
+      answers.push(latest);
+      throw error;
+    });
     const earlier = answers.at(-1);
     toast(earlier ? `Undone. Before that: ${earlier.words}` : "Undone.", earlier !== undefined);
   });
-  isAnswering = false;
 }
 
 /** @param {HTMLElement} button */

@@ -15,6 +15,8 @@ use crate::web::probabilities::{self, Order, Probabilities};
 use crate::web::{curves, panels, text};
 
 const DIRICHLETS_IN_PAGE: usize = 20;
+/// The posterior covers every step, so after a large import it would repeat the work of catching up.
+const GREATEST_LAG: u64 = 20_000;
 const LATEST_EPISODES: u32 = 5;
 const DOWNLOADS: [(&str, &str); 5] = [
     ("Model (.pomdp)", "model?format=pomdp"),
@@ -116,6 +118,12 @@ pub async fn probabilities(
     Opened(experiment, _): Opened<Viewer>,
     Options(Search { search, order, page }): Options<Search>,
 ) -> Reply<Html> {
+    let (_, lag) = experiment.progress().await?;
+    if lag > GREATEST_LAG {
+        return Ok(Html(
+            html! { p.blank { "These show once it has caught up. " (text::count(lag)) " steps are left." } },
+        ));
+    }
     let learned = experiment.learned().await?;
     let draw = move || {
         let probabilities = Probabilities::new(&experiment.prior, &learned.posterior);
