@@ -45,4 +45,5 @@ def test_schemathesis_finds_no_fault(medusa, tmp_path):
     medusa("POST", f"{experiment}/episodes", id="open")
     config = (HERE / "schemathesis.toml").read_text().replace("EXPERIMENT", experiment.split("/")[-1])
     (tmp_path / "schemathesis.toml").write_text(config)
+    shutil.copy(HERE / "schemathesis_hooks.py", tmp_path)
     assert " passed" in run(tmp_path, "schemathesis", "run", f"{medusa.url}/openapi.json")
