@@ -14,9 +14,12 @@ const CURIOSITY: f64 = 0.3;
 /// While regret matters, this share of the chance follows a Boltzmann distribution. Its temperature
 /// is a multiple of the regret in a step, up to a share of the range of rewards. Hotter learns
 /// sooner, and earns less meanwhile.
-const PROBE_SHARE: f64 = 0.8;
+const PROBE_SHARE: f64 = 0.9;
 const PROBE_HEAT: f64 = 20.0;
 const HOTTEST_PROBE: f64 = 0.03;
+/// A probe that was just taken gains this many temperatures, so that some go on for long. Only a
+/// long run of one action tells a noisy sensor from a state that moves.
+const PERSISTENCE: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
@@ -34,6 +37,8 @@ pub struct Actor<'a> {
     pub reward_range: f64,
     /// What not knowing the model still loses in a step, for a learner that probes.
     pub regret: f64,
+    /// The last step's action, if it was exploratory.
+    pub probing: Option<Action>,
 }
 
 impl Actor<'_> {
@@ -93,7 +98,8 @@ impl Actor<'_> {
             return;
         }
         let values = self.opinions.heaviest().values();
-        let weights = softmax(actions.iter().map(|action| values[action.index()] / temperature));
+        let bonus = |action| if self.probing == Some(action) { PERSISTENCE } else { 0.0 };
+        let weights = softmax(actions.iter().map(|&action| values[action.index()] / temperature + bonus(action)));
         chances.iter_mut().for_each(|chance| *chance *= 1.0 - PROBE_SHARE);
         actions.iter().zip(weights).for_each(|(action, weight)| chances[action.index()] += PROBE_SHARE * weight);
     }

@@ -12,7 +12,7 @@ use super::settings::{Method, Settings};
 use super::stretch::{Evidence, Origin};
 use super::tally::shares;
 use super::trail::Trail;
-use crate::pomdp::Belief;
+use crate::pomdp::{Action, Belief};
 
 /// The steps that a new candidate replays are between this and twice this. What came before is
 /// summed up in one belief.
@@ -72,6 +72,8 @@ pub struct Episode {
     predicted: VecDeque<(u64, f64)>,
     /// For `classic`, B of the last step, until an answer replaces its increment.
     joint: Option<Joint>,
+    /// The action advised for this step and for the one before, where it was exploratory.
+    pub explored: [Option<Action>; 2],
 }
 
 impl Episode {
@@ -79,7 +81,7 @@ impl Episode {
         if trail.taken.first().is_some_and(|first| first.step > 0) {
             trail.origin = Origin::Unknown;
         }
-        Self { trail, views: Vec::new(), predicted: VecDeque::new(), joint: None }
+        Self { trail, views: Vec::new(), predicted: VecDeque::new(), joint: None, explored: [None; 2] }
     }
 
     pub fn step(&self) -> u32 {
@@ -184,6 +186,7 @@ impl Episode {
     /// Returns whether the percept was impossible.
     fn take_step(&mut self, context: Context, ensemble: &mut Ensemble) -> bool {
         let step = &self.trail.taken[self.trail.taken.len() - 1].movement;
+        self.explored = [None, self.explored[0].filter(|&advised| advised == step.action)];
         if self.trail.learn && context.settings.method == Method::Classic {
             let members = ensemble.weighted_dynamics().into_iter().zip(&self.views);
             let joint =

@@ -201,6 +201,7 @@ impl Learner {
             opinions,
             unfamiliarity: curious.then_some(&self.unfamiliarity),
             reward_range,
+            probing: episode.explored[1],
             regret: if curious { self.regret.excess() } else { 0.0 },
         };
         let choice = match episode.trail.explore {
@@ -209,6 +210,8 @@ impl Learner {
             }
             false => actor.exploit(allowed),
         };
+
+        episode.explored[0] = choice.exploratory.then_some(choice.action);
 
         let (Ask { steps, spent, .. }, regret) = (*ask, self.regret);
         let changed_at = knowledge.changes().last().map(|change| change.step);

@@ -87,7 +87,11 @@ impl Smoothed {
         }
         let share = news.size as f64 / (history.recent_size() + history.old_size()).max(1_000) as f64;
         let mut upset = news.reconsidered;
-        for _ in 0..1 + (CATCH_UP_ROUNDS * share * share.sqrt()) as usize {
+        // Deep in a long backlog, the rivals' window would be gone before anyone drew from it.
+        let passing =
+            history.old_size() > 2 * history.window && source.head - history.cursor > 2 * history.window as u64;
+        let rounds = 1 + (CATCH_UP_ROUNDS * share * share.sqrt()) as usize;
+        for _ in 0..if passing && self.whole.is_some() { 0 } else { rounds } {
             upset |= self.compete(prior, decay, history, rng);
         }
         if decay.is_none() {
