@@ -9,7 +9,7 @@ use super::layout::Block;
 use super::log::{Entry, Fact};
 use super::prior::Prior;
 use super::settings::{Method, Settings};
-use super::stretch::{Evidence, Origin};
+use super::stretch::{Evidence, Move, Origin};
 use super::tally::shares;
 use super::trail::Trail;
 use crate::pomdp::{Action, Belief};
@@ -280,13 +280,7 @@ impl Scratch {
         Self { ahead: blank(width), next: blank(width) }
     }
 
-    fn advance(
-        &mut self,
-        context: Context,
-        candidate: &Candidate,
-        step: &super::stretch::Move,
-        view: &mut View,
-    ) -> Fit {
+    fn advance(&mut self, context: Context, candidate: &Candidate, step: &Move, view: &mut View) -> Fit {
         let mut advance = |belief: &mut Vec<Block>| {
             let fit = candidate.dynamics.advance(context.prior.layout(), belief, step, &mut self.ahead, &mut self.next);
             std::mem::swap(belief, &mut self.next);

@@ -4,6 +4,7 @@
 //! [`Job`], which reads the facts back from a [`Log`].
 
 mod act;
+mod advice;
 mod ask;
 mod candidate;
 mod classic;
@@ -31,12 +32,13 @@ mod stretch;
 mod tally;
 mod trail;
 
+pub use advice::{Advice, Ask, Progress, Standing};
 pub use ask::Reason;
 pub use candidate::{check_learnable, plan, plan_quickly};
 pub use episode::Warning;
 pub use job::{Job, Outcome, Survey};
 pub use knowledge::Checkpoint;
-pub use learner::{Advice, Ask, Learner, Progress, Standing};
+pub use learner::Learner;
 pub use log::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, Percept, Span};
 pub use memory_log::MemoryLog;
 pub use opinion::ActionValue;

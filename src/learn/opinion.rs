@@ -1,6 +1,7 @@
 //! What the candidates think at one step of one episode.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use super::candidate::{Candidate, Ensemble};
 use super::dynamics::support;
@@ -74,7 +75,7 @@ pub struct Opinions<'a> {
 impl<'a> Opinions<'a> {
     pub fn new(ensemble: &'a Ensemble, views: &'a [View]) -> Self {
         let members = ensemble.weights().into_iter().zip(&ensemble.members).zip(views);
-        let opinion = |((weight, candidate), view): ((f64, &'a std::sync::Arc<Candidate>), &'a View)| Opinion {
+        let opinion = |((weight, candidate), view): ((f64, &'a Arc<Candidate>), &'a View)| Opinion {
             weight,
             candidate,
             view,
