@@ -1,7 +1,8 @@
 //! The queries that each learner needs to reach a goal on eight tasks.
 //!
 //! Budgets are tried along a ladder by bisection. A budget reaches the goal if the seeds' mean
-//! score does, and none is below 0.5. Arguments name the tasks to run; the default is all.
+//! score does, and none is below 0.5. `smoothed` must also earn as much while learning as `classic`
+//! did. Arguments name the tasks to run; the default is all.
 
 use std::sync::Arc;
 
@@ -40,7 +41,7 @@ fn tasks() -> Vec<Task> {
 /// The settings from which `classic` gets its best. It is told the rate of a world that drifts.
 fn classic_forms(task: &Task) -> Vec<Settings> {
     let decay = task.trial.before.as_ref().map(|_| 0.998);
-    let forms = [(QueryRule::Always, 0.05), (QueryRule::Auto, 0.05), (QueryRule::Auto, 1.0), (QueryRule::Lost, 0.3)];
+    let forms = [(QueryRule::Always, 0.05), (QueryRule::Auto, 0.3), (QueryRule::Lost, 0.3)];
     let form = |(query_rule, unanswered_rate)| Settings {
         method: Method::Classic,
         query_rule,
@@ -55,18 +56,29 @@ struct Found {
     settings: Settings,
     record: Record,
     score: f64,
+    /// The return while learning, net of the queries' cost.
+    learning: f64,
     reached: bool,
 }
 
 /// The least budget that reaches the goal under any of `forms`, or else the best try.
-fn search(task: &Task, yardstick: Yardstick, forms: &[Settings], (seeds, runs): (u64, usize)) -> Found {
+fn search(
+    task: &Task,
+    yardstick: Yardstick,
+    forms: &[Settings],
+    least_learning: f64,
+    (seeds, runs): (u64, usize),
+) -> Found {
     let attempt = |form: &Settings, rung: usize| {
         let settings = Settings { budget: Some(LADDER[rung]), ..form.clone() };
         let record = Contender::Medusa(settings.clone()).record(&task.trial, 0..seeds, runs, || {});
         let score_of = |earned| yardstick.score(earned).expect("learning brings something");
         let score = score_of(record.mean(|run| run.earned).mean);
-        let reached = score >= task.goal && record.0.iter().all(|run| score_of(run.earned) >= WORST_SCORE);
-        Found { settings, record, score, reached }
+        let learning = record.learning_return(&task.trial, settings.query_cost(task.trial.prior.mean_model())).mean;
+        let reached = score >= task.goal
+            && learning >= least_learning
+            && record.0.iter().all(|run| score_of(run.earned) >= WORST_SCORE);
+        Found { settings, record, score, learning, reached }
     };
     let merit = |found: &Found| {
         if found.reached { 1.0 + 1.0 / (1.0 + found.record.queries().mean) } else { found.score.min(1.0) }
@@ -75,7 +87,7 @@ fn search(task: &Task, yardstick: Yardstick, forms: &[Settings], (seeds, runs): 
     // Each form only has to be tried below the rung that an earlier one reached.
     let mut ceiling = 1 + LADDER.partition_point(|&budget| budget <= task.trial.steps);
     for form in forms {
-        let (mut floor, mut rung) = (0, ceiling.saturating_sub(1));
+        let (mut floor, mut rung) = (0, if best.is_some() { ceiling.saturating_sub(1) } else { ceiling / 2 });
         while floor < ceiling {
             let found = attempt(form, rung);
             if found.reached {
@@ -97,20 +109,20 @@ fn main() {
     for task in tasks().iter().filter(|task| chosen.is_empty() || chosen.iter().any(|name| name == task.name)) {
         // Small worlds are quick, and noisy.
         let effort = match task.trial.truth.spaces().states.count() {
-            ..=2 => (10, 2_000),
+            ..=2 => (8, 2_000),
             3..=20 => (4, 1_500),
             _ => (2, 800),
         };
         let yardstick = Yardstick::new(&task.trial, effort.1);
-        let [smoothed, classic] = [vec![Settings::default()], classic_forms(task)].map(|forms| {
-            let Found { settings, record, score, reached } = search(task, yardstick, &forms, effort);
+        let classic = search(task, yardstick, &classic_forms(task), f64::NEG_INFINITY, effort);
+        let smoothed = search(task, yardstick, &[Settings::default()], classic.learning, effort);
+        let [smoothed, classic] = [smoothed, classic].map(|Found { settings, record, score, learning, reached }| {
             let learner = match settings.method {
                 Method::Smoothed => "smoothed".into(),
                 Method::Classic => {
                     format!("classic, {:?}, λ {}", settings.query_rule, settings.unanswered_rate).to_lowercase()
                 }
             };
-            let learning = record.learning_return(&task.trial, settings.query_cost(task.trial.prior.mean_model())).mean;
             let (budget, queries) = (settings.budget.unwrap_or(0), record.queries().mean);
             let missed = if reached { "" } else { " (missed)" };
             println!(

@@ -72,6 +72,8 @@ impl fmt::Display for Reason {
 const SHORTEST_GAP: f64 = 10.0;
 /// A budget is three quarters spent after this many steps, plus so many for each query in it.
 const BUDGET_SPAN: (f64, f64) = (300.0, 12.0);
+/// Brings a small budget's first query forward, since until then a model and its mirror image may tie.
+const FIRST_CREDIT: f64 = 0.5;
 /// How a step's interest weighs the doubt about the state, and the chance of a state that few
 /// answers have named, against a nat of disagreement. Disagreement alone is blind to what all
 /// candidates have wrong.
@@ -86,7 +88,7 @@ const USUAL_SHARE: f64 = 0.03;
 /// The steps over which an answer is reckoned to pay back.
 const PAYBACK_STEPS: f64 = 1_000.0;
 /// An answer is worth half as much after this many others.
-const FIRST_ANSWERS: f64 = 3.0;
+const FIRST_ANSWERS: f64 = 8.0;
 /// An audit is due when this share of the experiment has passed with no query, so audits thin out geometrically.
 const AUDIT_GAP: f64 = 0.45;
 /// There are no audits at a price above this many times the range of rewards.
@@ -154,6 +156,7 @@ impl Asker {
         let waited = steps.saturating_sub(*self.last.get_or_insert(if spent == 0 { 0 } else { steps })) as f64;
         let age = steps.saturating_sub(changed_at.unwrap_or(0)) as f64;
         let credit = match settings.budget {
+            Some(budget) if spent == 0 => allowance(budget as f64, steps as f64) + FIRST_CREDIT,
             Some(budget) => allowance(budget as f64, steps as f64) - spent as f64,
             None => waited / SHORTEST_GAP - 0.5,
         };
