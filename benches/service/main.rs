@@ -63,8 +63,8 @@ fn latency() {
         let steps = drive(std::slice::from_ref(&experiment), world, RUN);
         let (floor, median, p99) = (request + insert, steps.quantile(0.5), steps.quantile(0.99));
         println!(
-            "{world:8} floor {floor:.0?} ({request:.0?} + {insert:.0?}); median {median:.0?} ({:.2} floors); \
-             p99 {p99:.2?} ({:.1} floors); {} steps beside {} jobs; creation to first advice {to_first_advice:.0?}",
+            "{world:8} floor {floor:.2?} ({request:.2?} + {insert:.2?}); median {median:.2?} ({:.2} floors); \
+             p99 {p99:.2?} ({:.1} floors); {} steps beside {} jobs; creation to first advice {to_first_advice:.2?}",
             median.div_duration_f64(floor),
             p99.div_duration_f64(floor),
             steps.count(),
@@ -84,7 +84,7 @@ fn throughput() {
         let lag: i64 = made.iter().filter_map(|experiment| experiment.get("/progress")["lag"].as_i64()).sum();
         println!(
             "{CONTROLLERS} controllers in {experiments:2} experiments: {rate:.0} steps/s; pgbench {inserts:.0} inserts/s ({:.2} times); \
-             median {:.1?}; p99 {:.1?}; {} jobs; {lag} of {} steps yet to be learned from",
+             median {:.1?}; p99 {:.2?}; {} jobs; {lag} of {} steps yet to be learned from",
             rate / inserts,
             steps.quantile(0.5),
             steps.quantile(0.99),

@@ -57,7 +57,7 @@ pub fn cpu_time(server: &Server) -> Duration {
 }
 
 fn spread(times: &Times) -> String {
-    format!("median {:.0?}, p99 {:.1?}, worst {:.0?}", times.quantile(0.5), times.quantile(0.99), times.quantile(1.0))
+    format!("median {:.2?}, p99 {:.2?}, worst {:.2?}", times.quantile(0.5), times.quantile(0.99), times.quantile(1.0))
 }
 
 /// One Tiger controller's steps while another experiment does something heavy.
@@ -139,7 +139,7 @@ pub fn million() {
     let episode = large[0].start(json!({}));
     let report = json!({"step": 0, "action": episode.get("/action")["action"]});
     let restarted = timed(|| (server.restart(), episode.post("/observations", report))).1;
-    println!("from kill -9 to the reply to the next step: {restarted:.0?}");
+    println!("from kill -9 to the reply to the next step: {restarted:.2?}");
     println!("{:36} {:>12} {:>12}", "", "1,000 steps", "a million");
     let deleted = [(("DELETE E".into(), deleted_small), (String::new(), timed(|| large[0].delete("")).1))];
     for ((call, small), (_, large)) in on_small.into_iter().zip(on_large).chain(deleted) {
