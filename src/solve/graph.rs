@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::crew;
 use super::dynamics::Dynamics;
 use super::fixed_point::{Accelerator, Residual};
-use super::simd::vectorized;
+use super::simd::{extent, vectorized};
 use crate::pomdp::{Action, Belief, Element, Model, Spaces, State};
 
 /// The most numbers in a graph's vectors and links. A solve holds up to 130 bytes for each.
@@ -139,6 +139,9 @@ impl Graph {
     /// Lowers every value, but not below what the worst reward at every step gives.
     pub(super) fn lower_by(&mut self, amount: f64, model: &Model) {
         let floor = model.reward_range().0 / (1.0 - model.discount());
+        // A sweep cannot see a change of a few units in the last place, and the horizon multiplies it.
+        let (low, high) = extent(&self.vectors);
+        let amount = amount + 4.0 * f64::EPSILON * high.max(-low) * model.discount() / (1.0 - model.discount());
         self.vectors.iter_mut().for_each(|value| *value = floor.max(*value - amount));
     }
 
