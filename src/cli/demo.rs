@@ -15,8 +15,8 @@ use crate::service::{Keys, Recipe, Service};
 use crate::store::Role;
 use crate::study::worlds;
 
-/// Each robot's world and its budget of queries.
-const ROBOTS: [(&str, u32); 2] = [("tiger", 30), ("hallway", 100)];
+/// Each robot's world, its budget of queries, and the actions too risky to try while the oracle is slow to answer.
+const ROBOTS: [(&str, u32, &[&str]); 2] = [("tiger", 30, &["open-left", "open-right"]), ("hallway", 100, &[])];
 const EPISODE_STEPS: u32 = 50;
 /// Brisk enough to watch it learn, and after that slow enough to leave running.
 const PAUSES: [Duration; 2] = [Duration::from_millis(25), Duration::from_secs(1)];
@@ -32,10 +32,10 @@ pub async fn start(url: String, service: &Service, requires_keys: bool) -> Outco
         false => None,
     };
     let (http, mut robots) = (reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?, JoinSet::new());
-    for (world, budget) in ROBOTS {
+    for (world, budget, risky) in ROBOTS {
         let api = Api { http: http.clone(), url: format!("{url}/v1/experiments"), secret: secret.clone() };
         robots.spawn(async move {
-            if let Err(error) = play(api, world, budget).await {
+            if let Err(error) = play(api, world, budget, risky).await {
                 tracing::warn!(%error, world, "a demo robot has stopped");
             }
         });
@@ -66,9 +66,12 @@ impl Api {
     }
 }
 
-async fn play(mut api: Api, name: &str, budget: u32) -> Outcome {
+async fn play(mut api: Api, name: &str, budget: u32, risky: &[&str]) -> Outcome {
     // The key makes a restarted demo carry on with its experiment.
-    let new = json!({"name": format!("{name} (demo)"), "world": name, "oracle": {"budget": budget}});
+    let new = json!({
+        "name": format!("{name} (demo)"), "world": name,
+        "oracle": {"budget": budget}, "learner": {"never_explore": risky},
+    });
     let experiment = api.call(Method::POST, "", Some(&format!("demo-{name}")), Some(&new)).await?;
     api.url = format!("{}/{}", api.url, experiment["id"].as_str().unwrap_or_default());
     let mut robot = Robot {
