@@ -60,7 +60,7 @@ impl Posterior {
         const USUAL_WORTH: f64 = 0.3;
         const LEAST_WORTH: f64 = 0.002;
         /// A component mixes directions that settle at different rates. The slowest is taken for this share of its own.
-        const SLOWEST: f64 = 0.3;
+        const SLOWEST: f64 = 0.2;
         let (all_counts, recent_counts) = (all.counts(), recent.counts());
         let mut strengths = recent.strengths(prior);
         for group in prior.groups() {

@@ -19,64 +19,86 @@ const PATHS: usize = 4;
 const MOST_STRETCHES: usize = 64;
 /// The answers that a swap must put right, on balance.
 const LEAST_GAIN: f64 = 0.6;
+/// The chance of each further change in one twinning. Bolder ones cure more, and fail more often.
+const BOLDNESS: f64 = 0.7;
 
 /// How often a model, left without answers, is in one state when the oracle names another.
-pub struct Confusion(BTreeMap<(State, State), f64>);
+pub struct Confusion {
+    seen: BTreeMap<(State, State), f64>,
+    /// How often the model is in each state at all.
+    visits: Vec<u32>,
+}
 
 impl Confusion {
     pub fn of(target: &Target, theta: &[f64], rng: &mut Rng) -> Self {
-        Self(confusion(target, theta, rng))
+        let mut smoother = target.smoother(theta);
+        let (mut seen, mut visits) = (BTreeMap::new(), vec![0; target.prior.layout().states]);
+        for stretch in target.judged.iter().filter(|stretch| !stretch.evidence.is_empty()).take(MOST_STRETCHES) {
+            smoother.filter(stretch, false);
+            for _ in 0..PATHS {
+                smoother.sample(stretch, None, rng);
+                smoother.path[stretch.counted.clone()].iter().for_each(|state| visits[state.index()] += 1);
+                for (position, evidence) in stretch.own_evidence() {
+                    for (named, share) in evidence.shares() {
+                        *seen.entry((smoother.path[*position], named)).or_default() += share / PATHS as f64;
+                    }
+                }
+            }
+        }
+        Self { seen, visits }
     }
 
     /// θ with its states renamed, if any seem swapped.
     pub fn renamed(&self, prior: &Prior, theta: &[f64]) -> Option<Vec<f64>> {
-        let names = best_names(prior.layout().states, &self.0);
+        let names = best_names(prior.layout().states, &self.seen);
         let heirs: Vec<Vec<State>> = names.iter().map(|&name| vec![name]).collect();
-        names.iter().enumerate().any(|(state, name)| name.index() != state).then(|| recast(prior, theta, &heirs, None))
+        names.iter().enumerate().any(|(state, name)| name.index() != state).then(|| recast(prior, theta, &heirs, &[]))
     }
 
     /// How much more often a named state is taken for this one than for itself.
     fn excess(&self, (state, name): (State, State)) -> f64 {
-        let seen = |state| self.0.get(&(state, name)).copied().unwrap_or(0.0);
+        let seen = |state| self.seen.get(&(state, name)).copied().unwrap_or(0.0);
         (seen(state) - seen(name)).max(0.0)
     }
 
     /// For each state, the share of its answers which suggest that it stands in for another.
     pub fn suspicion(&self, states: usize) -> Vec<f32> {
         let mut sums = vec![(0.0, 1.0); states];
-        for (&pair, seen) in &self.0 {
+        for (&pair, seen) in &self.seen {
             let (excess, all) = &mut sums[pair.0.index()];
             (*excess, *all) = (*excess + self.excess(pair), *all + seen);
         }
         sums.into_iter().map(|(excess, all)| (excess / all) as f32).collect()
     }
 
-    /// θ with a named state made the twin of one that it is often taken for, if there is such a pair.
+    /// θ with named states made the twins of those that they are often taken for, if there are such
+    /// pairs. Several go at once, since two corridors that have merged gain only when parted whole.
     pub fn twinned(&self, prior: &Prior, theta: &[f64], rng: &mut Rng) -> Option<Vec<f64>> {
-        let excess = |pair: &(State, State)| self.excess(*pair).powi(2);
-        let pairs: Vec<_> = self.0.keys().copied().filter(|pair| excess(pair) >= LEAST_GAIN.powi(2)).collect();
-        let (state, twin) = pairs[choose(&pairs.iter().map(excess).collect::<Vec<_>>(), rng.random())?];
-        let mut heirs: Vec<Vec<State>> = (0..prior.layout().states).map(|own| vec![State::new(own)]).collect();
-        (heirs[state.index()], heirs[twin.index()]) = (vec![state, twin], vec![state, twin]);
-        Some(recast(prior, theta, &heirs, Some(twin)))
-    }
-}
-
-fn confusion(target: &Target, theta: &[f64], rng: &mut Rng) -> BTreeMap<(State, State), f64> {
-    let mut smoother = target.smoother(theta);
-    let mut confusion = BTreeMap::new();
-    for stretch in target.judged.iter().filter(|stretch| !stretch.evidence.is_empty()).take(MOST_STRETCHES) {
-        smoother.filter(stretch, false);
-        for _ in 0..PATHS {
-            smoother.sample(stretch, None, rng);
-            for (position, evidence) in stretch.own_evidence() {
-                for (named, share) in evidence.shares() {
-                    *confusion.entry((smoother.path[*position], named)).or_default() += share / PATHS as f64;
-                }
+        let states = (0..prior.layout().states).map(State::new);
+        let mut heirs: Vec<Vec<State>> = states.clone().map(|own| vec![own]).collect();
+        let mut pairs: Vec<_> = self.seen.keys().copied().filter(|&pair| self.excess(pair) >= LEAST_GAIN).collect();
+        let (mut involved, mut dropped) = (Vec::new(), Vec::new());
+        while let Some(at) =
+            choose(&pairs.iter().map(|&pair| self.excess(pair).powi(2)).collect::<Vec<_>>(), rng.random())
+        {
+            let (state, twin) = pairs[at];
+            involved.extend([state, twin]);
+            // The twin may be playing a third state's part, which then passes to the idlest state.
+            let visits = |state: &State| self.visits[state.index()];
+            let idlest = states.clone().filter(|other| !involved.contains(other)).min_by_key(visits);
+            let vacated =
+                idlest.filter(|idlest| 2 * visits(idlest) < visits(&twin) && rng.random_bool(BOLDNESS)).unwrap_or(twin);
+            heirs[twin.index()] = vec![vacated];
+            (heirs[state.index()], heirs[vacated.index()]) = (vec![state, twin], vec![state, twin]);
+            involved.push(vacated);
+            dropped.push(vacated);
+            pairs.retain(|pair| !involved.contains(&pair.0) && !involved.contains(&pair.1));
+            if !rng.random_bool(BOLDNESS) {
+                break;
             }
         }
+        (!dropped.is_empty()).then(|| recast(prior, theta, &heirs, &dropped))
     }
-    confusion
 }
 
 /// A new name for each state, found by the swaps that add most to the agreement with the answers.
@@ -101,7 +123,7 @@ fn best_names(states: usize, confusion: &BTreeMap<(State, State), f64>) -> Vec<S
 
 /// The θ nearest to a model in which each state's rows, and the chances of arriving in it, pass to
 /// its heirs. The rows of `dropped` pass to none. What the prior rules out is lost, and tied rows are averaged.
-fn recast(prior: &Prior, theta: &[f64], heirs: &[Vec<State>], dropped: Option<State>) -> Vec<f64> {
+fn recast(prior: &Prior, theta: &[f64], heirs: &[Vec<State>], dropped: &[State]) -> Vec<f64> {
     /// Keeps every component possible, and stands in for rows that renaming leaves empty.
     const PRIOR_SHARE: f64 = 1e-4;
     let (model, mean) = (prior.model(theta), prior.normalised(prior.counts()));
@@ -116,7 +138,7 @@ fn recast(prior: &Prior, theta: &[f64], heirs: &[Vec<State>], dropped: Option<St
     };
     for row in 0..model.spaces().rows() {
         let (action, state) = model.spaces().row_key(row);
-        for &heir in heirs[state.index()].iter().filter(|_| Some(state) != dropped) {
+        for &heir in heirs[state.index()].iter().filter(|_| !dropped.contains(&state)) {
             let moves = model.transitions().row(row).flat_map(|(next, p)| arrivals(next, p));
             moves.for_each(|(next, p)| add(RowKey::Transition(action, heir), next, p));
             model.observations().row(row).for_each(|(seen, p)| add(RowKey::Observation(action, heir), seen, p));
