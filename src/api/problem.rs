@@ -121,6 +121,11 @@ impl IntoResponse for Problem {
             }
             _ => None,
         };
+        // A refusal may come before the body is read, and the connection is then dropped. A client
+        // that was not told so would lose its next request.
+        if status != StatusCode::CONFLICT {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         if let Some(cause) = self.cause {
             response.extensions_mut().insert(cause);
         }
