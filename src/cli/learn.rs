@@ -122,6 +122,7 @@ impl Shown<'_> {
         let changes: Vec<u64> = self.posterior.changes.iter().map(|change| change.step).collect();
         serde_json::json!({
             "episodes": episodes, "steps": steps, "answers": answers, "changes": changes,
+            "prior_weakened": self.posterior.weakened,
             "dirichlets": dirichlets.collect::<Vec<_>>()
         })
     }
@@ -149,6 +150,9 @@ impl Shown<'_> {
         }
         if given.len() > rows.len() {
             writeln!(out, "\nthese moved furthest of {} probabilities; --json gives all", given.len())?;
+        }
+        if self.posterior.weakened {
+            writeln!(out, "\nthe log shows rows with few outcomes, so each flat Dirichlet counts as one step in all")?;
         }
         let untouched = learned.iter().filter(|estimate| estimate.barely_touched).count();
         if untouched > 0 {

@@ -3,6 +3,7 @@
 use super::opinion::{Opinions, highest};
 use super::prior::{Prior, RowKey};
 use super::random::{choose, softmax};
+use super::regret::Regret;
 use super::settings::{ActionRule, Settings};
 use crate::pomdp::{Action, Element};
 
@@ -10,15 +11,16 @@ use crate::pomdp::{Action, Element};
 const TEMPERATURE: f64 = 0.02;
 /// The chance of trying an action for its own sake when nothing at all is known of it. Drawn models
 /// explore what they hope for; this reaches the actions that they all dismiss.
-const CURIOSITY: f64 = 0.3;
-/// While regret matters, this share of the chance follows a Boltzmann distribution. Its temperature
-/// is a multiple of the regret in a step, up to a share of the range of rewards. Hotter learns
-/// sooner, and earns less meanwhile.
-const PROBE_SHARE: f64 = 0.9;
+const CURIOSITY: f64 = 0.12;
+/// While regret is above this share of the stakes, the last action may be repeated as a probe.
+const PROBING_REGRET: f64 = 0.05;
+/// A probe has at most this chance. It falls with the probe's cost, as in a Boltzmann distribution
+/// whose temperature is a multiple of the regret in a step, up to a share of the range of rewards.
+/// Hotter learns sooner, and earns less meanwhile.
+const PROBE_SHARE: f64 = 0.8;
 const PROBE_HEAT: f64 = 20.0;
 const HOTTEST_PROBE: f64 = 0.03;
-/// A probe that was just taken gains this many temperatures, so that some go on for long. Only a
-/// long run of one action tells a noisy sensor from a state that moves.
+/// A probe that was just taken gains this many temperatures, so that some go on for long.
 const PERSISTENCE: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -35,10 +37,12 @@ pub struct Actor<'a> {
     /// From [`unfamiliarity`], for a learner that is curious.
     pub unfamiliarity: Option<&'a [f32]>,
     pub reward_range: f64,
-    /// What not knowing the model still loses in a step, for a learner that probes.
-    pub regret: f64,
-    /// The last step's action, if it was exploratory.
-    pub probing: Option<Action>,
+    /// None at all, for a learner that does not probe.
+    pub regret: Regret,
+    /// The last step's action, and whether it was exploratory.
+    pub last: Option<(Action, bool)>,
+    /// What would have been best without the answer about this step, if there is one.
+    pub unanswered: Option<Action>,
 }
 
 impl Actor<'_> {
@@ -59,7 +63,7 @@ impl Actor<'_> {
         }
         let favourite = highest(allowed, &chances);
         let harmless: Vec<Action> = allowed.iter().copied().filter(|action| !is_risky(action)).collect();
-        self.add_probes(&harmless, favourite, &mut chances);
+        self.add_probe(&harmless, favourite, &mut chances);
         self.add_curiosity(harmless.into_iter(), &mut chances);
         let action = choose(&chances, quantile).map_or(favourite, Action::new);
         Choice { action, probability: chances[action.index()].min(1.0), exploratory: action != favourite }
@@ -90,18 +94,18 @@ impl Actor<'_> {
         chances
     }
 
-    /// Moves some chance to actions that cost little more than the favourite. Drawn models all stop
-    /// listening at about the same belief, say, so only such probes show what comes of going on.
-    fn add_probes(&self, actions: &[Action], favourite: Action, chances: &mut [f64]) {
-        let temperature = (PROBE_HEAT * self.regret).min(HOTTEST_PROBE * self.reward_range);
-        if temperature <= 0.0 || !actions.contains(&favourite) {
-            return;
-        }
-        let values = self.opinions.heaviest().values();
-        let bonus = |action| if self.probing == Some(action) { PERSISTENCE } else { 0.0 };
-        let weights = softmax(actions.iter().map(|&action| values[action.index()] / temperature + bonus(action)));
-        chances.iter_mut().for_each(|chance| *chance *= 1.0 - PROBE_SHARE);
-        actions.iter().zip(weights).for_each(|(action, weight)| chances[action.index()] += PROBE_SHARE * weight);
+    /// Moves some chance to one of two actions, if that costs little. The first is what the robot
+    /// would do without the oracle, as it will have to in the end. The second is the last action again:
+    /// only a long run of one action tells a noisy sensor from a state that moves.
+    fn add_probe(&self, actions: &[Action], favourite: Action, chances: &mut [f64]) {
+        let temperature = (PROBE_HEAT * self.regret.beyond(PROBING_REGRET)).min(HOTTEST_PROBE * self.reward_range);
+        let mut probes = self.unanswered.map(|action| (action, true)).into_iter().chain(self.last);
+        let found = probes.find(|(action, _)| temperature > 0.0 && *action != favourite && actions.contains(action));
+        let Some((probe, persists)) = found else { return };
+        let cost = self.opinions.heaviest().advantage(favourite, probe) / temperature;
+        let share = PROBE_SHARE / (1.0 + (cost - if persists { PERSISTENCE } else { 0.0 }).exp());
+        chances.iter_mut().for_each(|chance| *chance *= 1.0 - share);
+        chances[probe.index()] += share;
     }
 
     /// Moves some chance to the actions whose rows, in the likely states, the data have hardly touched.

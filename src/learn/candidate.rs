@@ -125,6 +125,10 @@ impl Ensemble {
         places
     }
 
+    pub fn heaviest(&self) -> Option<usize> {
+        (0..self.members.len()).max_by(|&a, &b| self.ln_weights[a].total_cmp(&self.ln_weights[b]))
+    }
+
     pub fn weighted_dynamics(&self) -> Vec<(f64, &Dynamics)> {
         self.weights().into_iter().zip(self.members.iter().map(|member| &member.dynamics)).collect()
     }

@@ -99,39 +99,29 @@ impl Dynamics {
     ) -> Fit {
         vectorised(
             #[inline(always)]
-            || self.advance_inlined(layout, belief, step, ahead, next),
+            || {
+                self.predict(layout, belief, step.action, ahead);
+                self.sense(layout, step, next);
+                let mut sums = ZERO;
+                for (next, ahead) in next.iter_mut().zip(&*ahead) {
+                    for lane in 0..LANES {
+                        next[lane] *= ahead[lane];
+                        sums[lane] += next[lane];
+                    }
+                }
+                let likelihood = sum(&sums);
+                if likelihood > 0.0 {
+                    scale(next, likelihood);
+                    return Fit::Likelihood(likelihood);
+                }
+                self.sense(layout, step, next);
+                if total(next) == 0.0 {
+                    next.copy_from_slice(ahead);
+                }
+                scale(next, total(next));
+                Fit::Impossible
+            },
         )
-    }
-
-    #[inline(always)]
-    fn advance_inlined(
-        &self,
-        layout: &Layout,
-        belief: &[Block],
-        step: &Move,
-        ahead: &mut [Block],
-        next: &mut [Block],
-    ) -> Fit {
-        self.predict(layout, belief, step.action, ahead);
-        self.sense(layout, step, next);
-        let mut sums = ZERO;
-        for (next, ahead) in next.iter_mut().zip(&*ahead) {
-            for lane in 0..LANES {
-                next[lane] *= ahead[lane];
-                sums[lane] += next[lane];
-            }
-        }
-        let likelihood = sum(&sums);
-        if likelihood > 0.0 {
-            scale(next, likelihood);
-            return Fit::Likelihood(likelihood);
-        }
-        self.sense(layout, step, next);
-        if total(next) == 0.0 {
-            next.copy_from_slice(ahead);
-        }
-        scale(next, total(next));
-        Fit::Impossible
     }
 
     #[inline(always)]

@@ -52,8 +52,12 @@ pub struct View {
 
 impl View {
     /// The belief on which the candidate acts.
-    pub fn acting(&self) -> &[Block] {
-        self.unaided.as_ref().unwrap_or(&self.informed)
+    pub fn belief(&self) -> Belief {
+        /// States less likely than this are left out.
+        const NEGLIGIBLE: f32 = 1e-6;
+        let belief = self.unaided.as_ref().unwrap_or(&self.informed);
+        let likely = Belief::from_weights(support(belief, NEGLIGIBLE));
+        likely.or_else(|| Belief::from_weights(support(belief, 0.0))).expect("a belief is never empty")
     }
 }
 
@@ -72,8 +76,14 @@ pub struct Episode {
     predicted: VecDeque<(u64, f64)>,
     /// For `classic`, B of the last step, until an answer replaces its increment.
     joint: Option<Joint>,
-    /// The action advised for this step and for the one before, where it was exploratory.
-    pub explored: [Option<Action>; 2],
+    /// The action advised for this step, if it is exploratory.
+    pub probe: Option<Action>,
+    /// Whether the last step followed such advice.
+    pub probed: bool,
+    /// If this step has been answered, what the heaviest candidate would have done without that.
+    pub unanswered: Option<Action>,
+    /// The heaviest candidate's belief before the last step. Empty until it takes one.
+    before: Vec<Block>,
 }
 
 impl Episode {
@@ -81,11 +91,25 @@ impl Episode {
         if trail.taken.first().is_some_and(|first| first.step > 0) {
             trail.origin = Origin::Unknown;
         }
-        Self { trail, views: Vec::new(), predicted: VecDeque::new(), joint: None, explored: [None; 2] }
+        Self {
+            trail,
+            views: Vec::new(),
+            predicted: VecDeque::new(),
+            joint: None,
+            probe: None,
+            probed: false,
+            unanswered: None,
+            before: Vec::new(),
+        }
     }
 
     pub fn step(&self) -> u32 {
         self.trail.taken.last().map_or(0, |last| last.step + 1)
+    }
+
+    /// The last move, with the belief before it.
+    pub fn arrival(&self) -> Option<(&[Block], &Move)> {
+        self.trail.taken.last().filter(|_| !self.before.is_empty()).map(|last| (&self.before[..], &last.movement))
     }
 
     /// Gives each candidate that has no view one. A newcomer's weight takes the likelihood of the
@@ -118,7 +142,7 @@ impl Episode {
 
     /// Sums up all but the last steps in the heaviest candidate's belief.
     fn shorten(&mut self, context: Context, ensemble: &Ensemble) {
-        let Some(&heaviest) = ensemble.by_weight().last() else { return };
+        let Some(heaviest) = ensemble.heaviest() else { return };
         let dropped = self.trail.taken.len() - REPLAYED;
         let (view, _) = self.replay(context, &ensemble.members[heaviest], dropped, u64::MAX);
         self.trail.origin = Belief::from_weights(support(&view.informed, 0.0)).map_or(Origin::Unknown, Origin::Given);
@@ -186,7 +210,8 @@ impl Episode {
     /// Returns whether the percept was impossible.
     fn take_step(&mut self, context: Context, ensemble: &mut Ensemble) -> bool {
         let step = &self.trail.taken[self.trail.taken.len() - 1].movement;
-        self.explored = [None, self.explored[0].filter(|&advised| advised == step.action)];
+        (self.probed, self.unanswered) = (self.probe.take() == Some(step.action), None);
+        self.before.clone_from(&self.views[ensemble.heaviest().unwrap_or(0)].informed);
         if self.trail.learn && context.settings.method == Method::Classic {
             let members = ensemble.weighted_dynamics().into_iter().zip(&self.views);
             let joint =
@@ -211,6 +236,7 @@ impl Episode {
     /// Takes in the first answer about the present step, and returns whether it was impossible.
     fn take_answer(&mut self, context: Context, ensemble: &mut Ensemble) -> bool {
         let Some((_, evidence)) = self.evidence(context, self.step()) else { return false };
+        self.unanswered = ensemble.heaviest().map(|at| ensemble.members[at].policy.best(&self.views[at].belief()).0);
         if let (Some(joint), Some(last)) = (self.joint.take(), self.trail.taken.last()) {
             for (answer, sign) in [(None, -1.0), (Some(&evidence), 1.0)] {
                 let increment =
@@ -233,7 +259,7 @@ impl Episode {
 
 /// `classic`'s weights after counts are added: each density ratio grows by θ to the power of the counts.
 fn add_counts(context: Context, ensemble: &mut Ensemble, cells: &[(usize, f64)], sign: f64) {
-    let Some(&heaviest) = ensemble.by_weight().last() else { return };
+    let Some(heaviest) = ensemble.heaviest() else { return };
     let mut gains = vec![0.0; ensemble.members.len()];
     for &(cell, mass) in cells {
         for (component, share) in shares(context.prior, cell, &ensemble.members[heaviest].theta) {

@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::act::unfamiliarity;
+use super::ask::Backing;
 use super::candidate::{Candidate, Ensemble, Provenance};
 use super::knowledge::{Checkpoint, Knowledge};
 use super::log::{Log, LogError};
@@ -61,7 +62,7 @@ pub struct Outcome {
     pub(super) complete: bool,
     pub(super) regrets: Vec<Regret>,
     pub(super) unfamiliarity: Vec<f32>,
-    pub(super) named: Vec<f32>,
+    pub(super) backing: Backing,
 }
 
 impl Outcome {
@@ -98,7 +99,7 @@ impl Job {
             newcomers: places.into_iter().zip(newcomers).collect(),
             complete,
             unfamiliarity: unfamiliarity(prior, &knowledge.counts),
-            named: knowledge.named(prior.layout().states),
+            backing: knowledge.backing(prior, settings.query_rule, &mut rng),
             knowledge: Arc::new(knowledge),
         })
     }
@@ -119,7 +120,7 @@ impl Job {
     /// The regret of each newcomer's neighbour in its world; with no neighbour, the heaviest candidate's.
     fn measure(&self, newcomers: &[Arc<Candidate>], rng: &mut Rng) -> Vec<Regret> {
         let ensemble = &self.snapshot.ensemble;
-        let heaviest = ensemble.by_weight().last().map(|&at| &ensemble.members[at]);
+        let heaviest = ensemble.heaviest().map(|at| &ensemble.members[at]);
         let agents = newcomers.iter().skip(1).chain(if newcomers.len() > 1 { newcomers.first() } else { heaviest });
         let pairs: Vec<_> =
             newcomers.iter().zip(agents).take(MOST_MEASURED).map(|pair| (pair, Rng::from_rng(rng))).collect();

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
+use super::ask::Backing;
 use super::classic::Panel;
 use super::dirichlet;
 use super::dynamics::Dynamics;
@@ -12,13 +13,13 @@ use super::log::LogError;
 use super::posterior::{Moments, Posterior};
 use super::prior::Prior;
 use super::random::Rng;
-use super::settings::{Method, Settings};
+use super::settings::{Method, QueryRule, Settings};
 use super::smoothed::{Change, Smoothed};
 use super::source::Source;
 use super::stretch::Stretch;
 
 /// Changes with the meaning or layout of anything in [`Knowledge`], which makes older caches unreadable.
-const CACHE_FORMAT: u32 = 1;
+const CACHE_FORMAT: u32 = 2;
 
 /// The settings that counts depend on. When one changes, the log is read again from its start.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,11 +86,6 @@ impl Knowledge {
         self.basis == Basis::of(settings)
     }
 
-    /// For each state, how much the answers suggest that it stands in for another. `classic` has no view.
-    pub fn suspicion(&self) -> &[f32] {
-        self.smoothed.suspicion()
-    }
-
     pub fn changes(&self) -> &[Change] {
         &self.smoothed.changes
     }
@@ -150,13 +146,20 @@ impl Knowledge {
         Posterior::of_mixture(prior, &moments)
     }
 
-    /// How often answers have named each state, as far as they are still held.
-    pub fn named(&self, states: usize) -> Vec<f32> {
-        let mut named = vec![0.0; states];
+    /// What the answers that are still held say of the model, as far as `rule` needs it.
+    pub fn backing(&self, prior: &Prior, rule: QueryRule, rng: &mut Rng) -> Backing {
+        let mut named = vec![0.0; prior.layout().states];
         for (_, evidence) in self.history.recent_and_witnesses().into_iter().flat_map(Stretch::own_evidence) {
             evidence.shares().for_each(|(state, share)| named[state.0 as usize] += share as f32);
         }
-        named
+        match (self.basis.method, rule) {
+            (Method::Smoothed, QueryRule::Auto) => Backing {
+                named,
+                suspicion: self.smoothed.suspicion().to_vec(),
+                reliance: self.smoothed.reliance(prior, &self.history, rng),
+            },
+            _ => Backing { named, ..Backing::default() },
+        }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {

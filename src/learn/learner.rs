@@ -7,7 +7,7 @@ use rand::RngExt;
 
 use super::act::Actor;
 use super::advice::{Advice, Ask, Progress, Standing};
-use super::ask::{Asker, Situation};
+use super::ask::{Asker, Situation, Step};
 use super::candidate::Ensemble;
 use super::episode::{Context, Episode, Warning};
 use super::job::{Job, Outcome, Snapshot, Survey};
@@ -109,7 +109,7 @@ impl Learner {
             self.schedule.note(&entry.fact);
             self.last_lesson = entry.seq;
             if let Fact::Answer { answer: Some(answer), .. } = &entry.fact {
-                self.asker.note(answer);
+                self.asker.backing.note(answer);
             }
         }
         episode.and_then(|episode| episode.observe(Context { prior, settings }, ensemble, entry)).into_iter().collect()
@@ -154,8 +154,9 @@ impl Learner {
             opinions,
             unfamiliarity: curious.then_some(&self.unfamiliarity),
             reward_range,
-            probing: episode.explored[1],
-            regret: if curious { self.regret.excess() } else { 0.0 },
+            unanswered: episode.unanswered,
+            last: episode.trail.taken.last().map(|last| (last.movement.action, episode.probed)),
+            regret: if curious { self.regret } else { Regret::default() },
         };
         let choice = match episode.trail.explore {
             true => {
@@ -164,13 +165,12 @@ impl Learner {
             false => actor.exploit(allowed),
         };
 
-        episode.explored[0] = choice.exploratory.then_some(choice.action);
+        episode.probe = choice.exploratory.then_some(choice.action);
 
         let (Ask { steps, spent, .. }, regret) = (*ask, self.regret);
         let changed_at = knowledge.changes().last().map(|change| change.step);
-        let suspicion = knowledge.suspicion();
-        let situation =
-            Situation { settings, opinions, suspicion, steps, spent, changed_at, regret, price, reward_range };
+        let step = Step { prior, opinions, arrival: episode.arrival(), action: choice.action, reward_range };
+        let situation = Situation { settings, step, steps, spent, changed_at, regret, price };
         let affordable = settings.budget.is_none_or(|budget| spent < budget);
         let askable =
             ask.may_query && affordable && episode.trail.learn && !episode.trail.said.contains_key(&episode.step());
@@ -200,7 +200,7 @@ impl Learner {
         let history = &knowledge.history;
         let since_change =
             history.steps - knowledge.changes().last().map_or(0, |change| change.step.min(history.steps));
-        let answers = self.asker.named.iter().sum::<f32>() as u64;
+        let answers = self.asker.backing.named.iter().sum::<f32>() as u64;
         let due = self.schedule.is_due(settings.method, prior.layout().states, since_change, answers);
         let stale = ensemble.members.iter().any(|member| member.seq < self.wanted);
         if self.working.is_some() || !(due || stale || self.outdated) {
@@ -235,7 +235,7 @@ impl Learner {
         for (earlier, regret) in outcome.regrets.into_iter().enumerate() {
             self.regret.blend(regret, if outcome.complete { 1.0 / (earlier + 1) as f64 } else { REGRET_SHARE });
         }
-        (self.unfamiliarity, self.asker.named) = (outcome.unfamiliarity, outcome.named);
+        (self.unfamiliarity, self.asker.backing) = (outcome.unfamiliarity, outcome.backing);
     }
 
     /// Gives up on the job that is out. The candidates stay, and the work is still due.

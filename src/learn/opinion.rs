@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::candidate::{Candidate, Ensemble};
-use super::dynamics::support;
+
 use super::episode::View;
 use crate::pomdp::{Action, Belief, Element, State};
 
-/// States less likely than this are left out when actions are valued.
+/// States less likely than this are not shown.
 const NEGLIGIBLE_STATE: f32 = 1e-6;
 /// Candidates lighter than this share of the mean weight have no say in the action.
 const NEGLIGIBLE_WEIGHT: f64 = 0.02;
@@ -16,7 +16,7 @@ const NEGLIGIBLE_WEIGHT: f64 = 0.02;
 /// One candidate's opinion. Each part is worked out only if a rule needs it.
 pub struct Opinion<'a> {
     pub weight: f64,
-    candidate: &'a Candidate,
+    pub candidate: &'a Candidate,
     view: &'a View,
     belief: OnceCell<Belief>,
     best: OnceCell<(Action, f64)>,
@@ -25,11 +25,7 @@ pub struct Opinion<'a> {
 
 impl Opinion<'_> {
     fn belief(&self) -> &Belief {
-        self.belief.get_or_init(|| {
-            let belief = self.view.acting();
-            let likely = Belief::from_weights(support(belief, NEGLIGIBLE_STATE));
-            likely.or_else(|| Belief::from_weights(support(belief, 0.0))).expect("a belief is never empty")
-        })
+        self.belief.get_or_init(|| self.view.belief())
     }
 
     /// Its policy's action and value.
@@ -40,6 +36,11 @@ impl Opinion<'_> {
     /// Every action's value, by one-step lookahead.
     pub fn values(&self) -> &[f64] {
         self.values.get_or_init(|| self.candidate.policy.action_values(&self.candidate.model, self.belief()))
+    }
+
+    /// How much more one action is worth than another.
+    pub fn advantage(&self, one: Action, other: Action) -> f64 {
+        self.candidate.policy.advantage(&self.candidate.model, self.belief(), one, other)
     }
 
     pub fn best_among(&self, actions: &[Action]) -> Action {

@@ -30,6 +30,8 @@ pub struct Posterior {
     pub dirichlets: Vec<Estimate>,
     /// Where the world was found to have changed, oldest first.
     pub changes: Vec<Change>,
+    /// Whether the data spoke so strongly against the prior's flat counts that it was [weakened](Prior::weakened).
+    pub weakened: bool,
 }
 
 impl Posterior {
@@ -92,7 +94,7 @@ impl Posterior {
             let (counts, barely_touched) = (counts[group].to_vec(), evidence < FEW_COUNTS);
             Estimate { counts, mean: mean.to_vec(), low, high, evidence, barely_touched, strength }
         };
-        Self { dirichlets: prior.groups().map(estimate).collect(), changes: Vec::new() }
+        Self { dirichlets: prior.groups().map(estimate).collect(), changes: Vec::new(), weakened: false }
     }
 
     /// Stretches each interval to hold the other's too.

@@ -23,6 +23,14 @@ pub struct Dirichlet {
     pub components: Vec<String>,
 }
 
+impl Dirichlet {
+    /// Whether it is a way of saying that nothing is known of three or more outcomes, and yet weighs more than one step.
+    fn is_vague(&self) -> bool {
+        let (size, each) = (self.counts.len() as f64, self.counts[0]);
+        size > 2.0 && each <= 1.0 && size * each > 1.0 && self.counts.iter().all(|&count| count == each)
+    }
+}
+
 /// One row of probabilities in a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RowKey {
@@ -58,6 +66,7 @@ pub struct Prior {
     start: Table,
     terms: Terms,
     layout: OnceLock<Layout>,
+    weakened: OnceLock<Option<Box<Prior>>>,
 }
 
 /// The ways in which each cell can come about. Cells are numbered through the transitions, then
@@ -99,7 +108,18 @@ impl Prior {
         let given_start = Table::from_rows([model.start().entries().iter().map(|&(s, p)| (s.0, p))]);
         let start = widen(&given_start, &|_| RowKey::Start);
         let mean = model.with_dynamics(model.start().clone(), transitions, observations);
-        let mut prior = Self { dirichlets, rows, offsets, counts, owners, mean, start, terms, layout: OnceLock::new() };
+        let mut prior = Self {
+            dirichlets,
+            rows,
+            offsets,
+            counts,
+            owners,
+            mean,
+            start,
+            terms,
+            layout: OnceLock::new(),
+            weakened: OnceLock::new(),
+        };
         prior.mean = prior.model(&prior.normalised(&prior.counts));
         prior
     }
@@ -155,6 +175,16 @@ impl Prior {
     /// Draws θ.
     pub fn draw(&self, rng: &mut Rng) -> Vec<f64> {
         dirichlet::draw(self, &self.counts, rng)
+    }
+
+    /// The same prior, with each vague Dirichlet worth one step in all. `None` if it has none.
+    pub fn weakened(&self) -> Option<&Self> {
+        let weaken = |dirichlet: &Dirichlet| match dirichlet.counts.len() {
+            size if dirichlet.is_vague() => Dirichlet { counts: vec![1.0 / size as f64; size], ..dirichlet.clone() },
+            _ => dirichlet.clone(),
+        };
+        let make = || Box::new(Self::new(&self.mean, self.dirichlets.iter().map(weaken).collect(), self.rows.clone()));
+        self.weakened.get_or_init(|| self.dirichlets.iter().any(Dirichlet::is_vague).then(make)).as_deref()
     }
 
     /// The number of cells in all tables.

@@ -4,7 +4,8 @@ use rand::RngExt;
 
 use super::candidate::Candidate;
 use super::random::Rng;
-use crate::pomdp::{Element, Filter, Model};
+use crate::pomdp::Filter;
+use crate::solve::blind_value;
 
 /// Regret below this share of the stakes is not worth exploring or asking for.
 const NEGLIGIBLE: f64 = 0.02;
@@ -35,8 +36,7 @@ impl Regret {
             // Against the world's own choice, not the lookahead's: what its solver left undone is no regret.
             let (own, _) = world.policy.best(&truth);
             if own != action {
-                let values = world.policy.action_values(&world.model, &truth);
-                loss += (values[own.index()] - values[action.index()]) / steps as f64;
+                loss += world.policy.advantage(&world.model, &truth, own, action) / steps as f64;
             }
             let (next, seen, _) = world.model.sample(state, action, rng);
             filter.update(&world.model, &mut truth, action, seen);
@@ -47,10 +47,7 @@ impl Regret {
                 state = truth.draw(rng.random());
             }
         }
-        Self {
-            loss,
-            stakes: (world.value - blind_value(&world.model, &mut filter)).max(0.0) * (1.0 - world.model.discount()),
-        }
+        Self { loss, stakes: (world.value - blind_value(&world.model)).max(0.0) * (1.0 - world.model.discount()) }
     }
 
     /// The loss of one draw against the truth. Two draws differ by twice the variance that one has about it.
@@ -60,7 +57,12 @@ impl Regret {
 
     /// The loss beyond what is too small a share of the stakes to matter.
     pub fn excess(self) -> f64 {
-        self.per_step() - NEGLIGIBLE * self.stakes
+        self.beyond(NEGLIGIBLE)
+    }
+
+    /// The loss beyond a share of the stakes.
+    pub fn beyond(self, share: f64) -> f64 {
+        self.per_step() - share * self.stakes
     }
 
     /// Moves a `share` of the way to another measure.
@@ -68,19 +70,4 @@ impl Regret {
         self.loss += share * (other.loss - self.loss);
         self.stakes += share * (other.stakes - self.stakes);
     }
-}
-
-/// The value of the best policy that never changes its action. After some steps, the reward is taken to stay as it is.
-fn blind_value(model: &Model, filter: &mut Filter) -> f64 {
-    const STEPS: usize = 30;
-    let of_action = |action| {
-        let (mut belief, mut value, mut discount) = (model.start().clone(), 0.0, 1.0);
-        for _ in 0..STEPS {
-            value += discount * belief.dot(model.expected_rewards(action));
-            discount *= model.discount();
-            filter.predict(model, &mut belief, action);
-        }
-        value + discount * belief.dot(model.expected_rewards(action)) / (1.0 - model.discount())
-    };
-    model.spaces().actions.iter().map(of_action).fold(f64::NEG_INFINITY, f64::max)
 }

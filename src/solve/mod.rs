@@ -4,6 +4,7 @@ pub mod exact;
 pub mod point_based;
 pub mod qmdp;
 
+mod blind;
 mod budget;
 mod crew;
 mod dynamics;
@@ -18,10 +19,11 @@ mod upper;
 
 use serde::{Deserialize, Serialize};
 
+pub use blind::blind_value;
 pub use graph::Graph;
 pub use policy::Policy;
 pub use routes::{Route, graph_return, routes};
-pub use simulate::{Return, evaluate, evaluate_for, steps_that_matter};
+pub use simulate::{Return, Rollouts, evaluate, evaluate_for, steps_that_matter};
 
 /// A policy, with proven bounds on the optimal value at the start belief.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -42,10 +42,20 @@ impl Policy {
 
     /// The value of taking each action now, and following the policy afterwards.
     pub fn action_values(&self, model: &Model, belief: &Belief) -> Vec<f64> {
+        model.spaces().actions.iter().map(self.lookahead(model, belief)).collect()
+    }
+
+    /// How much higher the first action's value is than the second's.
+    pub fn advantage(&self, model: &Model, belief: &Belief, first: Action, second: Action) -> f64 {
+        let mut value = self.lookahead(model, belief);
+        value(first) - value(second)
+    }
+
+    fn lookahead(&self, model: &Model, belief: &Belief) -> impl FnMut(Action) -> f64 {
         let spaces = model.spaces();
         let mut filter = Filter::new(spaces.states.count());
         let (mut ends, mut weights, mut best) = (Vec::new(), Vec::new(), Vec::new());
-        let value_of = |action| {
+        move |action| {
             let mut ahead = belief.clone();
             filter.predict(model, &mut ahead, action);
             let outcomes = || {
@@ -66,8 +76,7 @@ impl Policy {
             self.envelope.best_of_each(&weights, &ends, &mut best);
             let worth = |(z, next, p): (usize, u32, f64)| p * self.graph.vector(best[z].vector as usize)[next as usize];
             belief.dot(model.expected_rewards(action)) + model.discount() * outcomes().map(worth).sum::<f64>()
-        };
-        spaces.actions.iter().map(value_of).collect()
+        }
     }
 
     /// The number of alpha vectors, which is never zero.

@@ -27,46 +27,58 @@ pub fn evaluate(world: &Model, believed: &Model, policy: &Policy, runs: usize, s
     evaluate_for(steps_that_matter(world.discount()), world, believed, policy, runs, seed)
 }
 
-/// Like [`evaluate`], over a given number of steps. Runs are shared among rayon's threads, and the
-/// result does not depend on how many there are.
+/// Like [`evaluate`], over a given number of steps.
 pub fn evaluate_for(steps: usize, world: &Model, believed: &Model, policy: &Policy, runs: usize, seed: u64) -> Return {
-    let run = |filter: &mut Filter, number: usize| {
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        rng.set_stream(number as u64);
-        run(steps, world, believed, policy, filter, &mut rng)
+    let own = (!std::ptr::eq(world, believed)).then(|| believed.start().clone());
+    let act = |own: &Option<Belief>, truth: &Belief| policy.best(own.as_ref().unwrap_or(truth)).0;
+    let remember = |own: &mut Option<Belief>, filter: &mut Filter, action, observation| {
+        own.iter_mut().for_each(|own| follow(believed, filter, own, action, observation));
     };
-    let returns: Vec<f64> =
-        (0..runs).into_par_iter().map_init(|| Filter::new(world.spaces().states.count()), run).collect();
-    let mean = returns.iter().sum::<f64>() / runs as f64;
-    let variance = returns.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (runs.max(2) - 1) as f64;
-    Return { mean, error: (variance / runs as f64).sqrt() }
+    Rollouts { world, steps, runs, seed }.of(&own, act, remember)
 }
 
-/// Rewards are averaged over the true belief, which has the mean of sampled rewards and less noise.
-fn run(
-    steps: usize,
-    world: &Model,
-    believed: &Model,
-    policy: &Policy,
-    filter: &mut Filter,
-    rng: &mut ChaCha8Rng,
-) -> f64 {
-    let mut truth = world.start().clone();
-    let mut own = (!std::ptr::eq(world, believed)).then(|| believed.start().clone());
-    let mut state = truth.draw(rng.random());
-    let (mut total, mut weight) = (0.0, 1.0);
-    for _ in 0..steps {
-        let (action, _) = policy.best(own.as_ref().unwrap_or(&truth));
-        total += weight * truth.dot(world.expected_rewards(action));
-        weight *= world.discount();
-        state = State(world.transitions().draw(world.spaces().row(action, state), rng.random()));
-        let observation = Observation(world.observations().draw(world.spaces().row(action, state), rng.random()));
-        follow(world, filter, &mut truth, action, observation);
-        if let Some(own) = &mut own {
-            follow(believed, filter, own, action, observation);
-        }
+/// Simulated runs. They are shared among rayon's threads, and the result does not depend on how many there are.
+pub struct Rollouts<'a> {
+    pub world: &'a Model,
+    pub steps: usize,
+    pub runs: usize,
+    pub seed: u64,
+}
+
+impl Rollouts<'_> {
+    /// The return of a policy that carries some `memory` from step to step. `act` is also shown the true belief.
+    ///
+    /// Rewards are averaged over that belief, which has the mean of sampled rewards and less noise.
+    pub fn of<M: Clone + Sync>(
+        &self,
+        memory: &M,
+        act: impl Fn(&M, &Belief) -> Action + Sync,
+        remember: impl Fn(&mut M, &mut Filter, Action, Observation) + Sync,
+    ) -> Return {
+        let Self { world, steps, runs, seed } = *self;
+        let run = |filter: &mut Filter, number: usize| {
+            let mut rng = ChaCha8Rng::seed_from_u64(seed);
+            rng.set_stream(number as u64);
+            let (mut memory, mut truth) = (memory.clone(), world.start().clone());
+            let mut state = truth.draw(rng.random());
+            let (mut total, mut weight) = (0.0, 1.0);
+            for _ in 0..steps {
+                let action = act(&memory, &truth);
+                total += weight * truth.dot(world.expected_rewards(action));
+                weight *= world.discount();
+                state = State(world.transitions().draw(world.spaces().row(action, state), rng.random()));
+                let seen = Observation(world.observations().draw(world.spaces().row(action, state), rng.random()));
+                follow(world, filter, &mut truth, action, seen);
+                remember(&mut memory, filter, action, seen);
+            }
+            total
+        };
+        let returns: Vec<f64> =
+            (0..runs).into_par_iter().map_init(|| Filter::new(world.spaces().states.count()), run).collect();
+        let mean = returns.iter().sum::<f64>() / runs as f64;
+        let variance = returns.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (runs.max(2) - 1) as f64;
+        Return { mean, error: (variance / runs as f64).sqrt() }
     }
-    total
 }
 
 /// Bayes' rule. After an observation that the belief rules out, it trusts the observation alone.

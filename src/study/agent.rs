@@ -3,12 +3,11 @@
 use std::time::Instant;
 
 use rand::RngExt;
-use rayon::prelude::*;
 
 use super::{EpisodeResult, Trial};
 use crate::learn::random::{Purpose, Rng, stream};
-use crate::pomdp::{Action, Element, Filter, Model, Observation, State};
-use crate::solve::steps_that_matter;
+use crate::pomdp::{Action, Element, Model, Observation, State};
+use crate::solve::{Rollouts, steps_that_matter};
 
 /// What one step brought.
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +65,7 @@ pub fn perform(trial: &Trial, mut agent: impl Agent, seed: u64, runs: usize) -> 
     Performance { episodes, earned: agent.earned(&trial.truth, runs), seconds }
 }
 
-/// The mean discounted return of a policy that carries some `memory` from step to step. As for
-/// policies with a model, rewards are averaged over the true belief, which takes out much noise.
+/// The mean discounted return of a policy that carries some `memory` from step to step.
 pub fn earned_with<M: Clone + Sync>(
     truth: &Model,
     runs: usize,
@@ -75,22 +73,8 @@ pub fn earned_with<M: Clone + Sync>(
     act: impl Fn(&M) -> Action + Sync,
     remember: impl Fn(&mut M, Action, Observation) + Sync,
 ) -> f64 {
-    let run = |number: usize| {
-        let (mut memory, mut belief) = (memory.clone(), truth.start().clone());
-        let (mut rng, mut filter) =
-            (stream(0, Purpose::World, [1, number as u64]), Filter::new(truth.spaces().states.count()));
-        let (mut total, mut discount) = (0.0, 1.0);
-        for _ in 0..steps_that_matter(truth.discount()) {
-            let action = act(&memory);
-            total += discount * belief.dot(truth.expected_rewards(action));
-            discount *= truth.discount();
-            let (_, observation, _) = truth.sample(belief.draw(rng.random()), action, &mut rng);
-            filter.update(truth, &mut belief, action, observation);
-            remember(&mut memory, action, observation);
-        }
-        total
-    };
-    (0..runs).into_par_iter().map(run).collect::<Vec<_>>().iter().sum::<f64>() / runs as f64
+    let rollouts = Rollouts { world: truth, steps: steps_that_matter(truth.discount()), runs, seed: 0 };
+    rollouts.of(memory, |memory, _| act(memory), |memory, _, action, seen| remember(memory, action, seen)).mean
 }
 
 /// A random action, with a chance that falls from 1 to a floor over the first part of a run.

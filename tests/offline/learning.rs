@@ -55,6 +55,32 @@ fn smoothed_learns_tiger_knowing_nothing() {
 }
 
 #[test]
+fn smoothed_learns_to_listen_though_the_oracle_always_tells() {
+    let trial = blank("tiger", 1_000);
+    for seed in 0..3 {
+        let score =
+            score(&trial, &run(&trial, Settings { query_rule: QueryRule::Always, seed, ..Settings::default() }));
+        assert!(score > 0.85, "seed {seed}: {score}");
+    }
+}
+
+#[test]
+fn smoothed_tells_apart_cells_that_look_alike() {
+    let trial = blank("cheese", 1_000);
+    let run = run(&trial, Settings { budget: Some(60), ..Settings::default() });
+    assert!(run.posterior.weakened);
+    let score = score(&trial, &run);
+    assert!(score > 0.9, "{score}");
+}
+
+#[test]
+fn half_a_small_budget_is_spent_ahead_of_its_pace_while_mirror_images_tie() {
+    let queries = |seed| run(&tiger(20), Settings { budget: Some(4), seed, ..Settings::default() }).queries();
+    let spent: Vec<u64> = (0..8).map(queries).collect();
+    assert!(spent.iter().all(|&queries| queries <= 2) && spent.iter().sum::<u64>() >= 10, "{spent:?}");
+}
+
+#[test]
 fn classic_learns_tiger_under_every_action_rule() {
     for action_rule in [ActionRule::Sample, ActionRule::Highest, ActionRule::Boltzmann] {
         let run = run(&tiger(600), Settings { action_rule, ..classic() });

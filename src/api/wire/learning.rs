@@ -21,6 +21,9 @@ pub struct Posterior {
     /// The steps that it reflects.
     pub steps: i64,
     pub dirichlets: Vec<DirichletEstimate>,
+    /// Whether the data showed rows to have far fewer outcomes than flat counts allow. If so, `mean`,
+    /// `low` and `high` take each flat Dirichlet of three or more outcomes to be worth one step in all.
+    pub prior_weakened: bool,
     pub changes: Vec<WorldChange>,
 }
 
@@ -90,7 +93,12 @@ impl Posterior {
                 }
             }
         }
-        Self { steps: learned.steps as i64, dirichlets, changes: changes(prior, &learned.posterior.changes) }
+        Self {
+            steps: learned.steps as i64,
+            dirichlets,
+            prior_weakened: learned.posterior.weakened,
+            changes: changes(prior, &learned.posterior.changes),
+        }
     }
 }
 

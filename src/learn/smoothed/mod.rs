@@ -10,6 +10,7 @@ mod rivals;
 mod smoother;
 #[cfg(test)]
 mod tests;
+mod vagueness;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,7 @@ use self::chain::{Chain, Target};
 pub use self::drift::Change;
 use self::rivals::Rivals;
 pub use self::smoother::Smoother;
+use self::vagueness::Vagueness;
 use super::history::{History, News};
 use super::log::LogError;
 use super::posterior::{Moments, Posterior};
@@ -40,6 +42,8 @@ const CATCH_UP_ROUNDS: f64 = 24.0;
 const REVISITS: usize = 10;
 /// Paths averaged in old stretches. Their counts stand for a long time, so noise in them would too.
 const OLD_PATHS: usize = 4;
+/// Paths averaged to see which steps the answers have confirmed.
+const ANSWERED_PATHS: usize = 3;
 /// A rival mode with this much of the leading one's mass widens the intervals.
 const NOTABLE_MODE: f64 = 0.05;
 
@@ -48,6 +52,7 @@ pub struct Smoothed {
     rivals: Rivals,
     /// The chain that heeds the old counts too.
     whole: Option<Chain>,
+    vagueness: Vagueness,
     pub changes: Vec<Change>,
     /// The mean counts of the best chain's last run.
     pub counts: Vec<f64>,
@@ -68,6 +73,11 @@ fn sweeps(target: &Target, history: &History, (nanoseconds, least, most): (usize
     (nanoseconds * history.window / target.sweep_cost()).clamp(least, most)
 }
 
+/// Makes counts that rest on the prior counts `used` rest on those `given`.
+fn restate(counts: &mut [f64], used: &[f64], given: &[f64]) {
+    counts.iter_mut().zip(used.iter().zip(given)).for_each(|(count, (used, given))| *count += given - used);
+}
+
 impl Smoothed {
     /// Brings the chains up to date with a history. Returns whether earlier draws no longer hold.
     pub fn update(
@@ -81,12 +91,13 @@ impl Smoothed {
         if !news.any && !self.rivals.is_empty() {
             return Ok(false);
         }
-        let prior = source.prior;
+        let mut upset = self.judge_prior(source.prior, decay, history) || news.reconsidered;
+        let prior = self.vagueness.in_force(source.prior);
         if news.reconsidered {
             self.reopen_changes(history);
         }
         let share = news.size as f64 / (history.recent_size() + history.old_size()).max(1_000) as f64;
-        let mut upset = news.reconsidered;
+
         // Deep in a long backlog, the rivals' window would be gone before anyone drew from it.
         let passing =
             history.old_size() > 2 * history.window && source.head - history.cursor > 2 * history.window as u64;
@@ -99,6 +110,17 @@ impl Smoothed {
         }
         self.allowance = history.take_turns(self.allowance + REVISITS * news.size);
         self.count_old(history, source, decay, rng)?;
+        if passing {
+            self.vagueness.suspend();
+        } else if let Some(other) = self.vagueness.alternative(source.prior) {
+            let target = target(other, decay, history, &self.changes);
+            self.vagueness.prepare(
+                &target,
+                self.rivals.leader(),
+                rounds * sweeps(&target, history, ROUND) / 2 + 1,
+                rng,
+            );
+        }
         let target = whole_target(prior, decay, history, &self.changes);
         if history.frontier() > 0 {
             let whole = self.whole.get_or_insert_with(|| self.rivals.leader().clone());
@@ -106,12 +128,41 @@ impl Smoothed {
         } else {
             self.counts = self.rivals.leader().clone().run(&target, 2, rng).counts();
         }
+        restate(&mut self.counts, prior.counts(), source.prior.counts());
         Ok(upset)
+    }
+
+    /// Returns whether another form of the prior has come into force.
+    fn judge_prior(&mut self, given: &Prior, decay: Option<f64>, history: &mut History) -> bool {
+        if self.rivals.is_empty() {
+            return false;
+        }
+        let verdict = self.vagueness.judge(&target(given, decay, history, &self.changes), self.rivals.leader());
+        let Some(chain) = verdict else { return false };
+        self.rivals.admit(chain);
+        history.mark_all_stale();
+        true
     }
 
     /// For each state, how much the answers suggest that it stands in for another.
     pub fn suspicion(&self) -> &[f32] {
         &self.rivals.suspicion
+    }
+
+    /// For each component: the answers that its use would have drawn at random, over the square of
+    /// one more than those it has. A model can be sure of a step that no answer has ever seen, since
+    /// renaming the state that it leads to would explain the percepts just as well.
+    pub fn reliance(&self, prior: &Prior, history: &History, rng: &mut Rng) -> Vec<f32> {
+        let (mut smoother, mut tally) =
+            (Smoother::new(prior, &self.best().mean, &self.changes), Tally::new(prior, None));
+        let mut answers = 0;
+        for stretch in history.recent_and_witnesses().into_iter().filter(|stretch| !stretch.evidence.is_empty()) {
+            smoother.count_answered(stretch, ANSWERED_PATHS, &mut tally, rng);
+            answers += stretch.own_evidence().count();
+        }
+        let rate = (answers + 1) as f64 / (history.recent_size() + history.old_size() + 1) as f64;
+        let uses = self.counts.iter().zip(prior.counts()).map(|(count, given)| (count - given).max(0.0));
+        uses.zip(tally.counts).map(|(uses, confirmed)| (rate * uses / (1.0 + confirmed).powi(2)) as f32).collect()
     }
 
     fn best(&self) -> &Chain {
@@ -179,7 +230,7 @@ impl Smoothed {
         draws: usize,
         rng: &mut Rng,
     ) -> Vec<Vec<f64>> {
-        let target = whole_target(prior, decay, history, &self.changes);
+        let target = whole_target(self.vagueness.in_force(prior), decay, history, &self.changes);
         let apart = sweeps(&target, history, ROUND).div_ceil(8);
         let draw = |_| match &mut self.whole {
             None => self.rivals.draw(&target, apart, rng),
@@ -192,7 +243,8 @@ impl Smoothed {
     }
 
     /// The posterior's mean in its leading mode, with intervals that take in any notable rival.
-    pub fn survey(mut self, prior: &Prior, decay: Option<f64>, history: &History, rng: &mut Rng) -> Posterior {
+    pub fn survey(mut self, given: &Prior, decay: Option<f64>, history: &History, rng: &mut Rng) -> Posterior {
+        let prior = self.vagueness.in_force(given);
         let recent = target(prior, decay, history, &self.changes);
         let sweeps = sweeps(&recent, history, SURVEY);
         let mut modes = self.rivals.modes(&recent, sweeps, rng);
@@ -210,7 +262,10 @@ impl Smoothed {
         for rival in modes[1..].iter().filter(|mode| mode.weight > NOTABLE_MODE) {
             posterior.widen(&Posterior::of_mixture(prior, &rival.moments));
         }
-        posterior.changes = self.changes.clone();
-        posterior
+        for ((estimate, used), given) in posterior.dirichlets.iter_mut().zip(prior.dirichlets()).zip(given.dirichlets())
+        {
+            restate(&mut estimate.counts, &used.counts, &given.counts);
+        }
+        Posterior { changes: self.changes, weakened: self.vagueness.weakened, ..posterior }
     }
 }

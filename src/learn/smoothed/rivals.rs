@@ -45,6 +45,11 @@ impl Rivals {
         self.chains.is_empty()
     }
 
+    /// Lets a chain take the last place.
+    pub fn admit(&mut self, chain: Chain) {
+        self.chains[CHAINS - 1] = Chain { age: 0, ..chain };
+    }
+
     /// Gives each chain some sweeps. Returns whether the lead passed to another mode.
     pub fn compete(&mut self, target: &Target, sweeps: usize, rng: &mut Rng) -> bool {
         if self.chains.is_empty() {

@@ -44,12 +44,17 @@ impl<'a> Smoother<'a> {
     /// Adds the mean counts of `draws` sampled paths through each stretch.
     pub fn count(&mut self, stretches: &[&Stretch], draws: usize, tally: &mut Tally, rng: &mut Rng) {
         for stretch in stretches {
-            self.filter(stretch, true);
-            self.changes[self.unpassed..].iter().flat_map(|change| &change.dirichlets).for_each(|&d| tally.forget(d));
+            self.filter_into(stretch, tally);
             for _ in 0..draws {
                 self.sample(stretch, Some((tally, 1.0 / draws as f64)), rng);
             }
         }
+    }
+
+    /// Filters a stretch, and closes the tally to the Dirichlets that have changed since.
+    fn filter_into(&mut self, stretch: &Stretch, tally: &mut Tally) {
+        self.filter(stretch, true);
+        self.changes[self.unpassed..].iter().flat_map(|change| &change.dirichlets).for_each(|&d| tally.forget(d));
     }
 
     /// Filters a stretch, with or without its answers, and returns its log-likelihood.
@@ -133,6 +138,22 @@ impl<'a> Smoother<'a> {
             count(self.prior.cell(RowKey::Start, state.0), rng);
         }
         (self.path, self.chooser) = (path, chooser);
+    }
+
+    /// Adds the mean counts of only those steps that arrive in an answered state.
+    pub fn count_answered(&mut self, stretch: &Stretch, draws: usize, tally: &mut Tally, rng: &mut Rng) {
+        self.filter_into(stretch, tally);
+        let mut chooser = Chooser::default();
+        for _ in 0..draws {
+            self.sample(stretch, None, rng);
+            for &(position, _) in stretch.own_evidence().filter(|known| known.0 > 0) {
+                let (step, from, into) = (&stretch.moves[position - 1], self.path[position - 1], self.path[position]);
+                let moved = self.prior.cell(RowKey::Transition(step.action, from), into.0);
+                for cell in moved.into_iter().chain(self.observation_cell(step, into, &mut chooser, rng)) {
+                    tally.share(cell, 1.0 / draws as f64, &self.theta);
+                }
+            }
+        }
     }
 
     /// Adds the expected number of times that each cell came about in the stretch last filtered,

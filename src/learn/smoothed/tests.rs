@@ -11,25 +11,39 @@ use crate::learn::source::Source;
 use crate::learn::*;
 use crate::pomdp::{Action, Draft, Model, Observation, Rewards, Space, Spaces, State, Table};
 
+/// A model with one action, in which the state stays and is seen.
+fn still(states: u32) -> Model {
+    let spaces = Spaces {
+        states: Space::counted(states as usize).unwrap(),
+        actions: Space::counted(1).unwrap(),
+        observations: Space::counted(states as usize).unwrap(),
+    };
+    let table = Table::from_rows((0..states).map(|state| [(state, 1.0)]));
+    let (transitions, observations, rewards) = (table.clone(), table, Rewards::default());
+    let start = vec![1.0 / f64::from(states); states as usize];
+    Draft { spaces, discount: 0.9, start, transitions, observations, rewards }.check().unwrap()
+}
+
+fn unnamed(counts: impl Into<Vec<f64>>) -> Dirichlet {
+    Dirichlet { name: String::new(), counts: counts.into(), components: Vec::new() }
+}
+
+/// Five states, with a flat Dirichlet for each row: first the transitions, then the observations.
+fn blank() -> Prior {
+    let keys = [RowKey::Transition, RowKey::Observation].into_iter();
+    let keys = keys.flat_map(|kind| (0..5).map(move |state| kind(Action(0), State(state))));
+    let rows = keys.enumerate().map(|(at, key)| Row { key, factors: vec![at], outcomes: (0..5).collect() });
+    Prior::new(&still(5), vec![unnamed([1.0; 5]); 10], rows.collect())
+}
+
 /// Two states, one action and two observations. Dirichlets 0 and 1 are each state's (stay, switch),
 /// and Dirichlet 2 is the sensor's (right, wrong) in both.
 fn switch(counts: [[f64; 2]; 3]) -> Prior {
-    let spaces = Spaces {
-        states: Space::counted(2).unwrap(),
-        actions: Space::counted(1).unwrap(),
-        observations: Space::counted(2).unwrap(),
-    };
-    let table = Table::from_rows([[(0, 1.0)], [(1, 1.0)]]);
-    let (transitions, observations, rewards) = (table.clone(), table, Rewards::default());
-    let model =
-        Draft { spaces, discount: 0.9, start: vec![0.5, 0.5], transitions, observations, rewards }.check().unwrap();
-    let dirichlets =
-        counts.map(|counts| Dirichlet { name: String::new(), counts: counts.into(), components: Vec::new() });
     let rows = (0..2).flat_map(|s| {
         [(RowKey::Transition(Action(0), State(s)), s as usize), (RowKey::Observation(Action(0), State(s)), 2)]
             .map(|(key, factor)| Row { key, factors: vec![factor], outcomes: vec![s, 1 - s] })
     });
-    Prior::new(&model, dirichlets.into(), rows.collect())
+    Prior::new(&still(2), counts.map(unnamed).into(), rows.collect())
 }
 
 fn push(log: &mut MemoryLog, episode: EpisodeKey, step: u32, fact: Fact) {
@@ -147,4 +161,45 @@ fn intervals_cover_truths_on_histories_far_longer_than_the_window() {
     let (covered, changes) = coverage(50, 1, 10_000, 0.04, 1_024);
     assert!((0.90..=0.99).contains(&covered), "{covered}");
     assert_eq!(changes, 0);
+}
+
+#[test]
+fn a_flat_prior_stands_and_is_calibrated_where_the_truth_is_drawn_from_it() {
+    const TRUTHS: u64 = 30;
+    let (prior, mut covered) = (blank(), 0);
+    for seed in 0..TRUTHS {
+        let rng = &mut stream(seed, Purpose::World, [0, 0]);
+        let theta = draw(&prior, prior.counts(), rng);
+        let found = posterior(&prior, &play(&prior.model(&theta), 20, 50, 0.2, rng), 2_048, rng);
+        assert!(!found.weakened, "seed {seed}");
+        let intervals = found.dirichlets.iter().flat_map(|estimate| estimate.low.iter().zip(&estimate.high));
+        covered += intervals.zip(&theta).filter(|((low, high), truth)| (*low..=*high).contains(truth)).count();
+    }
+    let covered = covered as f64 / (TRUTHS as usize * prior.counts().len()) as f64;
+    assert!((0.90..=0.99).contains(&covered), "{covered}");
+}
+
+#[test]
+fn a_flat_prior_is_weakened_only_while_data_with_few_outcomes_count() {
+    let (prior, rng) = (blank(), &mut stream(0, Purpose::World, [0, 0]));
+    // Each state leads to the next, and shows itself.
+    let certain = |outcome| (0..5).map(move |component| f64::from(component == outcome % 5));
+    let ring = prior.model(&(1..6).chain(0..5).flat_map(certain).collect::<Vec<_>>());
+    let mut log = play(&ring, 40, 20, 0.1, rng);
+    let found = posterior(&prior, &log, 2_048, rng);
+    assert!(found.weakened);
+    let first = &found.dirichlets[0];
+    assert!(first.mean[1] > 0.985, "{:?}", first.mean);
+    assert!(
+        (first.counts.iter().sum::<f64>() - 5.0 - first.evidence).abs() < 1e-6,
+        "counts rest on the prior as given"
+    );
+
+    let entries = log.entries(1..=log.head()).unwrap();
+    for entry in entries.iter().filter(|entry| matches!(entry.fact, Fact::Start { .. })) {
+        push(&mut log, entry.episode, 0, Fact::Learn(false));
+    }
+    let episode = start(&mut log);
+    push(&mut log, episode, 0, Fact::Step { action: Action(0), percept: Percept::Seen(Observation(0)) });
+    assert!(!posterior(&prior, &log, 2_048, rng).weakened);
 }

@@ -1,9 +1,11 @@
 //! The rules that decide when the oracle is asked.
 
-use std::fmt;
+mod interest;
+mod reason;
 
-use super::log::Answer;
-use super::opinion::{Opinions, entropy};
+pub use self::interest::{Backing, Step};
+pub use self::reason::Reason;
+use super::opinion::Opinions;
 use super::regret::Regret;
 use super::settings::{QueryRule, Settings};
 
@@ -18,71 +20,18 @@ const BELIEF_SPREAD: f64 = 0.03;
 /// For `lost`: the last answer is lost when no state is this likely.
 const STILL_KNOWN: f32 = 0.8;
 
-/// Why the oracle is asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    Always,
-    ActionsDiffer,
-    ValuesDiffer,
-    BeliefsDiffer,
-    Lost,
-    UnnamedState,
-    MistakenState,
-    WorldChanged,
-    Audit,
-}
-
-const REASONS: [(Reason, &str, &str); 9] = [
-    (Reason::Always, "always", "This experiment asks at every step."),
-    (Reason::ActionsDiffer, "actions_differ", "The candidate models disagree about what to do here."),
-    (Reason::ValuesDiffer, "values_differ", "The candidate models disagree about how good this situation is."),
-    (
-        Reason::BeliefsDiffer,
-        "beliefs_differ",
-        "The candidate models disagree about the state; the answer tells them apart.",
-    ),
-    (Reason::Lost, "lost", "The state is uncertain; the answer also explains the steps around it."),
-    (Reason::UnnamedState, "unnamed_state", "This may be a state that no answer has named yet."),
-    (
-        Reason::MistakenState,
-        "mistaken_state",
-        "Earlier answers suggest that the models take another state for this one.",
-    ),
-    (Reason::WorldChanged, "world_changed", "The world seems to have changed; the answer helps to learn it again."),
-    (Reason::Audit, "audit", "A spot check, in case the candidate models agree on something wrong."),
-];
-
-impl Reason {
-    pub fn code(self) -> &'static str {
-        REASONS[self as usize].1
-    }
-
-    pub fn from_code(code: &str) -> Option<Self> {
-        REASONS.iter().find(|reason| reason.1 == code).map(|reason| reason.0)
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(REASONS[*self as usize].2)
-    }
-}
-
 /// With no budget, the steps between queries when asking is quickest.
 const SHORTEST_GAP: f64 = 10.0;
 /// A budget is three quarters spent after this many steps, plus so many for each query in it.
 const BUDGET_SPAN: (f64, f64) = (300.0, 12.0);
 /// Brings a small budget's first query forward, since until then a model and its mirror image may tie.
 const FIRST_CREDIT: f64 = 0.5;
-/// How a step's interest weighs the doubt about the state, and the chance of a state that few
-/// answers have named, against a nat of disagreement. Disagreement alone is blind to what all
-/// candidates have wrong.
-const DOUBT: f64 = 0.1;
-const NOVELTY: f64 = 0.5;
-/// The same for a state that answers have shown the model to mistake.
-const SUSPICION: f64 = 1.0;
+/// The first answers, up to this share of a budget and this number, are asked ahead of the pace where
+/// the candidates' disagreement times the stakes passes `URGENT`. Until then the robot may act on a mirror image.
+const ADVANCE: (f64, f64) = (0.5, 4.0);
+const URGENT: f64 = 0.6;
 /// A step must be this many times as interesting as usual. The bar falls as unspent queries add up.
-const PICKINESS: f64 = 2.0;
+const PICKINESS: f64 = 4.0;
 /// How far each step moves what is usual.
 const USUAL_SHARE: f64 = 0.03;
 /// The steps over which an answer is reckoned to pay back.
@@ -99,9 +48,7 @@ const AFTERMATH: f64 = 1_000.0;
 /// All that a decision to ask rests on.
 pub struct Situation<'a> {
     pub settings: &'a Settings,
-    pub opinions: &'a Opinions<'a>,
-    /// For each state, how much the answers so far suggest that it stands in for another.
-    pub suspicion: &'a [f32],
+    pub step: Step<'a>,
     /// The experiment's steps and queries so far.
     pub steps: u64,
     pub spent: u64,
@@ -109,14 +56,12 @@ pub struct Situation<'a> {
     pub changed_at: Option<u64>,
     pub regret: Regret,
     pub price: f64,
-    pub reward_range: f64,
 }
 
 /// Decides on queries, and remembers what the usual step has to offer.
 #[derive(Default)]
 pub struct Asker {
-    /// How often answers have named each state.
-    pub named: Vec<f32>,
+    pub backing: Backing,
     /// The running mean of the steps' interest.
     usual: f64,
     /// The step count at the last query.
@@ -124,16 +69,8 @@ pub struct Asker {
 }
 
 impl Asker {
-    pub fn note(&mut self, answer: &Answer) {
-        for state in &answer.states {
-            if let Some(named) = self.named.get_mut(state.0 as usize) {
-                *named += 1.0 / answer.states.len() as f32;
-            }
-        }
-    }
-
     pub fn decide(&mut self, situation: &Situation) -> Option<Reason> {
-        let opinions = situation.opinions;
+        let opinions = situation.step.opinions;
         let surest = opinions.belief.iter().copied().fold(0.0, f32::max);
         match situation.settings.query_rule {
             QueryRule::Always => Some(Reason::Always),
@@ -142,7 +79,7 @@ impl Asker {
             _ if surest >= KNOWN => None,
             QueryRule::Actions => actions_differ(opinions).then_some(Reason::ActionsDiffer),
             QueryRule::Values => {
-                (value_spread(opinions) > VALUE_SPREAD * situation.reward_range).then_some(Reason::ValuesDiffer)
+                (value_spread(opinions) > VALUE_SPREAD * situation.step.reward_range).then_some(Reason::ValuesDiffer)
             }
             QueryRule::Beliefs => (opinions.disagreement() > BELIEF_SPREAD).then_some(Reason::BeliefsDiffer),
             QueryRule::Lost => (surest < STILL_KNOWN).then_some(Reason::Lost),
@@ -151,8 +88,7 @@ impl Asker {
 
     /// The `auto` rule: pick the more interesting steps at the pace allowed, if an answer is worth its price.
     fn weigh(&mut self, situation: &Situation) -> Option<Reason> {
-        let Situation { settings, opinions, suspicion, steps, spent, regret, price, changed_at, reward_range } =
-            *situation;
+        let Situation { settings, step, steps, spent, regret, price, changed_at } = *situation;
         let waited = steps.saturating_sub(*self.last.get_or_insert(if spent == 0 { 0 } else { steps })) as f64;
         let age = steps.saturating_sub(changed_at.unwrap_or(0)) as f64;
         let credit = match settings.budget {
@@ -162,32 +98,25 @@ impl Asker {
         };
         // A budget with no price is there to be used.
         let free = settings.budget.is_some() && settings.cost.is_none();
-        let audit = waited >= (AUDIT_GAP * age).max(SHORTEST_GAP) && price < DEAREST_AUDIT * reward_range;
-        let certain = opinions.belief.iter().filter(|&&p| p > 0.0).count() == 1;
+        let audit = waited >= (AUDIT_GAP * age).max(SHORTEST_GAP) && price < DEAREST_AUDIT * step.reward_range;
+        let certain = step.opinions.belief.iter().filter(|&&p| p > 0.0).count() == 1;
         if certain || !(free || audit || regret.excess() > 0.0) {
             return None;
         }
 
-        let disagreement = opinions.disagreement();
-        let novelty: f32 = opinions.belief.iter().zip(&self.named).map(|(p, named)| p / (1.0 + named)).sum();
-        let suspicion: f32 = opinions.belief.iter().zip(suspicion).map(|(p, suspicion)| p * suspicion).sum();
-        let parts = [
-            (disagreement, Reason::BeliefsDiffer),
-            (DOUBT * entropy(&opinions.belief), Reason::Lost),
-            (NOVELTY * f64::from(novelty), Reason::UnnamedState),
-            (SUSPICION * f64::from(suspicion), Reason::MistakenState),
-        ];
-        let interest: f64 = parts.iter().map(|part| part.0).sum();
-        self.usual += (interest - self.usual) * if self.usual == 0.0 { 1.0 } else { USUAL_SHARE };
-        if credit <= 0.0 || interest < self.usual * PICKINESS / (1.0 + credit) {
+        let interest = step.interest(&self.backing);
+        self.usual += (interest.total - self.usual) * if self.usual == 0.0 { 1.0 } else { USUAL_SHARE };
+        let advance = settings.budget.map_or(ADVANCE.1, |budget| (ADVANCE.0 * budget as f64).min(ADVANCE.1));
+        let urgent = (spent as f64) < advance && interest.stakes * interest.disagreement > URGENT;
+        if !urgent && (credit <= 0.0 || interest.total < self.usual * PICKINESS / (1.0 + credit)) {
             return None;
         }
 
         let answers = (spent as f64).min(age / SHORTEST_GAP);
-        let worth = regret.excess() * PAYBACK_STEPS * disagreement / (1.0 + answers / FIRST_ANSWERS);
+        let worth = regret.excess() * PAYBACK_STEPS * interest.disagreement / (1.0 + answers / FIRST_ANSWERS);
         let reason = match free || worth > price {
             true if changed_at.is_some() && age < AFTERMATH => Reason::WorldChanged,
-            true => parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?.1,
+            true => interest.reason,
             false => audit.then_some(Reason::Audit)?,
         };
         self.last = Some(steps);

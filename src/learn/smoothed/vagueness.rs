@@ -1,0 +1,70 @@
+//! Finding out whether a prior that says "nothing is known" says too much.
+//!
+//! A count of 1 for each of many outcomes claims that all of them happen now and then. Real rows
+//! have few outcomes, and under such a prior a model that merges states is likelier than the true
+//! one. So the prior as given and its [weakened](Prior::weakened) form each forecast the data that
+//! they have not seen yet, and the weakened one takes over once it has done decisively better.
+
+use serde::{Deserialize, Serialize};
+
+use super::chain::{Chain, Target};
+
+use crate::learn::prior::Prior;
+use crate::learn::random::Rng;
+
+/// The log odds at which the weakened prior takes over. It gives way again at even odds.
+const DECISIVE: f64 = 8.0;
+/// Bounds on the log odds, so that no early verdict is for ever.
+const ODDS: (f64, f64) = (-4.0, 60.0);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Vagueness {
+    /// Whether the weakened prior is in force.
+    pub weakened: bool,
+    /// For the weakened prior against the given one.
+    ln_odds: f64,
+    /// A chain under the prior that is not in force.
+    challenger: Option<Chain>,
+    /// The challenger's [lead](Vagueness::lead) on the data that both chains had seen.
+    known_lead: f64,
+}
+
+impl Vagueness {
+    pub fn in_force<'a>(&self, given: &'a Prior) -> &'a Prior {
+        given.weakened().filter(|_| self.weakened).unwrap_or(given)
+    }
+
+    /// The prior that is not in force, if there are two.
+    pub fn alternative<'a>(&self, given: &'a Prior) -> Option<&'a Prior> {
+        given.weakened().map(|weakened| if self.weakened { given } else { weakened })
+    }
+
+    /// Scores both forecasts of the new data. If the other prior takes over, returns its chain.
+    pub fn judge(&mut self, target: &Target, leader: &Chain) -> Option<Chain> {
+        let gain = self.lead(target, leader)? - self.known_lead;
+        self.ln_odds = (self.ln_odds + if self.weakened { -gain } else { gain }).clamp(ODDS.0, ODDS.1);
+        let weakened = self.ln_odds > if self.weakened { 0.0 } else { DECISIVE };
+        (std::mem::replace(&mut self.weakened, weakened) != weakened).then(|| self.challenger.take())?
+    }
+
+    /// Brings the challenger up to date, under the alternative prior's `target`. Where the leader
+    /// fits better it starts from there, so that the priors are compared, not the modes found.
+    pub fn prepare(&mut self, target: &Target, leader: &Chain, sweeps: usize, rng: &mut Rng) {
+        if self.lead(target, leader).is_none_or(|lead| lead < 0.0) {
+            self.challenger = Some(leader.clone());
+        }
+        self.challenger.iter_mut().for_each(|challenger| drop(challenger.run(target, sweeps, rng)));
+        self.known_lead = self.lead(target, leader).unwrap_or(0.0);
+    }
+
+    /// Makes no forecast of the next data.
+    pub fn suspend(&mut self) {
+        self.challenger = None;
+    }
+
+    /// How much likelier the data are under the challenger's mean than under the leader's, in nats.
+    fn lead(&self, target: &Target, leader: &Chain) -> Option<f64> {
+        let likelihood = |chain: &Chain| target.smoother(&chain.mean).likelihood(&target.judged);
+        Some(likelihood(self.challenger.as_ref()?) - likelihood(leader))
+    }
+}
