@@ -1,13 +1,12 @@
 //! The queries that each learner needs to reach a goal on eight tasks.
 //!
 //! Budgets are tried along a ladder by bisection. A budget reaches the goal if the seeds' mean
-//! score does, and none is below 0.5. `smoothed` must also earn as much while learning as `classic`
-//! did. Arguments name the tasks to run; the default is all.
+//! score does, and none is below 0.5. Arguments name the tasks to run; the default is all.
 
 use std::sync::Arc;
 
 use medusa::learn::{Method, QueryRule, Settings};
-use medusa::study::{Contender, Knowledge, Record, Trial, Yardstick, hide_numbers, worlds};
+use medusa::study::{Contender, Knowledge, Mean, Trial, Yardstick, hide_numbers, worlds};
 
 const LADDER: [u64; 19] =
     [0, 1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1_000, 2_000, 3_000, 5_000, 10_000, 20_000];
@@ -41,7 +40,13 @@ fn tasks() -> Vec<Task> {
 /// The settings from which `classic` gets its best. It is told the rate of a world that drifts.
 fn classic_forms(task: &Task) -> Vec<Settings> {
     let decay = task.trial.before.as_ref().map(|_| 0.998);
-    let forms = [(QueryRule::Always, 0.05), (QueryRule::Auto, 0.3), (QueryRule::Lost, 0.3)];
+    let forms = [
+        (QueryRule::Lost, 0.3),
+        (QueryRule::Always, 0.05),
+        (QueryRule::Auto, 0.3),
+        (QueryRule::Auto, 1.0),
+        (QueryRule::Beliefs, 0.1),
+    ];
     let form = |(query_rule, unanswered_rate)| Settings {
         method: Method::Classic,
         query_rule,
@@ -54,34 +59,26 @@ fn classic_forms(task: &Task) -> Vec<Settings> {
 
 struct Found {
     settings: Settings,
-    record: Record,
+    queries: f64,
     score: f64,
     /// The return while learning, net of the queries' cost.
-    learning: f64,
+    learning: Mean,
     reached: bool,
 }
 
 /// The least budget that reaches the goal under any of `forms`, or else the best try.
-fn search(
-    task: &Task,
-    yardstick: Yardstick,
-    forms: &[Settings],
-    least_learning: f64,
-    (seeds, runs): (u64, usize),
-) -> Found {
+fn search(task: &Task, yardstick: Yardstick, forms: &[Settings], (seeds, runs): (u64, usize)) -> Found {
     let attempt = |form: &Settings, rung: usize| {
         let settings = Settings { budget: Some(LADDER[rung]), ..form.clone() };
         let record = Contender::Medusa(settings.clone()).record(&task.trial, 0..seeds, runs, || {});
         let score_of = |earned| yardstick.score(earned).expect("learning brings something");
         let score = score_of(record.mean(|run| run.earned).mean);
-        let learning = record.learning_return(&task.trial, settings.query_cost(task.trial.prior.mean_model())).mean;
-        let reached = score >= task.goal
-            && learning >= least_learning
-            && record.0.iter().all(|run| score_of(run.earned) >= WORST_SCORE);
-        Found { settings, record, score, learning, reached }
+        let learning = record.learning_return(&task.trial, settings.query_cost(task.trial.prior.mean_model()));
+        let reached = score >= task.goal && record.0.iter().all(|run| score_of(run.earned) >= WORST_SCORE);
+        Found { settings, queries: record.queries().mean, score, learning, reached }
     };
     let merit = |found: &Found| {
-        if found.reached { 1.0 + 1.0 / (1.0 + found.record.queries().mean) } else { found.score.min(1.0) }
+        if found.reached { 1.0 + 1.0 / (1.0 + found.queries) } else { found.score.min(1.0) }
     };
     let mut best: Option<Found> = None;
     // Each form only has to be tried below the rung that an earlier one reached.
@@ -102,37 +99,40 @@ fn search(
     best.expect("something was tried")
 }
 
+fn show(task: &Task, Found { settings, queries, score, learning, reached }: &Found) {
+    let learner = match settings.method {
+        Method::Smoothed => "smoothed".into(),
+        Method::Classic => format!("classic, {:?}, λ {}", settings.query_rule, settings.unanswered_rate).to_lowercase(),
+    };
+    let (budget, missed) = (settings.budget.unwrap_or(0), if *reached { "" } else { " (missed)" });
+    println!(
+        "| {} | {} | {learner} | {budget} | {queries:.0} | {score:.2}{missed} | {:.2} ± {:.2} |",
+        task.name,
+        task.goal,
+        learning.mean,
+        learning.high - learning.mean
+    );
+}
+
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let mut ratios = Vec::new();
+    let (mut ln_ratios, mut gains) = (Vec::new(), Vec::new());
     println!("| Task | Goal | Learner | Budget | Queries | Score | Return while learning |\n|{}", " --- |".repeat(7));
     for task in tasks().iter().filter(|task| chosen.is_empty() || chosen.iter().any(|name| name == task.name)) {
         // Small worlds are quick, and noisy.
         let effort = match task.trial.truth.spaces().states.count() {
-            ..=2 => (8, 2_000),
-            3..=20 => (4, 1_500),
-            _ => (2, 800),
+            ..=2 => (20, 1_000),
+            3..=20 => (8, 600),
+            _ => (4, 600),
         };
         let yardstick = Yardstick::new(&task.trial, effort.1);
-        let classic = search(task, yardstick, &classic_forms(task), f64::NEG_INFINITY, effort);
-        let smoothed = search(task, yardstick, &[Settings::default()], classic.learning, effort);
-        let [smoothed, classic] = [smoothed, classic].map(|Found { settings, record, score, learning, reached }| {
-            let learner = match settings.method {
-                Method::Smoothed => "smoothed".into(),
-                Method::Classic => {
-                    format!("classic, {:?}, λ {}", settings.query_rule, settings.unanswered_rate).to_lowercase()
-                }
-            };
-            let (budget, queries) = (settings.budget.unwrap_or(0), record.queries().mean);
-            let missed = if reached { "" } else { " (missed)" };
-            println!(
-                "| {} | {} | {learner} | {budget} | {queries:.0} | {score:.2}{missed} | {learning:.2} |",
-                task.name, task.goal
-            );
-            queries.max(1.0)
-        });
-        ratios.push(classic / smoothed);
+        let forms = [vec![Settings::default()], classic_forms(task)];
+        let [smoothed, classic] = forms.map(|forms| search(task, yardstick, &forms, effort));
+        [&smoothed, &classic].into_iter().for_each(|found| show(task, found));
+        ln_ratios.push((classic.queries.max(1.0) / smoothed.queries.max(1.0)).ln());
+        gains.push((smoothed.learning.mean - classic.learning.mean) / (yardstick.best - yardstick.untaught));
     }
-    let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-    println!("\nclassic needs {mean:.1} times the queries, as a geometric mean.");
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    println!("\nclassic needs {:.1} times the queries, as a geometric mean.", mean(&ln_ratios).exp());
+    println!("While learning, smoothed earns more by {:.2} on the scale of the score: {gains:.2?}.", mean(&gains));
 }
