@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::evidence::{belief, by_name};
 use super::json::{Weights, each, member};
 use super::limits;
-use super::select::{ALL, Names, Outcome, Selection};
+use super::select::{ALL, Names, Outcome, Selection, selecting};
 use crate::pomdp::{
     Belief, Draft, Element, Fault, Faults, Model, RewardRule, Rewards, Space, Spaces, Table, sum_of_distribution,
 };
@@ -33,54 +33,28 @@ pub struct ModelSpec {
     pub rewards: Vec<ModelReward>,
 }
 
-/// Rows that have the same probabilities. An action or state that is left out, or is `*`, means all.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ModelRows {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    pub action: Option<Names>,
-    /// Several actions, in place of `action`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    pub actions: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    pub state: Option<Names>,
-    /// Several states, in place of `state`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    pub states: Option<Vec<String>>,
-    /// Each outcome's probability. `=` is the outcome named like the row's state, and the share
-    /// of `*` is spread evenly over the outcomes not named.
-    pub outcomes: Weights,
+selecting! {
+    /// Rows that have the same probabilities.
+    #[derive(Default)]
+    ModelRows {
+        /// Each outcome's probability. `=` is the outcome named like the row's state, and the share
+        /// of `*` is spread evenly over the outcomes not named.
+        pub outcomes: Weights,
+    }
 }
 
-/// The reward of each step that matches. A field that is left out, or is `*`, matches anything.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ModelReward {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    pub action: Option<Names>,
-    /// Several actions, in place of `action`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    pub actions: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    pub state: Option<Names>,
-    /// Several states, in place of `state`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(nullable = false)]
-    pub states: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    pub next_state: Option<Names>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, nullable = false)]
-    pub observation: Option<Names>,
-    pub reward: f64,
+selecting! {
+    /// The reward of each step that matches. A field that is left out, or is `*`, matches anything.
+    #[derive(Default)]
+    ModelReward {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schema(value_type = Option<String>, nullable = false)]
+        pub next_state: Option<Names>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[schema(value_type = Option<String>, nullable = false)]
+        pub observation: Option<Names>,
+        pub reward: f64,
+    }
 }
 
 impl ModelSpec {

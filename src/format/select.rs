@@ -51,6 +51,35 @@ impl<'de> Visitor<'de> for NamesVisitor {
     }
 }
 
+/// Declares a JSON entry that picks actions and states, with further fields.
+macro_rules! selecting {
+    ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            /// Left out, or `*`, for all.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(value_type = Option<String>, nullable = false)]
+            pub action: Option<Names>,
+            /// Several actions, in place of `action`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(nullable = false)]
+            pub actions: Option<Vec<String>>,
+            /// In rows of observations, the state arrived in. Left out, or `*`, for all.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(value_type = Option<String>, nullable = false)]
+            pub state: Option<Names>,
+            /// Several states, in place of `state`.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(nullable = false)]
+            pub states: Option<Vec<String>>,
+            $($fields)*
+        }
+    };
+}
+pub(super) use selecting;
+
 /// The members that an entry covers.
 #[derive(Clone, Debug)]
 pub(super) enum Selection<E> {

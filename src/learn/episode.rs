@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::candidate::{Candidate, Ensemble};
 use super::classic::Joint;
 use super::dynamics::{Fit, blank, condition, support};
-use super::layout::Block;
+use super::layout::{Block, LANES};
 use super::log::{Entry, Fact};
 use super::prior::Prior;
 use super::settings::{Method, Settings};
@@ -17,6 +17,9 @@ use crate::pomdp::{Action, Belief};
 /// The steps that a new candidate replays are between this and twice this. What came before is
 /// summed up in one belief.
 const REPLAYED: usize = 128;
+
+/// States less likely than this are left out when actions are valued. It is below one over the most states.
+const NEGLIGIBLE: f32 = 1e-7;
 
 /// Something that the model rules out. It is kept, and the belief is recovered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,11 +56,22 @@ pub struct View {
 impl View {
     /// The belief on which the candidate acts.
     pub fn belief(&self) -> Belief {
-        /// States less likely than this are left out.
-        const NEGLIGIBLE: f32 = 1e-6;
-        let belief = self.unaided.as_ref().unwrap_or(&self.informed);
-        let likely = Belief::from_weights(support(belief, NEGLIGIBLE));
-        likely.or_else(|| Belief::from_weights(support(belief, 0.0))).expect("a belief is never empty")
+        Belief::from_weights(support(self.acting(), NEGLIGIBLE)).expect("some state is likely")
+    }
+
+    /// What the candidate would do. `scratch` spares an allocation.
+    pub fn choice(&self, candidate: &Candidate, scratch: &mut Vec<(u32, f32)>) -> Action {
+        scratch.clear();
+        for (first, block) in (0..).step_by(LANES).zip(self.acting()) {
+            if block.iter().fold(false, |any, &p| any | (p > NEGLIGIBLE)) {
+                scratch.extend((first..).zip(*block).filter(|lane| lane.1 > NEGLIGIBLE));
+            }
+        }
+        candidate.policy.action_at(scratch)
+    }
+
+    fn acting(&self) -> &[Block] {
+        self.unaided.as_ref().unwrap_or(&self.informed)
     }
 }
 
@@ -236,7 +250,7 @@ impl Episode {
     /// Takes in the first answer about the present step, and returns whether it was impossible.
     fn take_answer(&mut self, context: Context, ensemble: &mut Ensemble) -> bool {
         let Some((_, evidence)) = self.evidence(context, self.step()) else { return false };
-        self.unanswered = ensemble.heaviest().map(|at| ensemble.members[at].policy.best(&self.views[at].belief()).0);
+        self.unanswered = ensemble.heaviest().map(|at| self.views[at].choice(&ensemble.members[at], &mut Vec::new()));
         if let (Some(joint), Some(last)) = (self.joint.take(), self.trail.taken.last()) {
             for (answer, sign) in [(None, -1.0), (Some(&evidence), 1.0)] {
                 let increment =

@@ -13,13 +13,14 @@ const NEGLIGIBLE_STATE: f32 = 1e-6;
 /// Candidates lighter than this share of the mean weight have no say in the action.
 const NEGLIGIBLE_WEIGHT: f64 = 0.02;
 
-/// One candidate's opinion. Each part is worked out only if a rule needs it.
+/// One candidate's opinion. Values are worked out only if a rule needs them.
 pub struct Opinion<'a> {
     pub weight: f64,
     pub candidate: &'a Candidate,
     view: &'a View,
     belief: OnceCell<Belief>,
-    best: OnceCell<(Action, f64)>,
+    /// Its policy's action.
+    pub choice: Action,
     values: OnceCell<Vec<f64>>,
 }
 
@@ -28,9 +29,9 @@ impl Opinion<'_> {
         self.belief.get_or_init(|| self.view.belief())
     }
 
-    /// Its policy's action and value.
-    pub fn best(&self) -> (Action, f64) {
-        *self.best.get_or_init(|| self.candidate.policy.best(self.belief()))
+    /// Its policy's value.
+    pub fn value(&self) -> f64 {
+        self.candidate.policy.best(self.belief()).1
     }
 
     /// Every action's value, by one-step lookahead.
@@ -44,8 +45,7 @@ impl Opinion<'_> {
     }
 
     pub fn best_among(&self, actions: &[Action]) -> Action {
-        let (best, _) = self.best();
-        if actions.contains(&best) { best } else { highest(actions, self.values()) }
+        if actions.contains(&self.choice) { self.choice } else { highest(actions, self.values()) }
     }
 }
 
@@ -75,13 +75,14 @@ pub struct Opinions<'a> {
 
 impl<'a> Opinions<'a> {
     pub fn new(ensemble: &'a Ensemble, views: &'a [View]) -> Self {
+        let mut scratch = Vec::with_capacity(64);
         let members = ensemble.weights().into_iter().zip(&ensemble.members).zip(views);
         let opinion = |((weight, candidate), view): ((f64, &'a Arc<Candidate>), &'a View)| Opinion {
             weight,
             candidate,
             view,
             belief: OnceCell::new(),
-            best: OnceCell::new(),
+            choice: view.choice(candidate, &mut scratch),
             values: OnceCell::new(),
         };
         let all: Vec<Opinion> = members.map(opinion).collect();

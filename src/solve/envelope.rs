@@ -81,9 +81,20 @@ impl Envelope {
 
     /// The best shown vector, if there is one.
     pub fn best(&self, belief: &Belief) -> Option<usize> {
-        let mut best = [Best::NONE];
-        let likely = |_| belief.entries().iter().filter(|e| e.1 > LEAST_PROBABILITY).map(|&(s, p)| (s.0, p as f32));
-        Search { blocks: &self.blocks, states: self.reference.len(), belief: likely, best: &mut best }.run();
+        self.best_at(belief.entries().iter().filter(|e| e.1 > LEAST_PROBABILITY).map(|&(s, p)| (s.0, p as f32)))
+    }
+
+    /// The same for states with weights on any scale.
+    pub fn best_at(&self, weights: impl Iterator<Item = (u32, f32)> + Clone) -> Option<usize> {
+        let (mut best, likely) = ([Best::NONE], |_| weights.clone());
+        Search {
+            blocks: &self.blocks,
+            states: self.reference.len(),
+            vectors: self.len,
+            belief: likely,
+            best: &mut best,
+        }
+        .run();
         (best[0] != Best::NONE).then_some(best[0].vector as usize)
     }
 
@@ -91,7 +102,7 @@ impl Envelope {
     pub fn best_of_each(&self, weights: &[(u32, f32)], offsets: &[usize], best: &mut Vec<Best>) {
         best.resize(offsets.len() - 1, Best::NONE);
         let belief = |number: usize| weights[offsets[number]..offsets[number + 1]].iter().copied();
-        Search { blocks: &self.blocks, states: self.reference.len(), belief, best }.run();
+        Search { blocks: &self.blocks, states: self.reference.len(), vectors: self.len, belief, best }.run();
     }
 
     pub fn reference(&self) -> &[f64] {

@@ -35,6 +35,11 @@ impl Policy {
         (self.graph.action(node), belief.dot(self.graph.vector(node)))
     }
 
+    /// The action alone, at a belief that is given as state numbers with weights on any scale.
+    pub fn action_at(&self, weights: &[(u32, f32)]) -> Action {
+        self.graph.action(self.envelope.best_at(weights.iter().copied()).unwrap_or(0))
+    }
+
     /// The node whose vector is highest at a belief.
     pub fn node(&self, belief: &Belief) -> usize {
         self.envelope.best(belief).unwrap_or(0)

@@ -5,6 +5,9 @@ use pulp::{Arch, Simd, WithSimd};
 /// Alpha vectors compared at once: eight AVX2 registers, which hides the latency of a multiply-add.
 pub const LANES: usize = 64;
 
+/// With no more vectors than this, a search reads one cache line for each state.
+const FEW: usize = 16;
+
 /// One state's entries of [`LANES`] alpha vectors.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
@@ -33,15 +36,11 @@ pub fn vectorized<T>(code: impl FnOnce() -> T) -> T {
 pub struct Search<'a, F> {
     pub blocks: &'a [Lanes],
     pub states: usize,
+    /// How many vectors there are. The lanes after them are hidden.
+    pub vectors: usize,
     /// The (state, weight) pairs of the belief with this number.
     pub belief: F,
     pub best: &'a mut [Best],
-}
-
-impl<F: Fn(usize) -> I, I: Iterator<Item = (u32, f32)>> Search<'_, F> {
-    pub fn run(self) {
-        Arch::new().dispatch(self);
-    }
 }
 
 impl<F: Fn(usize) -> I, I: Iterator<Item = (u32, f32)>> WithSimd for Search<'_, F> {
@@ -49,22 +48,35 @@ impl<F: Fn(usize) -> I, I: Iterator<Item = (u32, f32)>> WithSimd for Search<'_, 
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
+        if self.vectors <= FEW { self.within::<S, FEW>(simd) } else { self.within::<S, LANES>(simd) }
+    }
+}
+
+impl<F: Fn(usize) -> I, I: Iterator<Item = (u32, f32)>> Search<'_, F> {
+    pub fn run(self) {
+        Arch::new().dispatch(self);
+    }
+
+    /// Looks at the first `WIDTH` lanes of each block.
+    #[inline(always)]
+    fn within<S: Simd, const WIDTH: usize>(self, simd: S) {
         self.best.fill(Best::NONE);
         // With the block outermost, its rows stay in cache for all the beliefs.
         for (number, block) in self.blocks.chunks_exact(self.states + 1).enumerate() {
             for (belief, best) in self.best.iter_mut().enumerate() {
-                let mut scores = block[self.states];
-                let sums = S::as_mut_simd_f32s(&mut scores.0).0;
+                let mut scores: [f32; WIDTH] =
+                    *block[self.states].0.first_chunk().expect("it is no wider than a block");
+                let sums = S::as_mut_simd_f32s(&mut scores).0;
                 for (state, weight) in (self.belief)(belief) {
                     let (weight, row) = (simd.splat_f32s(weight), S::as_simd_f32s(&block[state as usize].0).0);
-                    for at in 0..LANES / S::F32_LANES {
+                    for at in 0..WIDTH / S::F32_LANES {
                         sums[at] = simd.mul_add_e_f32s(weight, row[at], sums[at]);
                     }
                 }
                 let score = simd.reduce_max_f32s(sums.iter().fold(sums[0], |a, &b| simd.max_f32s(a, b)));
                 if score > best.score {
                     let lanes =
-                        scores.0.iter().zip(0..).map(|(&other, lane)| if other == score { lane } else { u32::MAX });
+                        scores.iter().zip(0..).map(|(&other, lane)| if other == score { lane } else { u32::MAX });
                     *best = Best { score, vector: (number * LANES) as u32 + lanes.fold(LANES as u32 - 1, u32::min) };
                 }
             }
@@ -130,8 +142,9 @@ mod tests {
         let rng = &mut ChaCha8Rng::seed_from_u64(1);
         for _ in 0..100 {
             // Small whole numbers add exactly in any order, and tie often.
-            let (states, vectors) = (rng.random_range(1..20), LANES * rng.random_range(1..4));
-            let mut blocks = vec![Lanes([0.0; LANES]); vectors / LANES * (states + 1)];
+            let (states, vectors) =
+                (rng.random_range(1..20), [FEW, LANES, 2 * LANES, 3 * LANES][rng.random_range(0..4)]);
+            let mut blocks = vec![Lanes([0.0; LANES]); vectors.div_ceil(LANES) * (states + 1)];
             for (row, lanes) in blocks.iter_mut().enumerate() {
                 let is_bias = row % (states + 1) == states;
                 lanes.0.fill_with(|| {
@@ -157,6 +170,7 @@ mod tests {
                 let search = Search {
                     blocks: &blocks,
                     states,
+                    vectors,
                     belief: |at: usize| beliefs[at].iter().copied(),
                     best: &mut best,
                 };

@@ -60,10 +60,10 @@ impl Connection {
         let rows = async {
             Ok(match &mut self.link {
                 Link::Postgres(link) => {
-                    sql.for_postgres().fetch_all(&mut **link).await?.into_iter().map(Row::Postgres).collect()
+                    sql.for_postgres()?.fetch_all(&mut **link).await?.into_iter().map(Row::Postgres).collect()
                 }
                 Link::Sqlite(link) => {
-                    sql.for_sqlite().fetch_all(&mut **link).await?.into_iter().map(Row::Sqlite).collect()
+                    sql.for_sqlite()?.fetch_all(&mut **link).await?.into_iter().map(Row::Sqlite).collect()
                 }
             })
         };
@@ -74,8 +74,8 @@ impl Connection {
     pub async fn execute(&mut self, sql: Sql) -> Result<u64> {
         let changed = async {
             Ok(match &mut self.link {
-                Link::Postgres(link) => sql.for_postgres().execute(&mut **link).await?.rows_affected(),
-                Link::Sqlite(link) => sql.for_sqlite().execute(&mut **link).await?.rows_affected(),
+                Link::Postgres(link) => sql.for_postgres()?.execute(&mut **link).await?.rows_affected(),
+                Link::Sqlite(link) => sql.for_sqlite()?.execute(&mut **link).await?.rows_affected(),
             })
         };
         in_time(&mut self.busy, changed).await

@@ -4,14 +4,15 @@ use std::fmt::Write;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::postgres::PgRow;
+use sqlx::error::BoxDynError;
+use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{AssertSqlSafe, Database, Decode, Encode, Postgres, Row as _, Sqlite, Type};
+use sqlx::sqlite::{SqliteArguments, SqliteRow};
+use sqlx::{Arguments, AssertSqlSafe, Database, Decode, Encode, IntoArguments, Postgres, Row as _, Sqlite, Type};
 
 use super::{Id, Result};
 
-/// The most rows in one `VALUES` list. More would bloat the plans that Postgres keeps.
+/// The most rows in one list. More would bloat the statements that SQLite keeps.
 pub const MOST_ROWS: usize = 256;
 
 /// A parameter. Postgres needs to know the type of a null too.
@@ -52,18 +53,6 @@ values! {
     Vec<u8> => Bytes(|bytes| bytes),
 }
 
-impl Value {
-    fn null(&self) -> Self {
-        match self {
-            Self::Integer(_) => Self::Integer(None),
-            Self::Real(_) => Self::Real(None),
-            Self::Flag(_) => Self::Flag(None),
-            Self::Text(_) => Self::Text(None),
-            Self::Bytes(_) => Self::Bytes(None),
-        }
-    }
-}
-
 pub fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("stored types have string keys")
 }
@@ -72,12 +61,18 @@ pub fn json(value: &impl Serialize) -> String {
 /// can become SQL.
 pub struct Sql {
     text: String,
-    values: Vec<Value>,
+    parameters: Vec<Parameter>,
+}
+
+enum Parameter {
+    One(Value),
+    /// The values of a table, row by row, and its width.
+    Rows(Vec<Value>, usize),
 }
 
 impl Sql {
     pub fn new(text: &'static str) -> Self {
-        Self { text: text.into(), values: Vec::new() }
+        Self { text: text.into(), parameters: Vec::new() }
     }
 
     pub fn then(mut self, text: &'static str) -> Self {
@@ -87,23 +82,15 @@ impl Sql {
     }
 
     pub fn bind(mut self, value: impl Into<Value>) -> Self {
-        self.values.push(value.into());
+        self.parameters.push(Parameter::One(value.into()));
         self
     }
 
-    /// Adds `(VALUES …)` with at least one row and at most [`MOST_ROWS`].
-    ///
-    /// Rows of nulls pad the list to a power of two, so that few statements need preparing.
+    /// Adds a table of `column1`, `column2` and so on, with at least one row and at most [`MOST_ROWS`].
+    /// Rows of nulls may follow them.
     pub fn rows<const N: usize>(mut self, rows: impl IntoIterator<Item = [Value; N]>) -> Self {
-        let first = self.values.len();
-        self.values.extend(rows.into_iter().flatten());
-        let padded = ((self.values.len() - first) / N).next_power_of_two();
-        while self.values.len() < first + padded * N {
-            self.values.push(self.values[self.values.len() - N].null());
-        }
-        let row = format!("({})", ["?"; N].join(","));
-        write!(self.text, " (VALUES {})", vec![row.as_str(); padded].join(",")).expect("strings take any text");
-        self
+        self.parameters.push(Parameter::Rows(rows.into_iter().collect::<Vec<_>>().into_flattened(), N));
+        self.then("?")
     }
 
     /// Joins `log` by looking its rows up for each row so far. Left to itself, a planner that has
@@ -116,25 +103,67 @@ impl Sql {
         }
     }
 
-    pub fn for_postgres(self) -> Query<'static, Postgres, <Postgres as Database>::Arguments> {
-        let mut text = String::with_capacity(self.text.len() + 4 * self.values.len());
-        for (number, part) in self.text.split('?').enumerate() {
-            if number > 0 {
-                text.push('$');
-                text.push_str(itoa::Buffer::new().format(number));
+    /// Several rows go as one array for each column. Postgres would set up each cell of a `VALUES`
+    /// list as an expression of its own.
+    pub fn for_postgres(self) -> sqlx::Result<Query<'static, Postgres, PgArguments>> {
+        self.render(|parameter, text, arguments: &mut PgArguments| {
+            let (values, width, is_table) = match parameter {
+                Parameter::One(value) => (vec![value], 1, false),
+                Parameter::Rows(values, width) => (values, width, true),
+            };
+            let several = values.len() > width;
+            for column in 0..width {
+                let cells = values[column..].iter().step_by(width);
+                if several { add_array(arguments, cells) } else { add::<Postgres>(arguments, &values[column]) }?;
+                let (number, name) = (arguments.len(), column + 1);
+                let lead = if column == 0 { "(SELECT " } else { "," };
+                match (is_table, several) {
+                    (false, _) => write!(text, "${number}"),
+                    (true, false) => write!(text, "{lead}${number} column{name}"),
+                    (true, true) => write!(text, "{lead}unnest(${number}) column{name}"),
+                }?;
             }
-            text.push_str(part);
-        }
-        bound(text, self.values)
+            text.extend(is_table.then_some(')'));
+            Ok(())
+        })
     }
 
-    /// SQLite reads `$1` too, but takes quadratic time to bind a long list of those.
-    pub fn for_sqlite(self) -> Query<'static, Sqlite, <Sqlite as Database>::Arguments> {
-        bound(self.text, self.values)
+    /// Rows of nulls pad a table to a power of two, so that few statements need preparing.
+    pub fn for_sqlite(self) -> sqlx::Result<Query<'static, Sqlite, SqliteArguments>> {
+        self.render(|parameter, text, arguments| match parameter {
+            Parameter::One(value) => {
+                text.push('?');
+                add::<Sqlite>(arguments, &value)
+            }
+            Parameter::Rows(values, width) => {
+                let (row, rows) =
+                    (format!("({})", vec!["?"; width].join(",")), (values.len() / width).next_power_of_two());
+                write!(text, "(VALUES {})", vec![row.as_str(); rows].join(","))?;
+                let padded = values.iter().chain(std::iter::repeat(&Value::Integer(None))).take(rows * width);
+                padded.into_iter().try_for_each(|value| add::<Sqlite>(arguments, value))
+            }
+        })
+    }
+
+    fn render<D: Database<Arguments: IntoArguments<D>>>(
+        self,
+        mut place: impl FnMut(Parameter, &mut String, &mut D::Arguments) -> Bound,
+    ) -> sqlx::Result<Query<'static, D, D::Arguments>> {
+        let (mut text, mut arguments) = (String::with_capacity(2 * self.text.len()), D::Arguments::default());
+        let mut parameters = self.parameters.into_iter();
+        for part in self.text.split('?') {
+            text.push_str(part);
+            if let Some(parameter) = parameters.next() {
+                place(parameter, &mut text, &mut arguments).map_err(sqlx::Error::Encode)?;
+            }
+        }
+        Ok(sqlx::query_with(AssertSqlSafe(text), arguments))
     }
 }
 
-fn bound<D: Database>(text: String, values: Vec<Value>) -> Query<'static, D, D::Arguments>
+type Bound = std::result::Result<(), BoxDynError>;
+
+fn add<D: Database>(arguments: &mut D::Arguments, value: &Value) -> Bound
 where
     Option<i64>: Encode<'static, D> + Type<D>,
     Option<f64>: Encode<'static, D> + Type<D>,
@@ -142,13 +171,28 @@ where
     Option<String>: Encode<'static, D> + Type<D>,
     Option<Vec<u8>>: Encode<'static, D> + Type<D>,
 {
-    values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
-        Value::Integer(value) => query.bind(value),
-        Value::Real(value) => query.bind(value),
-        Value::Flag(value) => query.bind(value),
-        Value::Text(value) => query.bind(value),
-        Value::Bytes(value) => query.bind(value),
-    })
+    match value {
+        Value::Integer(value) => arguments.add(value),
+        Value::Real(value) => arguments.add(value),
+        Value::Flag(value) => arguments.add(value),
+        Value::Text(value) => arguments.add(value),
+        Value::Bytes(value) => arguments.add(value),
+    }
+}
+
+/// Adds values of one type as an array.
+fn add_array<'a>(arguments: &mut PgArguments, cells: impl Iterator<Item = &'a Value> + Clone) -> Bound {
+    macro_rules! by_type {
+        ($($variant:ident),*) => {
+            match cells.clone().next().ok_or("a column is empty")? {$(
+                Value::$variant(_) => {
+                    let inner = |cell: &'a Value| if let Value::$variant(value) = cell { value.as_ref() } else { None };
+                    arguments.add(cells.map(inner).collect::<Vec<_>>())
+                }
+            )*}
+        };
+    }
+    by_type!(Integer, Real, Flag, Text, Bytes)
 }
 
 pub enum Row {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::format::select::Names;
+use crate::format::select::{Names, selecting};
 use crate::learn::{Prior, Row};
 use crate::pomdp::{Action, Spaces};
 
@@ -61,45 +61,19 @@ pub struct DirichletSpec {
     pub rows: Option<Vec<PriorRows>>,
 }
 
-macro_rules! rows {
-    ($(#[$attribute:meta])* $name:ident { $($fields:tt)* }) => {
-        $(#[$attribute])*
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-        #[serde(deny_unknown_fields)]
-        pub struct $name {
-            pub table: PriorTable,
-            /// Left out, or `*`, for all.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            #[schema(value_type = Option<String>, nullable = false)]
-            pub action: Option<Names>,
-            /// Several actions, in place of `action`.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            #[schema(nullable = false)]
-            pub actions: Option<Vec<String>>,
-            /// For observations, the state arrived in. Left out, or `*`, for all.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            #[schema(value_type = Option<String>, nullable = false)]
-            pub state: Option<Names>,
-            /// Several states, in place of `state`.
-            #[serde(skip_serializing_if = "Option::is_none")]
-            #[schema(nullable = false)]
-            pub states: Option<Vec<String>>,
-            $($fields)*
-        }
-    };
-}
-
-rows! {
+selecting! {
     /// Rows that draw from one Dirichlet.
     PriorRows {
+        pub table: PriorTable,
         /// Where each component leads. One may repeat, and `=` is the outcome named like the row's state.
         pub outcomes: Vec<String>,
     }
 }
 
-rows! {
+selecting! {
     /// Rows that draw one component from each of several Dirichlets.
     ProductRows {
+        pub table: PriorTable,
         /// The Dirichlets' names. One may repeat, for sensors of the same make.
         pub factors: Vec<String>,
         /// Where each combination of components leads, with the last factor's varying fastest.

@@ -5,7 +5,7 @@ mod reason;
 
 pub use self::interest::{Backing, Step};
 pub use self::reason::Reason;
-use super::opinion::Opinions;
+use super::opinion::{Opinion, Opinions};
 use super::regret::Regret;
 use super::settings::{QueryRule, Settings};
 
@@ -131,14 +131,14 @@ fn allowance(budget: f64, steps: f64) -> f64 {
 }
 
 fn actions_differ(opinions: &Opinions) -> bool {
-    let mut actions: Vec<_> = opinions.all.iter().map(|opinion| opinion.best().0).collect();
+    let mut actions: Vec<_> = opinions.all.iter().map(|opinion| opinion.choice).collect();
     actions.sort_unstable();
     let majority = actions.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0);
     (actions.len() - majority) as f64 >= DISSENT * actions.len() as f64
 }
 
 fn value_spread(opinions: &Opinions) -> f64 {
-    let (values, count) = (opinions.all.iter().map(|opinion| opinion.best().1), opinions.all.len() as f64);
+    let (values, count) = (opinions.all.iter().map(Opinion::value), opinions.all.len() as f64);
     let mean = values.clone().sum::<f64>() / count;
     (values.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()
 }
