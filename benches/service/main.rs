@@ -18,6 +18,8 @@ use controller::{Times, drive};
 use harness::{Client, Server};
 
 const RUN: Duration = Duration::from_secs(4);
+/// Disks and neighbours make both the floors and the service vary, so each is measured this often, in turns.
+const ROUNDS: usize = 5;
 const CONTROLLERS: usize = 64;
 type Section = fn();
 const SECTIONS: [(&str, Section); 5] = [
@@ -51,47 +53,64 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), started.elapsed())
 }
 
+/// Prints the round whose ratio to its floor is the median, and the range of the ratios.
+fn in_rounds(round: impl Fn() -> (f64, String)) {
+    let mut rounds: Vec<_> = (0..ROUNDS).map(|_| round()).collect();
+    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    println!("{}; ratios from {:.2} to {:.2}", rounds[ROUNDS / 2].1, rounds[0].0, rounds[ROUNDS - 1].0);
+}
+
 fn latency() {
     for world in ["tiger", "hallway", "hide"] {
-        let server = Server::new();
-        let (request, insert) = (floor::empty_request(&server), floor::insert(&server.database));
-        let (experiment, to_first_advice) = timed(|| {
-            let experiment = experiment(&server, world);
-            experiment.start(json!({}));
-            experiment
-        });
-        let steps = drive(std::slice::from_ref(&experiment), world, RUN);
-        let (floor, median, p99) = (request + insert, steps.quantile(0.5), steps.quantile(0.99));
-        println!(
-            "{world:8} floor {floor:.2?} ({request:.2?} + {insert:.2?}); median {median:.2?} ({:.2} floors); \
-             p99 {p99:.2?} ({:.1} floors); {} steps beside {} jobs; creation to first advice {to_first_advice:.2?}",
-            median.div_duration_f64(floor),
-            p99.div_duration_f64(floor),
-            steps.count(),
-            server.metric("medusa_job_seconds_count"),
-        );
+        in_rounds(|| one_controller(world));
     }
+}
+
+fn one_controller(world: &str) -> (f64, String) {
+    let server = Server::new();
+    let (request, insert) = (floor::empty_request(&server), floor::insert(&server.database));
+    let (experiment, to_first_advice) = timed(|| {
+        let experiment = experiment(&server, world);
+        experiment.start(json!({}));
+        experiment
+    });
+    let steps = drive(std::slice::from_ref(&experiment), world, RUN);
+    let (floor, median, p99) = (request + insert, steps.quantile(0.5), steps.quantile(0.99));
+    let ratio = median.div_duration_f64(floor);
+    let line = format!(
+        "{world:8} floor {floor:.2?} ({request:.2?} + {insert:.2?}); median {median:.2?} ({ratio:.2} floors); \
+         p99 {p99:.2?} ({:.1} floors); {} steps beside {} jobs; creation to first advice {to_first_advice:.2?}",
+        p99.div_duration_f64(floor),
+        steps.count(),
+        server.metric("medusa_job_seconds_count"),
+    );
+    (ratio, line)
 }
 
 fn throughput() {
     for experiments in [1, CONTROLLERS] {
-        let server = Server::new();
-        let inserts = floor::inserts_a_second(&server.database, CONTROLLERS);
-        let made: Vec<Client> = (0..experiments).map(|_| experiment(&server, "tiger")).collect();
-        made.iter().for_each(|experiment| drop(experiment.start(json!({}))));
-        let steps: Times = drive(&made.iter().cycle().take(CONTROLLERS).cloned().collect::<Vec<_>>(), "tiger", RUN);
-        let rate = steps.count() as f64 / RUN.as_secs_f64();
-        let lag: i64 = made.iter().filter_map(|experiment| experiment.get("/progress")["lag"].as_i64()).sum();
-        println!(
-            "{CONTROLLERS} controllers in {experiments:2} experiments: {rate:.0} steps/s; pgbench {inserts:.0} inserts/s ({:.2} times); \
-             median {:.1?}; p99 {:.2?}; {} jobs; {lag} of {} steps yet to be learned from",
-            rate / inserts,
-            steps.quantile(0.5),
-            steps.quantile(0.99),
-            server.metric("medusa_job_seconds_count"),
-            steps.count(),
-        );
+        in_rounds(|| many_controllers(experiments));
     }
+}
+
+fn many_controllers(experiments: usize) -> (f64, String) {
+    let server = Server::new();
+    let inserts = floor::inserts_a_second(&server.database, CONTROLLERS);
+    let made: Vec<Client> = (0..experiments).map(|_| experiment(&server, "tiger")).collect();
+    made.iter().for_each(|experiment| drop(experiment.start(json!({}))));
+    let steps: Times = drive(&made.iter().cycle().take(CONTROLLERS).cloned().collect::<Vec<_>>(), "tiger", RUN);
+    let rate = steps.count() as f64 / RUN.as_secs_f64();
+    let lag: i64 = made.iter().filter_map(|experiment| experiment.get("/progress")["lag"].as_i64()).sum();
+    let line = format!(
+        "{CONTROLLERS} controllers in {experiments:2} experiments: {rate:.0} steps/s; pgbench {inserts:.0} inserts/s ({:.2} times); \
+         median {:.1?}; p99 {:.2?}; {} jobs; {lag} of {} steps yet to be learned from",
+        rate / inserts,
+        steps.quantile(0.5),
+        steps.quantile(0.99),
+        server.metric("medusa_job_seconds_count"),
+        steps.count(),
+    );
+    (rate / inserts, line)
 }
 
 fn idle() {
@@ -99,11 +118,7 @@ fn idle() {
     /// Long enough for an experiment to count as idle.
     const QUIET: Duration = Duration::from_secs(5);
     let server = Server::new();
-    // Two candidates make this quick. What an idle experiment may keep does not depend on their number.
-    let use_once = || {
-        let experiment = server.tiger(json!({"learner": {"candidates": 2, "planner": "qmdp"}}));
-        experiment.start(json!({})).post("/observations", harness::listen(0));
-    };
+    let use_once = || drop(experiment(&server, "tiger").start(json!({})).post("/observations", harness::listen(0)));
     let ((), took) = timed(|| {
         std::thread::scope(|scope| {
             (0..4).for_each(|_| drop(scope.spawn(|| (0..EXPERIMENTS / 4).for_each(|_| use_once()))))

@@ -69,7 +69,8 @@ impl Keys {
         if let Some((key, _)) = leased().get(&hash).filter(|(_, since)| is_current(since)) {
             return Ok(Some(key.clone()));
         }
-        let key = self.store.live_key(&hash).await?;
+        // Boxed, or every request would carry room for it.
+        let key = Box::pin(self.store.live_key(&hash)).await?;
         if let Some(key) = &key {
             let mut leased = leased();
             leased.retain(|_, (_, since)| is_current(since));

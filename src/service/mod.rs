@@ -102,9 +102,14 @@ impl Service {
 
     /// The experiment's model and prior, and the way to call on it.
     pub async fn experiment(&self, id: Id) -> Result<Arc<Experiment>> {
-        if let Some(experiment) = self.in_memory(id) {
-            return Ok(experiment);
+        match self.in_memory(id) {
+            Some(experiment) => Ok(experiment),
+            // Boxed, or every request would carry room for it.
+            None => Box::pin(self.load(id)).await,
         }
+    }
+
+    async fn load(&self, id: Id) -> Result<Arc<Experiment>> {
         let place = foldhash::fast::FixedState::default().hash_one(id) as usize % LOADING_PLACES;
         let _loading = self.0.loading[place].lock().await;
         if let Some(experiment) = self.in_memory(id) {

@@ -14,16 +14,16 @@ use super::{Id, Record, Result, Store, StoreError, columns};
 pub(super) async fn insert(connection: &mut Connection, batches: &[(Id, &[Record])]) -> Result<()> {
     let rows = batches.iter().flat_map(|&(id, records)| records.iter().map(move |record| columns::values(id, record)));
     let heads = batches.iter().map(|&(id, records)| [id.into(), (records[0].seq - 1).into()]);
-    // Checking the head as well leaves no gap in a log that a restore has made shorter.
+    // The row before must be there, or a log that a restore has made shorter would get a gap.
     let sql = Sql::new("INSERT INTO log SELECT * FROM")
         .rows(rows)
         .then("AS new WHERE column1 IS NOT NULL AND NOT EXISTS (SELECT 1 FROM")
         .rows(heads)
-        .then("AS seen WHERE seen.column1 IS NOT NULL AND (SELECT")
-        .then(if connection.is_postgres() { "pg_try_advisory_xact_lock(id) AND" } else { "" })
+        .then("AS seen WHERE seen.column2 > 0 AND (SELECT")
+        .then(if connection.is_postgres() { "pg_try_advisory_xact_lock(id)" } else { "TRUE" })
         .then(
-            "seen.column2 = COALESCE((SELECT seq FROM log WHERE experiment = id ORDER BY seq DESC LIMIT 1), 0)
-             FROM experiments WHERE id = seen.column1 AND deleted_at IS NULL) IS NOT TRUE)",
+            "FROM experiments, log WHERE id = seen.column1 AND deleted_at IS NULL
+             AND experiment = seen.column1 AND seq = seen.column2) IS NOT TRUE)",
         );
     if connection.execute(sql).await? == 0 { Err(StoreError::Conflict) } else { Ok(()) }
 }
