@@ -51,6 +51,8 @@ pub struct Job {
     /// The candidates drawn so far, which numbers the next.
     pub(super) drawn: u64,
     pub(super) replace_all: bool,
+    /// Whether more knowledge would hardly change the decisions.
+    pub(super) settled: bool,
 }
 
 /// What a [`Job`] gives back to its learner.
@@ -81,7 +83,8 @@ impl Job {
         let Snapshot { prior, settings, ensemble, head, .. } = &self.snapshot;
         let mut knowledge = self.snapshot.own_knowledge();
         let mut rng = stream(settings.seed, Purpose::Job, [self.drawn, knowledge.history.cursor]);
-        let update = knowledge.read_on(&self.snapshot.source(log), ensemble.weighted_dynamics(), &mut rng)?;
+        let update =
+            knowledge.read_on(&self.snapshot.source(log), ensemble.weighted_dynamics(), self.settled, &mut rng)?;
 
         let far_behind = head - knowledge.history.cursor > knowledge.history.window as u64;
         let complete =
@@ -149,7 +152,7 @@ impl Survey {
         // The candidates speak only for the first portion of a backlog.
         let mut members = ensemble.weighted_dynamics();
         while knowledge.history.cursor < *head {
-            knowledge.read_on(&self.0.source(log), std::mem::take(&mut members), &mut rng)?;
+            knowledge.read_on(&self.0.source(log), std::mem::take(&mut members), false, &mut rng)?;
             progress(knowledge.history.cursor);
         }
         Ok(knowledge.survey(prior, &mut rng))

@@ -91,11 +91,12 @@ impl Knowledge {
     }
 
     /// Takes in the next portion of the log. `classic` counts through `members`, the weighted
-    /// candidates, or through fresh draws if there are none.
+    /// candidates, or through fresh draws if there are none. `smoothed` works less once it has `settled`.
     pub fn read_on(
         &mut self,
         source: &Source,
         members: Vec<(f64, &Dynamics)>,
+        settled: bool,
         rng: &mut Rng,
     ) -> Result<Update, LogError> {
         /// A portion that adds this share of all data leaves earlier draws far behind.
@@ -108,12 +109,12 @@ impl Knowledge {
         let old_change = self.changes().first().is_some_and(|change| change.is_before(self.history.frontier()));
         if old_change && news.reconsidered_old > Some(self.reread_at) {
             *self = Self::blank(prior, self.basis, self.history.window, source.head);
-            return self.read_on(source, members, rng);
+            return self.read_on(source, members, false, rng);
         }
         let mut upset = news.reconsidered || news.size as f64 > LEAP * known.max(500) as f64;
         match method {
             Method::Smoothed => {
-                upset |= self.smoothed.update(&mut self.history, news, source, decay, rng)?;
+                upset |= self.smoothed.update(&mut self.history, news, settled, source, decay, rng)?;
                 self.counts.clone_from(&self.smoothed.counts);
             }
             Method::Classic if news.any => {

@@ -208,7 +208,7 @@ impl Learner {
         }
         let replace_all = std::mem::take(&mut self.outdated) || (stale && history.reaches(self.wanted));
         (self.schedule, self.working) = (Schedule::default(), Some(*head));
-        Some(Job { snapshot: self.now.clone(), drawn: self.drawn, replace_all })
+        Some(Job { snapshot: self.now.clone(), drawn: self.drawn, replace_all, settled: self.has_learned_enough() })
     }
 
     /// Takes a job's new candidates in. They enter with the mean weight.
@@ -277,12 +277,16 @@ impl Learner {
             .collect()
     }
 
-    pub fn progress(&self) -> Progress {
+    fn has_learned_enough(&self) -> bool {
         let taught = self.now.knowledge.history.steps >= FEWEST_STEPS || self.now.prior.dirichlets().is_empty();
+        self.ready() && taught && self.regret.excess() <= 0.0
+    }
+
+    pub fn progress(&self) -> Progress {
         Progress {
             value: self.candidates().iter().map(|standing| standing.weight * standing.value).sum(),
             regret: self.regret.per_step() / (1.0 - self.now.prior.mean_model().discount()),
-            enough: self.ready() && taught && self.regret.excess() <= 0.0,
+            enough: self.has_learned_enough(),
             changes: self.now.knowledge.changes().to_vec(),
         }
     }

@@ -83,6 +83,9 @@ impl<'a> Probabilities<'a> {
     pub fn table(&self, dirichlets: &[usize], search: &str) -> Markup {
         let words = text::words(search);
         html! {
+            @if self.posterior.weakened {
+                p.muted { "The data show rows with few outcomes, so each flat Dirichlet counts as one step in all." }
+            }
             .probabilities {
                 .component.heading aria-hidden="true" {
                     span { "Outcome" } span { "Prior" } span { "Learned" } span { "95% interval" }

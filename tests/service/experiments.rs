@@ -33,6 +33,22 @@ fn a_bad_experiment_is_refused_with_its_causes() {
 }
 
 #[test]
+fn a_refusal_says_that_it_closes_the_connection() {
+    let refusal = Server::new().send("POST", "/v1/experiments/0123456789ab/episodes", "{}");
+    assert_eq!((refusal.status, refusal.headers["connection"].to_str().unwrap()), (404, "close"));
+}
+
+#[test]
+fn a_pomdpx_model_is_stored_and_advised_on() {
+    let mut server = Server::new();
+    let experiment = server.create(json!({"name": "x", "pomdp": include_str!("../offline/samples/door.pomdpx")}));
+    let names = experiment.get("/names");
+    server.restart();
+    assert_eq!(experiment.get("/names"), names);
+    assert!(names["actions"].as_array().unwrap().contains(&experiment.post("/episodes", "{}")["action"]));
+}
+
+#[test]
 fn a_dry_run_reports_and_creates_nothing() {
     let server = Server::new();
     let body =

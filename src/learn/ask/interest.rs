@@ -61,10 +61,8 @@ pub struct Step<'a> {
 
 pub struct Interest {
     pub total: f64,
-    /// In nats.
-    pub disagreement: f64,
-    /// The factor for how much the next reward depends on the state, from 1.
-    pub stakes: f64,
+    /// The part that comes from the candidates' disagreement.
+    pub urgency: f64,
     /// The largest part of the total.
     pub reason: Reason,
 }
@@ -84,7 +82,11 @@ impl Step<'_> {
         ];
         let stakes = 1.0 + STAKES * self.reward_spread(heaviest) / self.reward_range;
         let (_, reason) = parts.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are parts");
-        Interest { total: stakes * parts.iter().map(|part| part.0).sum::<f64>(), disagreement, stakes, reason }
+        Interest {
+            total: stakes * parts.iter().map(|part| part.0).sum::<f64>(),
+            urgency: stakes * disagreement,
+            reason,
+        }
     }
 
     /// How far the next action's reward in the likely states is from its mean over all states.

@@ -107,13 +107,13 @@ impl Asker {
         let interest = step.interest(&self.backing);
         self.usual += (interest.total - self.usual) * if self.usual == 0.0 { 1.0 } else { USUAL_SHARE };
         let advance = settings.budget.map_or(ADVANCE.1, |budget| (ADVANCE.0 * budget as f64).min(ADVANCE.1));
-        let urgent = (spent as f64) < advance && interest.stakes * interest.disagreement > URGENT;
+        let urgent = (spent as f64) < advance && interest.urgency > URGENT;
         if !urgent && (credit <= 0.0 || interest.total < self.usual * PICKINESS / (1.0 + credit)) {
             return None;
         }
 
         let answers = (spent as f64).min(age / SHORTEST_GAP);
-        let worth = regret.excess() * PAYBACK_STEPS * interest.disagreement / (1.0 + answers / FIRST_ANSWERS);
+        let worth = regret.excess() * PAYBACK_STEPS * interest.total / (1.0 + answers / FIRST_ANSWERS);
         let reason = match free || worth > price {
             true if changed_at.is_some() && age < AFTERMATH => Reason::WorldChanged,
             true => interest.reason,

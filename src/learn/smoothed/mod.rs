@@ -28,11 +28,13 @@ use super::source::Source;
 use super::stretch::Stretch;
 use super::tally::{Counts, Tally};
 
-/// About the nanoseconds that each chain gets in a round, for each step that the window can hold,
-/// and the bounds on its sweeps.
-const ROUND: (usize, usize, usize) = (500, 3, 40);
-/// The same for all chains together when the posterior is read.
-const SURVEY: (usize, usize, usize) = (8_000, 80, 2_000);
+/// About the nanoseconds of sweeping for each step that the window can hold, and the bounds on the sweeps.
+type Effort = (usize, usize, usize);
+/// For each chain in a round, and for each rival of a learner that has settled.
+const ROUND: Effort = (500, 3, 40);
+const TICK_OVER: Effort = (0, 2, 2);
+/// For all chains together when the posterior is read.
+const SURVEY: Effort = (8_000, 80, 2_000);
 /// A survey that yields fewer independent draws than this is run again, at up to so many times the length.
 const INDEPENDENT_DRAWS: f64 = 20.0;
 const MOST_EXTENSION: f64 = 4.0;
@@ -69,7 +71,7 @@ fn whole_target<'a>(prior: &'a Prior, decay: Option<f64>, history: &'a History, 
     Target { old: history.old_counts(prior, decay), ..target(prior, decay, history, changes) }
 }
 
-fn sweeps(target: &Target, history: &History, (nanoseconds, least, most): (usize, usize, usize)) -> usize {
+fn sweeps(target: &Target, history: &History, (nanoseconds, least, most): Effort) -> usize {
     (nanoseconds * history.window / target.sweep_cost()).clamp(least, most)
 }
 
@@ -80,10 +82,13 @@ fn restate(counts: &mut [f64], used: &[f64], given: &[f64]) {
 
 impl Smoothed {
     /// Brings the chains up to date with a history. Returns whether earlier draws no longer hold.
+    ///
+    /// A learner that has `settled`, on a history longer than the window, only keeps its rivals ticking over.
     pub fn update(
         &mut self,
         history: &mut History,
         news: News,
+        settled: bool,
         source: &Source,
         decay: Option<f64>,
         rng: &mut Rng,
@@ -101,9 +106,12 @@ impl Smoothed {
         // Deep in a long backlog, the rivals' window would be gone before anyone drew from it.
         let passing =
             history.old_size() > 2 * history.window && source.head - history.cursor > 2 * history.window as u64;
-        let rounds = 1 + (CATCH_UP_ROUNDS * share * share.sqrt()) as usize;
+        let (rounds, effort) = match settled && !upset && self.whole.is_some() {
+            true => (1, TICK_OVER),
+            false => (1 + (CATCH_UP_ROUNDS * share * share.sqrt()) as usize, ROUND),
+        };
         for _ in 0..if passing && self.whole.is_some() { 0 } else { rounds } {
-            upset |= self.compete(prior, decay, history, rng);
+            upset |= self.compete(prior, decay, history, effort, rng);
         }
         if decay.is_none() {
             upset |= self.notice_change(prior, history, rng);
@@ -114,12 +122,8 @@ impl Smoothed {
             self.vagueness.suspend();
         } else if let Some(other) = self.vagueness.alternative(source.prior) {
             let target = target(other, decay, history, &self.changes);
-            self.vagueness.prepare(
-                &target,
-                self.rivals.leader(),
-                rounds * sweeps(&target, history, ROUND) / 2 + 1,
-                rng,
-            );
+            let sweeps = rounds * sweeps(&target, history, effort) / 2 + 1;
+            self.vagueness.prepare(&target, self.rivals.leader(), sweeps, rng);
         }
         let target = whole_target(prior, decay, history, &self.changes);
         if history.frontier() > 0 {
@@ -169,9 +173,16 @@ impl Smoothed {
         self.whole.as_ref().unwrap_or(self.rivals.leader())
     }
 
-    fn compete(&mut self, prior: &Prior, decay: Option<f64>, history: &mut History, rng: &mut Rng) -> bool {
+    fn compete(
+        &mut self,
+        prior: &Prior,
+        decay: Option<f64>,
+        history: &mut History,
+        effort: Effort,
+        rng: &mut Rng,
+    ) -> bool {
         let target = target(prior, decay, history, &self.changes);
-        let upset = self.rivals.compete(&target, sweeps(&target, history, ROUND), rng);
+        let upset = self.rivals.compete(&target, sweeps(&target, history, effort), rng);
         let Some(whole) = &mut self.whole else { return upset };
         whole.score = target.score(&whole.mean);
         let leader = self.rivals.leader();
@@ -199,7 +210,7 @@ impl Smoothed {
         history.retain_old(|component| change.dirichlets.binary_search(&prior.owner(component)).is_err());
         drift::record(&mut self.changes, change);
         self.whole = None;
-        self.compete(prior, None, history, rng);
+        self.compete(prior, None, history, ROUND, rng);
         true
     }
 

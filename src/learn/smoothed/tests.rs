@@ -64,7 +64,7 @@ fn posterior(prior: &Prior, log: &MemoryLog, window: usize, rng: &mut Rng) -> Po
     let mut knowledge = Knowledge::new(prior, &Settings::default());
     knowledge.history = History::new(window);
     while knowledge.history.cursor < log.head() {
-        knowledge.read_on(&Source { log, head: log.head(), prior, reliability: 1.0 }, Vec::new(), rng).unwrap();
+        knowledge.read_on(&Source { log, head: log.head(), prior, reliability: 1.0 }, Vec::new(), false, rng).unwrap();
     }
     knowledge.survey(prior, rng)
 }
