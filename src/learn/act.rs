@@ -4,11 +4,15 @@ use super::opinion::{Opinions, highest};
 use super::prior::{Prior, RowKey};
 use super::random::{choose, softmax};
 use super::regret::Regret;
-use super::settings::{ActionRule, Settings};
+use super::settings::{ActionRule, Method, Settings};
 use crate::pomdp::{Action, Element};
 
 /// Boltzmann's temperature, as a share of the range of rewards.
 const TEMPERATURE: f64 = 0.02;
+/// A candidate's vote falls by a factor of e for each such share of the range of rewards that it
+/// expects of its action beyond what the posterior does. Rewards are no evidence, so a bet that
+/// the others reject, such as a mirror image's on the wrong door, would teach nothing.
+const GAMBLE: f64 = 0.1;
 /// The chance of trying an action for its own sake when nothing at all is known of it. Drawn models
 /// explore what they hope for; this reaches the actions that they all dismiss.
 const CURIOSITY: f64 = 0.12;
@@ -73,11 +77,7 @@ impl Actor<'_> {
     fn chances(&self, actions: &[Action]) -> Vec<f64> {
         let mut chances = vec![0.0; self.prior.mean_model().spaces().actions.count()];
         match self.settings.action_rule {
-            ActionRule::Sample => {
-                self.opinions
-                    .weighty()
-                    .for_each(|(weight, opinion)| chances[opinion.best_among(actions).index()] += weight);
-            }
+            ActionRule::Sample => self.vote(actions, &mut chances),
             ActionRule::Highest => {
                 let mut peaks = vec![f64::NEG_INFINITY; chances.len()];
                 for opinion in &self.opinions.all {
@@ -92,6 +92,24 @@ impl Actor<'_> {
             }
         }
         chances
+    }
+
+    /// Gives each candidate's choice its weight. `smoothed` heeds a candidate less where it gambles.
+    fn vote(&self, actions: &[Action], chances: &mut [f64]) {
+        /// Keeps a vote from vanishing, in case all are gambles.
+        const MOST_DAMPING: f64 = 30.0;
+        let votes = self.opinions.weighty().map(|(weight, opinion)| (weight, opinion, opinion.best_among(actions)));
+        votes.clone().for_each(|(weight, _, action)| chances[action.index()] += weight);
+        if self.settings.method == Method::Classic || chances.iter().filter(|&&chance| chance > 0.0).count() == 1 {
+            return;
+        }
+        chances.fill(0.0);
+        for (weight, opinion, action) in votes {
+            let gamble = self.opinions.optimism(opinion, action) / (GAMBLE * self.reward_range);
+            chances[action.index()] += weight * (-gamble.clamp(0.0, MOST_DAMPING)).exp();
+        }
+        let total: f64 = chances.iter().sum();
+        chances.iter_mut().for_each(|chance| *chance /= total);
     }
 
     /// Moves some chance to one of two actions, if that costs little. The first is what the robot

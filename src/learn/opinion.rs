@@ -102,6 +102,13 @@ impl<'a> Opinions<'a> {
         self.all.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)).expect("there is a candidate")
     }
 
+    /// How much more reward an action brings at one candidate's belief than at that of all together.
+    pub fn optimism(&self, opinion: &Opinion, action: Action) -> f64 {
+        let beliefs = opinion.view.informed.as_flattened().iter().zip(&self.belief);
+        let rewards = opinion.candidate.model.expected_rewards(action);
+        beliefs.zip(rewards).map(|((own, all), reward)| f64::from(own - all) * reward).sum()
+    }
+
     pub fn mean_values(&self) -> Vec<f64> {
         let mut means = vec![0.0; self.all[0].candidate.model.spaces().actions.count()];
         for (weight, opinion) in self.weighty() {

@@ -30,8 +30,8 @@ choice! {
 choice! {
     /// How an action is picked while learning.
     ActionRule {
-        /// The best action of one candidate, drawn by weight. `smoothed` also tries actions that are
-        /// little known or nearly as good, until it has learned enough.
+        /// The best action of one candidate, drawn by weight. `smoothed` passes over lone gambles, and
+        /// tries a few other actions until it has learned enough.
         #[default]
         Sample,
         /// The action with the highest value in any candidate.

@@ -81,6 +81,17 @@ fn half_a_small_budget_is_spent_ahead_of_its_pace_while_mirror_images_tie() {
 }
 
 #[test]
+fn a_mirror_image_that_is_not_yet_ruled_out_seldom_gets_to_open_a_door() {
+    let trial = tiger(300);
+    let earned = |seed| {
+        trial.learning_return(&run(&trial, Settings { budget: Some(2), seed, ..Settings::default() }).episodes, 0.0)
+    };
+    let mut returns: Vec<f64> = (0..9).map(earned).collect();
+    returns.sort_by(f64::total_cmp);
+    assert!(returns[4] > -10.0, "{returns:?}");
+}
+
+#[test]
 fn classic_learns_tiger_under_every_action_rule() {
     for action_rule in [ActionRule::Sample, ActionRule::Highest, ActionRule::Boltzmann] {
         let run = run(&tiger(600), Settings { action_rule, ..classic() });

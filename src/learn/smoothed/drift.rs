@@ -72,7 +72,10 @@ pub fn record(changes: &mut Vec<Change>, change: Change) {
 }
 
 /// The likeliest change among the recent stretches, if there is good evidence for one.
-pub fn detect(target: &Target, history: &History, theta: &[f64], rng: &mut Rng) -> Option<Change> {
+///
+/// The evidence is weighed under the prior as `given`. A weakened one charges so little for new
+/// probabilities that the sampler's own wandering would pass for a change.
+pub fn detect(given: &Prior, target: &Target, history: &History, theta: &[f64], rng: &mut Rng) -> Option<Change> {
     let prior = target.prior;
     let (mut smoother, mut tally) = (target.smoother(theta), Tally::new(prior, None));
     let mut since_cuts = Vec::new();
@@ -83,7 +86,7 @@ pub fn detect(target: &Target, history: &History, theta: &[f64], rng: &mut Rng) 
     tally.add_older(&target.old);
     let all = tally.counts;
     let marginal = |counts: &[f64], dirichlet: usize| {
-        ln_beta(prior.group(dirichlet).map(|component| prior.counts()[component] + counts[component]))
+        ln_beta(prior.group(dirichlet).map(|component| given.counts()[component] + counts[component]))
     };
     let nothing = vec![0.0; all.len()];
     let unchanged: Vec<f64> =

@@ -114,7 +114,7 @@ impl Smoothed {
             upset |= self.compete(prior, decay, history, effort, rng);
         }
         if decay.is_none() {
-            upset |= self.notice_change(prior, history, rng);
+            upset |= self.notice_change(source.prior, history, rng);
         }
         self.allowance = history.take_turns(self.allowance + REVISITS * news.size);
         self.count_old(history, source, decay, rng)?;
@@ -204,8 +204,10 @@ impl Smoothed {
         }
     }
 
-    fn notice_change(&mut self, prior: &Prior, history: &mut History, rng: &mut Rng) -> bool {
-        let found = drift::detect(&whole_target(prior, None, history, &self.changes), history, &self.best().mean, rng);
+    fn notice_change(&mut self, given: &Prior, history: &mut History, rng: &mut Rng) -> bool {
+        let prior = self.vagueness.in_force(given);
+        let found =
+            drift::detect(given, &whole_target(prior, None, history, &self.changes), history, &self.best().mean, rng);
         let Some(change) = found else { return false };
         history.retain_old(|component| change.dirichlets.binary_search(&prior.owner(component)).is_err());
         drift::record(&mut self.changes, change);
