@@ -75,10 +75,21 @@ pub struct Span {
 #[error("the log could not be read: {0}")]
 pub struct LogError(pub String);
 
-/// Read access to one experiment's facts. Both methods return entries in order of `seq`.
+/// Read access to one experiment's facts. All methods return entries in order of `seq`.
 pub trait Log: Sync {
     /// The entries with these sequence numbers.
     fn entries(&self, seqs: RangeInclusive<u64>) -> Result<Vec<Entry>, LogError>;
+
+    /// Of those, each `Start`, and each `Step` whose number is a positive multiple of `every`.
+    fn milestones(&self, seqs: RangeInclusive<u64>, every: u32) -> Result<Vec<Entry>, LogError> {
+        let mut entries = self.entries(seqs)?;
+        entries.retain(|entry| match entry.fact {
+            Fact::Start { .. } => true,
+            Fact::Step { .. } => entry.step > 0 && entry.step.is_multiple_of(every),
+            Fact::Answer { .. } | Fact::Learn(_) => false,
+        });
+        Ok(entries)
+    }
 
     /// Up to sequence number `head`: every `Start` and `Learn` of the spans' episodes, and every
     /// `Step` and `Answer` within the spans. Spans do not overlap, and no entry comes twice.

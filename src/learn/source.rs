@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use super::log::{Entry, EpisodeKey, Fact, Log, LogError, Span};
+use super::log::{Entry, EpisodeKey, Log, LogError, Span};
 use super::prior::Prior;
 use super::stretch::Stretch;
 use super::trail::{STRETCH, Trail};
@@ -58,12 +58,7 @@ impl Source<'_> {
 
     /// The stretches that are learned from and have these keys, in order.
     pub fn stretches_begun(&self, keys: RangeInclusive<u64>) -> Result<Vec<Stretch>, LogError> {
-        let begins = |entry: &Entry| match entry.fact {
-            Fact::Start { .. } => true,
-            Fact::Step { .. } => entry.step > 0 && entry.step.is_multiple_of(STRETCH),
-            Fact::Answer { .. } | Fact::Learn(_) => false,
-        };
-        let firsts = self.entries(keys)?.into_iter().filter(begins);
+        let firsts = self.log.milestones(keys, STRETCH)?.into_iter();
         let parts = firsts.map(|entry| Part { episode: entry.episode, index: entry.step / STRETCH }).collect();
         let mut stretches: Vec<_> = self.stretches(&parts)?.into_iter().filter(|s| s.1).map(|s| s.0).collect();
         stretches.sort_by_key(|stretch| stretch.key);

@@ -69,6 +69,12 @@ impl Log for Facts {
         Ok(entries)
     }
 
+    fn milestones(&self, seqs: RangeInclusive<u64>, every: u32) -> std::result::Result<Vec<Entry>, LogError> {
+        let history = self.store.bulk_history(self.experiment, *seqs.end());
+        let rows = self.runtime.block_on(history.milestones((FACT, fact), *seqs.start(), every))?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+
     fn spans(&self, spans: &[Span], head: u64) -> std::result::Result<Vec<Entry>, LogError> {
         Ok(self.runtime.block_on(self.store.bulk_history(self.experiment, head).facts_within(spans))?)
     }

@@ -71,6 +71,19 @@ impl History {
         each(&self.pool.fetch(self.select(columns).then("AND seq >= ? ORDER BY seq").bind(first)).await?, decode)
     }
 
+    /// From `first` on, in order: the rows of starts, and of the steps that leave a positive multiple of `every`.
+    pub(super) async fn milestones<T>(
+        &self,
+        (columns, decode): (&'static str, fn(&mut Columns) -> Result<T>),
+        first: u64,
+        every: u32,
+    ) -> Result<Vec<T>> {
+        let marks =
+            "AND seq >= ? AND (step = 0 OR (step - 1) % ? = 0) AND (kind = 'start' OR kind = 'step' AND step > 1)";
+        let sql = self.select(columns).then(marks).then("ORDER BY seq").bind(first).bind(every);
+        each(&self.pool.fetch(sql).await?, decode)
+    }
+
     /// The rows within the spans, in no order.
     pub(super) async fn rows_within<T>(
         &self,

@@ -1,5 +1,7 @@
 //! History files in and out, and what is made from a long history.
 
+use medusa::learn::{Log, MemoryLog};
+use medusa::store::Store;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
@@ -133,4 +135,21 @@ fn a_long_history_gives_bounded_curves_and_shows_where_the_world_changed() {
     let end = last(&curves["items"]);
     assert_eq!([&points[0]["episode_return"], &end["episode_return"], &end["total_reward"]], [0.0, 10.0, 1500.0]);
     assert_eq!(experiment.get(&format!("/metrics?after={}", end["position"])), json!({"items": []}));
+}
+
+#[test]
+fn the_store_picks_the_same_milestones_as_a_log_in_memory() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({}));
+    let row = |at: u32| format!("e{},{},tiger-left,listen,hear-left,-1,false\n", at / 25, at % 25);
+    experiment.post("/history", (0..60).map(row).fold(HEADER.to_owned(), |file, row| file + &row));
+
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _inside = runtime.enter();
+    let stored = runtime.block_on(Store::open(&server.database.url)).unwrap().facts(experiment.id().parse().unwrap());
+    let mut in_memory = MemoryLog::default();
+    stored.entries(1..=1_000).unwrap().into_iter().for_each(|entry| in_memory.push(entry));
+    let steps: Vec<u32> = stored.milestones(1..=1_000, 10).unwrap().iter().map(|entry| entry.step).collect();
+    assert_eq!(steps, [0, 10, 20, 0, 10, 20, 0]);
+    assert_eq!(stored.milestones(5..=80, 4).unwrap(), in_memory.milestones(5..=80, 4).unwrap());
 }

@@ -40,6 +40,8 @@ const INDEPENDENT_DRAWS: f64 = 20.0;
 const MOST_EXTENSION: f64 = 4.0;
 /// The further rounds that data get when they arrive all at once, as from an import.
 const CATCH_UP_ROUNDS: f64 = 24.0;
+/// With this many new steps at once, the controllers have outrun the sampler.
+const FLOOD: usize = 1_500;
 /// How many old steps are counted again for each new one. More keep old counts closer to the model.
 const REVISITS: usize = 10;
 /// Paths averaged in old stretches. Their counts stand for a long time, so noise in them would too.
@@ -83,7 +85,8 @@ fn restate(counts: &mut [f64], used: &[f64], given: &[f64]) {
 impl Smoothed {
     /// Brings the chains up to date with a history. Returns whether earlier draws no longer hold.
     ///
-    /// A learner that has `settled`, on a history longer than the window, only keeps its rivals ticking over.
+    /// A learner that has `settled` only keeps its rivals ticking over, once its history is longer
+    /// than the window or its steps come in a flood.
     pub fn update(
         &mut self,
         history: &mut History,
@@ -106,7 +109,7 @@ impl Smoothed {
         // Deep in a long backlog, the rivals' window would be gone before anyone drew from it.
         let passing =
             history.old_size() > 2 * history.window && source.head - history.cursor > 2 * history.window as u64;
-        let (rounds, effort) = match settled && !upset && self.whole.is_some() {
+        let (rounds, effort) = match settled && !upset && (self.whole.is_some() || news.size >= FLOOD) {
             true => (1, TICK_OVER),
             false => (1 + (CATCH_UP_ROUNDS * share * share.sqrt()) as usize, ROUND),
         };
