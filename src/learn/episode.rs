@@ -4,22 +4,20 @@ use std::collections::VecDeque;
 
 use super::candidate::{Candidate, Ensemble};
 use super::classic::Joint;
-use super::dynamics::{Fit, blank, condition, support};
-use super::layout::{Block, LANES};
+use super::dynamics::{Fit, support};
+use super::layout::Block;
 use super::log::{Entry, Fact};
 use super::prior::Prior;
 use super::settings::{Method, Settings};
 use super::stretch::{Evidence, Move, Origin};
 use super::tally::shares;
 use super::trail::Trail;
+use super::view::{Stepper, View};
 use crate::pomdp::{Action, Belief};
 
 /// The steps that a new candidate replays are between this and twice this. What came before is
 /// summed up in one belief.
 const REPLAYED: usize = 128;
-
-/// States less likely than this are left out when actions are valued. It is below one over the most states.
-const NEGLIGIBLE: f32 = 1e-7;
 
 /// Something that the model rules out. It is kept, and the belief is recovered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,40 +36,6 @@ impl Warning {
 
     pub fn from_code(code: &str) -> Option<Self> {
         [Self::ImpossibleObservation, Self::ImpossibleAnswer].into_iter().find(|warning| warning.code() == code)
-    }
-}
-
-/// One candidate's view of an episode.
-#[derive(Clone)]
-pub struct View {
-    candidate: u64,
-    /// The belief given everything: `classic` calls it the alternate belief β.
-    pub informed: Vec<Block>,
-    /// For `classic`, the belief that ignores answers, on which it acts.
-    unaided: Option<Vec<Block>>,
-    /// Of the steps and answers in the trail.
-    ln_likelihood: f64,
-}
-
-impl View {
-    /// The belief on which the candidate acts.
-    pub fn belief(&self) -> Belief {
-        Belief::from_weights(support(self.acting(), NEGLIGIBLE)).expect("some state is likely")
-    }
-
-    /// What the candidate would do. `scratch` spares an allocation.
-    pub fn choice(&self, candidate: &Candidate, scratch: &mut Vec<(u32, f32)>) -> Action {
-        scratch.clear();
-        for (first, block) in (0..).step_by(LANES).zip(self.acting()) {
-            if block.iter().fold(false, |any, &p| any | (p > NEGLIGIBLE)) {
-                scratch.extend((first..).zip(*block).filter(|lane| lane.1 > NEGLIGIBLE));
-            }
-        }
-        candidate.policy.action_at(scratch)
-    }
-
-    fn acting(&self) -> &[Block] {
-        self.unaided.as_ref().unwrap_or(&self.informed)
     }
 }
 
@@ -175,15 +139,12 @@ impl Episode {
     /// A candidate's view after the first `steps` of the trail, and how it took the facts after `since`.
     fn replay(&self, context: Context, candidate: &Candidate, steps: usize, since: u64) -> (View, Reception) {
         let layout = context.prior.layout();
-        let mut informed = blank(layout.width());
-        candidate.dynamics.begin(layout, &self.trail.origin, &mut informed);
-        let unaided = (context.settings.method == Method::Classic).then(|| informed.clone());
-        let mut view = View { candidate: candidate.id, informed, unaided, ln_likelihood: 0.0 };
-        let (mut news, mut scratch) = (Reception::default(), Scratch::new(context));
+        let mut view = View::new(layout, candidate, &self.trail.origin, context.settings.method == Method::Classic);
+        let (mut news, mut stepper) = (Reception::default(), Stepper::new(layout));
         let first = self.trail.taken.first().map_or(0, |first| first.step);
         for position in 0..=steps {
             if let Some(taken) = position.checked_sub(1).map(|at| &self.trail.taken[at]) {
-                let fit = scratch.advance(context, candidate, &taken.movement, &mut view);
+                let fit = stepper.advance(candidate, &taken.movement, &mut view);
                 news.add(fit, taken.seq > since);
             }
             if let Some((seq, evidence)) = self.evidence(context, first + position as u32) {
@@ -238,12 +199,9 @@ impl Episode {
             );
             self.joint = Some(joint);
         }
-        let mut scratch = Scratch::new(context);
-        let fits = self
-            .views
-            .iter_mut()
-            .zip(&ensemble.members)
-            .map(|(view, member)| scratch.advance(context, member, step, view));
+        let mut stepper = Stepper::new(context.prior.layout());
+        let fits =
+            self.views.iter_mut().zip(&ensemble.members).map(|(view, member)| stepper.advance(member, step, view));
         fits.filter(|&fit| fit != Fit::Impossible).count() == 0
     }
 
@@ -298,37 +256,5 @@ impl Reception {
             self.ln_likelihood += fit.likelihood().ln();
             self.impossible |= fit == Fit::Impossible;
         }
-    }
-}
-
-impl View {
-    fn condition(&mut self, evidence: &Evidence) -> Fit {
-        let fit = condition(&mut self.informed, evidence, true);
-        self.ln_likelihood += fit.likelihood().ln();
-        fit
-    }
-}
-
-struct Scratch {
-    ahead: Vec<Block>,
-    next: Vec<Block>,
-}
-
-impl Scratch {
-    fn new(context: Context) -> Self {
-        let width = context.prior.layout().width();
-        Self { ahead: blank(width), next: blank(width) }
-    }
-
-    fn advance(&mut self, context: Context, candidate: &Candidate, step: &Move, view: &mut View) -> Fit {
-        let mut advance = |belief: &mut Vec<Block>| {
-            let fit = candidate.dynamics.advance(context.prior.layout(), belief, step, &mut self.ahead, &mut self.next);
-            std::mem::swap(belief, &mut self.next);
-            fit
-        };
-        view.unaided.as_mut().map(&mut advance);
-        let fit = advance(&mut view.informed);
-        view.ln_likelihood += fit.likelihood().ln();
-        fit
     }
 }

@@ -31,6 +31,7 @@ mod source;
 mod stretch;
 mod tally;
 mod trail;
+mod view;
 
 pub use advice::{Advice, Ask, Progress, Standing};
 pub use ask::Reason;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::candidate::{Candidate, Ensemble};
 
-use super::episode::View;
+use super::view::View;
 use crate::pomdp::{Action, Belief, Element, State};
 
 /// States less likely than this are not shown.

@@ -3,11 +3,13 @@
 //! Rival chains sample the recent stretches alone. Once there are older ones, a further chain
 //! adds their counts, and follows the rivals' leader if that finds a better mode.
 
+mod backing;
 mod chain;
 mod drift;
 mod relabel;
 mod rivals;
 mod smoother;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod vagueness;
@@ -21,7 +23,6 @@ pub use self::smoother::Smoother;
 use self::vagueness::Vagueness;
 use super::history::{History, News};
 use super::log::LogError;
-use super::posterior::{Moments, Posterior};
 use super::prior::Prior;
 use super::random::Rng;
 use super::source::Source;
@@ -33,11 +34,6 @@ type Effort = (usize, usize, usize);
 /// For each chain in a round, and for each rival of a learner that has settled.
 const ROUND: Effort = (500, 3, 40);
 const TICK_OVER: Effort = (0, 2, 2);
-/// For all chains together when the posterior is read.
-const SURVEY: Effort = (8_000, 80, 2_000);
-/// A survey that yields fewer independent draws than this is run again, at up to so many times the length.
-const INDEPENDENT_DRAWS: f64 = 20.0;
-const MOST_EXTENSION: f64 = 4.0;
 /// The further rounds that data get when they arrive all at once, as from an import.
 const CATCH_UP_ROUNDS: f64 = 24.0;
 /// With this many new steps at once, the controllers have outrun the sampler.
@@ -46,10 +42,6 @@ const FLOOD: usize = 1_500;
 const REVISITS: usize = 10;
 /// Paths averaged in old stretches. Their counts stand for a long time, so noise in them would too.
 const OLD_PATHS: usize = 4;
-/// Paths averaged to see which steps the answers have confirmed.
-const ANSWERED_PATHS: usize = 3;
-/// A rival mode with this much of the leading one's mass widens the intervals.
-const NOTABLE_MODE: f64 = 0.05;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Smoothed {
@@ -151,27 +143,6 @@ impl Smoothed {
         true
     }
 
-    /// For each state, how much the answers suggest that it stands in for another.
-    pub fn suspicion(&self) -> &[f32] {
-        &self.rivals.suspicion
-    }
-
-    /// For each component: the answers that its use would have drawn at random, over the square of
-    /// one more than those it has. A model can be sure of a step that no answer has ever seen, since
-    /// renaming the state that it leads to would explain the percepts just as well.
-    pub fn reliance(&self, prior: &Prior, history: &History, rng: &mut Rng) -> Vec<f32> {
-        let (mut smoother, mut tally) =
-            (Smoother::new(prior, &self.best().mean, &self.changes), Tally::new(prior, None));
-        let mut answers = 0;
-        for stretch in history.recent_and_witnesses().into_iter().filter(|stretch| !stretch.evidence.is_empty()) {
-            smoother.count_answered(stretch, ANSWERED_PATHS, &mut tally, rng);
-            answers += stretch.own_evidence().count();
-        }
-        let rate = (answers + 1) as f64 / (history.recent_size() + history.old_size() + 1) as f64;
-        let uses = self.counts.iter().zip(prior.counts()).map(|(count, given)| (count - given).max(0.0));
-        uses.zip(tally.counts).map(|(uses, confirmed)| (rate * uses / (1.0 + confirmed).powi(2)) as f32).collect()
-    }
-
     fn best(&self) -> &Chain {
         self.whole.as_ref().unwrap_or(self.rivals.leader())
     }
@@ -256,32 +227,5 @@ impl Smoothed {
             }
         };
         (0..draws).map(draw).collect()
-    }
-
-    /// The posterior's mean in its leading mode, with intervals that take in any notable rival.
-    pub fn survey(mut self, given: &Prior, decay: Option<f64>, history: &History, rng: &mut Rng) -> Posterior {
-        let prior = self.vagueness.in_force(given);
-        let recent = target(prior, decay, history, &self.changes);
-        let sweeps = sweeps(&recent, history, SURVEY);
-        let mut modes = self.rivals.modes(&recent, sweeps, rng);
-        let shortfall = INDEPENDENT_DRAWS / modes[0].moments.least_independent();
-        if shortfall > 1.5 {
-            modes = self.rivals.modes(&recent, (sweeps as f64 * shortfall.min(MOST_EXTENSION)) as usize, rng);
-        }
-        let mut posterior = match self.whole {
-            None => Posterior::of_mixture(prior, &modes[0].moments),
-            Some(mut whole) => {
-                let all: Moments = whole.run(&whole_target(prior, decay, history, &self.changes), sweeps / 4, rng);
-                Posterior::scaled_from(prior, &all, &modes[0].moments, REVISITS as f64)
-            }
-        };
-        for rival in modes[1..].iter().filter(|mode| mode.weight > NOTABLE_MODE) {
-            posterior.widen(&Posterior::of_mixture(prior, &rival.moments));
-        }
-        for ((estimate, used), given) in posterior.dirichlets.iter_mut().zip(prior.dirichlets()).zip(given.dirichlets())
-        {
-            restate(&mut estimate.counts, &used.counts, &given.counts);
-        }
-        Posterior { changes: self.changes, weakened: self.vagueness.weakened, ..posterior }
     }
 }

@@ -8,7 +8,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, Target};
-
 use crate::learn::prior::Prior;
 use crate::learn::random::Rng;
 
