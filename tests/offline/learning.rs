@@ -136,10 +136,15 @@ fn asking_all_but_stops_without_a_budget() {
 
 #[test]
 fn a_change_is_reported_and_the_old_world_forgotten() {
-    let run = run(&failing_tiger(4_000), Settings { budget: Some(30), ..Settings::default() });
-    let steps: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
-    assert!(matches!(steps[..], [1_700..=2_300]), "{steps:?}");
-    assert!((hearing(&run) - 0.65).abs() < 0.05, "{}", hearing(&run));
+    let mut dates = [0, 1, 2].map(|seed| {
+        let run = run(&failing_tiger(4_000), Settings { budget: Some(30), seed, ..Settings::default() });
+        assert!((hearing(&run) - 0.65).abs() < 0.05, "seed {seed}: {}", hearing(&run));
+        assert_eq!(run.posterior.changes.len(), 1, "seed {seed}");
+        run.posterior.changes[0].step
+    });
+    // A lucky run of hearing after the change can pass for the old world, so one date may be late.
+    dates.sort_unstable();
+    assert!(matches!(dates, [1_700..=2_300, 1_700..=2_300, 1_700..=3_000]), "{dates:?}");
 }
 
 #[test]
