@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::candidate::{Candidate, Ensemble};
-
 use super::view::View;
 use crate::pomdp::{Action, Belief, Element, State};
 

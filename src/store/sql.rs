@@ -106,25 +106,26 @@ impl Sql {
     /// Several rows go as one array for each column. Postgres would set up each cell of a `VALUES`
     /// list as an expression of its own.
     pub fn for_postgres(self) -> sqlx::Result<Query<'static, Postgres, PgArguments>> {
-        self.render(|parameter, text, arguments: &mut PgArguments| {
-            let (values, width, is_table) = match parameter {
-                Parameter::One(value) => (vec![value], 1, false),
-                Parameter::Rows(values, width) => (values, width, true),
-            };
-            let several = values.len() > width;
-            for column in 0..width {
-                let cells = values[column..].iter().step_by(width);
-                if several { add_array(arguments, cells) } else { add::<Postgres>(arguments, &values[column]) }?;
-                let (number, name) = (arguments.len(), column + 1);
-                let lead = if column == 0 { "(SELECT " } else { "," };
-                match (is_table, several) {
-                    (false, _) => write!(text, "${number}"),
-                    (true, false) => write!(text, "{lead}${number} column{name}"),
-                    (true, true) => write!(text, "{lead}unnest(${number}) column{name}"),
-                }?;
+        self.render(|parameter, text, arguments: &mut PgArguments| match parameter {
+            Parameter::One(value) => {
+                add::<Postgres>(arguments, &value)?;
+                Ok(write!(text, "${}", arguments.len())?)
             }
-            text.extend(is_table.then_some(')'));
-            Ok(())
+            Parameter::Rows(values, width) => {
+                for column in 0..width {
+                    text.push_str(if column == 0 { "(SELECT " } else { "," });
+                    if values.len() > width {
+                        add_array(arguments, values[column..].iter().step_by(width))?;
+                        write!(text, "unnest(${})", arguments.len())?;
+                    } else {
+                        add::<Postgres>(arguments, &values[column])?;
+                        write!(text, "${}", arguments.len())?;
+                    }
+                    write!(text, " column{}", column + 1)?;
+                }
+                text.push(')');
+                Ok(())
+            }
         })
     }
 

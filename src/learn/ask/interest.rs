@@ -1,7 +1,6 @@
 //! How much an answer at the present step has to offer.
 
 use super::Reason;
-
 use crate::learn::candidate::Candidate;
 use crate::learn::layout::Block;
 use crate::learn::log::{Answer, Percept};

@@ -24,7 +24,7 @@ pub struct Vagueness {
     ln_odds: f64,
     /// A chain under the prior that is not in force.
     challenger: Option<Chain>,
-    /// The challenger's [lead](Vagueness::lead) on the data that both chains had seen.
+    /// How much likelier the data that both chains had seen were under the challenger than under the leader, in nats.
     known_lead: f64,
 }
 
@@ -40,7 +40,7 @@ impl Vagueness {
 
     /// Scores both forecasts of the new data. If the other prior takes over, returns its chain.
     pub fn judge(&mut self, target: &Target, leader: &Chain) -> Option<Chain> {
-        let gain = self.lead(target, leader)? - self.known_lead;
+        let gain = fit(target, self.challenger.as_ref()?) - fit(target, leader) - self.known_lead;
         self.ln_odds = (self.ln_odds + if self.weakened { -gain } else { gain }).clamp(ODDS.0, ODDS.1);
         let weakened = self.ln_odds > if self.weakened { 0.0 } else { DECISIVE };
         (std::mem::replace(&mut self.weakened, weakened) != weakened).then(|| self.challenger.take())?
@@ -49,21 +49,20 @@ impl Vagueness {
     /// Brings the challenger up to date, under the alternative prior's `target`. Where the leader
     /// fits better it starts from there, so that the priors are compared, not the modes found.
     pub fn prepare(&mut self, target: &Target, leader: &Chain, sweeps: usize, rng: &mut Rng) {
-        if self.lead(target, leader).is_none_or(|lead| lead < 0.0) {
-            self.challenger = Some(leader.clone());
-        }
-        self.challenger.iter_mut().for_each(|challenger| drop(challenger.run(target, sweeps, rng)));
-        self.known_lead = self.lead(target, leader).unwrap_or(0.0);
+        let leader_fit = fit(target, leader);
+        self.challenger.take_if(|challenger| fit(target, challenger) < leader_fit);
+        let challenger = self.challenger.get_or_insert_with(|| leader.clone());
+        challenger.run(target, sweeps, rng);
+        self.known_lead = fit(target, challenger) - leader_fit;
     }
 
     /// Makes no forecast of the next data.
     pub fn suspend(&mut self) {
         self.challenger = None;
     }
+}
 
-    /// How much likelier the data are under the challenger's mean than under the leader's, in nats.
-    fn lead(&self, target: &Target, leader: &Chain) -> Option<f64> {
-        let likelihood = |chain: &Chain| target.smoother(&chain.mean).likelihood(&target.judged);
-        Some(likelihood(self.challenger.as_ref()?) - likelihood(leader))
-    }
+/// The log-likelihood of a chain's mean.
+fn fit(target: &Target, chain: &Chain) -> f64 {
+    target.smoother(&chain.mean).likelihood(&target.judged)
 }
