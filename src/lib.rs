@@ -1,7 +1,7 @@
 //! Medusa learns the transition and sensor probabilities of a POMDP while acting in it.
 //!
 //! Modules are layers, and each imports only from those listed after it: `cli`, `web`, `api`,
-//! `service`, `store`, `study`, `format`, `learn`, `solve`, `pomdp`. From `study` down, all is
+//! `service`, `store`, `domain`, `study`, `format`, `learn`, `solve`, `pomdp`. From `domain` down, all is
 //! synchronous and knows no network or database.
 
 pub mod cli;
@@ -16,6 +16,9 @@ pub mod service;
 
 #[cfg(feature = "service")]
 pub mod store;
+
+#[cfg(feature = "service")]
+pub mod domain;
 
 pub mod study;
 

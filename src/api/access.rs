@@ -9,8 +9,8 @@ use axum::http::{StatusCode, header};
 
 use super::extract::{path_part, path_text};
 use super::{App, Problem, Reply};
+use crate::domain::{Id, Role};
 use crate::service::{Error, Experiment};
-use crate::store::{Id, Role};
 
 /// The least role that a route takes.
 pub trait Need: Send {

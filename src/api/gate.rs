@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::problem::Cause;
 use super::{App, MOST_REQUESTS, Problem, Reply};
-use crate::store::Id;
+use crate::domain::Id;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const LONGEST_REQUEST_ID: usize = 128;

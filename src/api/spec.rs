@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::{Problem, routes, wire};
-use crate::store::QueryStatus;
+use crate::domain::QueryStatus;
 
 #[derive(OpenApi)]
 #[openapi(

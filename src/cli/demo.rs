@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::Outcome;
+use crate::domain::Role;
 use crate::pomdp::{Model, State};
-use crate::service::{Keys, Recipe, Service};
-use crate::store::Role;
+use crate::service::{ExperimentSpec, Keys, Service};
 use crate::study::worlds;
 
 /// Each robot's world, its budget of queries, and the actions too risky to try while the oracle is slow to answer.
@@ -77,7 +77,7 @@ async fn play(mut api: Api, name: &str, budget: u32, risky: &[&str]) -> Outcome 
     let mut robot = Robot {
         api,
         world: worlds::named(name).ok_or("there is no such world")?.truth,
-        rng: ChaCha8Rng::seed_from_u64(Recipe::random_seed() as u64),
+        rng: ChaCha8Rng::seed_from_u64(ExperimentSpec::random_seed() as u64),
         steps: experiment["steps"].as_u64().unwrap_or_default(),
         owed: VecDeque::new(),
     };

@@ -5,8 +5,8 @@ use clap::Subcommand;
 use super::Outcome;
 use super::serve::Database;
 use crate::api::wire::timestamp;
+use crate::domain::Role;
 use crate::service::Keys;
-use crate::store::Role;
 
 /// Makes, lists and revokes the service's access keys
 #[derive(clap::Args)]

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::ledger::Ledger;
 use super::{Error, Lane, Result, Service, setup};
+use crate::domain::{Event, Id, Ledger, Outline, Setup, Summary, Totals, now};
 use crate::format::model_json::ModelSpec;
 use crate::format::prior::{PriorReport, PriorSpec, carry_over};
 use crate::learn::{self, Dirichlet, EpisodeKey, Learner, Prior, Settings};
 use crate::pomdp::{Fault, Faults, Model, nearest};
-use crate::store::{Definition, Event, Id, Outline, Receipt, Setup, Standing, StoreError, Totals, now};
+use crate::store::{Definition, Receipt, StoreError};
 use crate::{format, study};
 
 /// What a new experiment is made from. Faults point at these fields by name.
-pub struct Recipe {
+pub struct ExperimentSpec {
     pub pomdp: Option<String>,
     pub model: Option<ModelSpec>,
     pub world: Option<String>,
@@ -27,8 +27,8 @@ struct Earlier {
     learned: Vec<Dirichlet>,
 }
 
-impl Recipe {
-    /// A seed for a recipe that names none.
+impl ExperimentSpec {
+    /// A seed for a spec that names none.
     pub fn random_seed() -> i64 {
         (getrandom::u64().expect("the system has a source of randomness") % setup::SEEDS as u64) as i64
     }
@@ -53,8 +53,8 @@ impl Recipe {
     fn prior(&self, earlier: Option<&Earlier>) -> std::result::Result<Arc<Prior>, Faults> {
         let prior = match (self.model(earlier)?, &self.prior) {
             ((_, Some(prior)), None) => prior,
-            ((model, _), spec) => {
-                let resolved = spec.as_ref().unwrap_or(&PriorSpec::default()).resolve(&model);
+            ((model, _), prior) => {
+                let resolved = prior.as_ref().unwrap_or(&PriorSpec::default()).resolve(&model);
                 Arc::new(resolved.map_err(|faults| faults.under("/prior"))?)
             }
         };
@@ -84,20 +84,20 @@ fn world(name: &str) -> std::result::Result<study::worlds::World, Fault> {
 }
 
 impl Service {
-    /// Checks a recipe, and says what it would learn.
-    pub async fn dry_run(&self, recipe: Recipe) -> Result<PriorReport> {
-        self.with_resolved(recipe, |prior, _| PriorReport::of(&prior)).await
+    /// Checks a spec, and says what it would learn.
+    pub async fn dry_run(&self, spec: ExperimentSpec) -> Result<PriorReport> {
+        self.with_resolved(spec, |prior, _| PriorReport::of(&prior)).await
     }
 
     /// A call whose receipt has been seen before returns what the first one created.
-    pub async fn create(&self, recipe: Recipe, receipt: Option<Receipt>) -> Result<Standing> {
-        if let Some(standing) = self.created(receipt.as_ref()).await? {
-            return Ok(standing);
+    pub async fn create(&self, spec: ExperimentSpec, receipt: Option<Receipt>) -> Result<Summary> {
+        if let Some(summary) = self.created(receipt.as_ref()).await? {
+            return Ok(summary);
         }
-        let setup = recipe.setup.clone().settled();
-        let (outline, definition) = self.with_resolved(recipe, describe).await?;
+        let setup = spec.setup.clone().settled();
+        let (outline, definition) = self.with_resolved(spec, describe).await?;
         let created_at = now();
-        let mut ledger = Ledger::new(Standing {
+        let mut ledger = Ledger::new(Summary {
             id: Id::random(),
             created_at,
             outline,
@@ -108,27 +108,31 @@ impl Service {
             totals: Totals::default(),
         });
         ledger.write(EpisodeKey(0), 0, Event::Settings(Box::new(setup)));
-        match self.store().create(&ledger.standing, definition, receipt.as_ref(), &ledger.pending).await {
+        match self.store().create(&ledger.summary, definition, receipt.as_ref(), &ledger.pending).await {
             Err(StoreError::Conflict) => Ok(self.created(receipt.as_ref()).await?.ok_or(StoreError::Conflict)?),
-            stored => Ok(stored.map(|()| ledger.standing)?),
+            stored => Ok(stored.map(|()| ledger.summary)?),
         }
     }
 
-    async fn created(&self, receipt: Option<&Receipt>) -> Result<Option<Standing>> {
+    async fn created(&self, receipt: Option<&Receipt>) -> Result<Option<Summary>> {
         let Some(receipt) = receipt else { return Ok(None) };
         match self.store().created_by(&receipt.key).await? {
-            Some((id, body_hash)) if body_hash == receipt.body_hash => self.standing(id).await.map(Some),
+            Some((id, body_hash)) if body_hash == receipt.body_hash => self.summary(id).await.map(Some),
             Some(_) => Err(Error::key_reused()),
             None => Ok(None),
         }
     }
 
-    async fn with_resolved<T: Send + 'static>(&self, recipe: Recipe, then: fn(Arc<Prior>, Settings) -> T) -> Result<T> {
-        let earlier = match &recipe.from {
+    async fn with_resolved<T: Send + 'static>(
+        &self,
+        spec: ExperimentSpec,
+        then: fn(Arc<Prior>, Settings) -> T,
+    ) -> Result<T> {
+        let earlier = match &spec.from {
             Some(id) => Some(self.earlier(id).await?),
             None => None,
         };
-        let work = move || recipe.resolve(earlier.as_ref()).map(|(prior, settings)| then(prior, settings));
+        let work = move || spec.resolve(earlier.as_ref()).map(|(prior, settings)| then(prior, settings));
         Ok(self.compute(Lane::Report, work).await??)
     }
 

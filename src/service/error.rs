@@ -1,7 +1,8 @@
 //! Why a call was not carried out.
 
+use crate::domain::{Episode, Id};
 use crate::pomdp::{Fault, Faults};
-use crate::store::{Id, StoreError};
+use crate::store::StoreError;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -34,6 +35,15 @@ impl Error {
 
     pub(super) fn conflict(message: impl Into<String>) -> Self {
         Self::Conflict { message: message.into(), expected_step: None }
+    }
+
+    /// A conflict that says which step the episode expects.
+    pub(super) fn out_of_turn(episode: &Episode, cause: String) -> Self {
+        let step = episode.latest.step;
+        if episode.latest.is_done() {
+            return Self::conflict(format!("{cause}; the episode ended with the report of step {}", step - 1));
+        }
+        Self::Conflict { message: format!("{cause}; the step expected is {step}"), expected_step: Some(step) }
     }
 
     pub(super) fn key_reused() -> Self {

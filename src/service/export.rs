@@ -7,11 +7,12 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::{Episode, Error, Experiment, Lane, Result, limits};
+use super::{Error, Experiment, Lane, Result, limits};
+use crate::domain::{Episode, StepInfo};
 use crate::format::history::{Event, Format, Note, Record, Writer};
 use crate::learn::EpisodeKey;
 use crate::pomdp::{Action, Belief, Spaces};
-use crate::store::{Bookmark, History, Scene};
+use crate::store::{Cursor, History};
 
 const PAGE_RECORDS: u32 = 2_000;
 const CHUNK_BYTES: usize = 64 << 10;
@@ -25,7 +26,7 @@ impl Experiment {
     pub async fn export(self: &Arc<Self>, format: Format) -> Result<mpsc::Receiver<Chunk>> {
         let busy = |_| Error::Busy(format!("{} exports are already under way", limits::EXPORTS));
         let place = self.service.0.exports.clone().try_acquire_owned().map_err(busy)?;
-        let history = self.service.store().bulk_history(self.id, self.service.standing(self.id).await?.head);
+        let history = self.service.store().bulk_history(self.id, self.service.summary(self.id).await?.head);
         let (sender, chunks) = mpsc::channel(4);
         let (experiment, runtime) = (self.clone(), Handle::current());
         let work = move || {
@@ -66,12 +67,13 @@ impl Write for Pipe {
 fn write(history: &History, runtime: &Handle, spaces: &Spaces, format: Format, out: impl Write) -> io::Result<()> {
     let mut rows = Rows { writer: Writer::new(out, spaces, format), advised: None };
     let mut episode: Option<Episode> = None;
-    let mut mark = Some(Bookmark { episode: EpisodeKey(1), step: 0, seq: 0 });
+    let mut mark = Some(Cursor { episode: EpisodeKey(1), step: 0, seq: 0 });
     while let Some(from) = mark {
         let records;
         (records, mark) = runtime.block_on(history.after(from, PAGE_RECORDS)).map_err(io::Error::other)?;
         for record in &records {
-            if let Some(episode) = episode.as_ref().filter(|e| (e.key, e.now.step) != (record.episode, record.step)) {
+            if let Some(episode) = episode.as_ref().filter(|e| (e.key, e.latest.step) != (record.episode, record.step))
+            {
                 rows.add(episode)?;
             }
             match Episode::begun_by(record) {
@@ -93,9 +95,9 @@ struct Rows<'a, W: Write> {
 impl<W: Write> Rows<'_, W> {
     /// Writes how the episode came to its latest step, and the answers for that step.
     fn add(&mut self, episode: &Episode) -> io::Result<()> {
-        let (id, now): (Arc<str>, _) = (episode.id.as_str().into(), &episode.now);
-        let note = |scene: &Scene| Note { time: scene.time.clone(), context: scene.context.clone() };
-        let arrival = match &now.arrival {
+        let (id, latest): (Arc<str>, _) = (episode.id.as_str().into(), &episode.latest);
+        let note = |info: &StepInfo| Note { time: info.time.clone(), context: info.context.clone() };
+        let arrival = match &latest.arrival {
             Some(report) => Event::Step {
                 action: report.action,
                 percept: report.percept.clone(),
@@ -103,20 +105,20 @@ impl<W: Write> Rows<'_, W> {
                 done: report.done,
                 advised: self.advised.map(|advised| advised.0),
                 probability: self.advised.map(|advised| advised.1),
-                note: note(&report.scene),
+                note: note(&report.info),
             },
             None => Event::Start {
                 belief: episode.start.belief.clone().and_then(Belief::from_weights),
                 learn: episode.learn,
                 explore: episode.start.explore,
-                note: note(&episode.start.scene),
+                note: note(&episode.start.info),
             },
         };
-        self.advised = now.advice().and_then(|given| given.action);
-        self.writer.write(&Record { episode: id.clone(), step: now.step.saturating_sub(1), event: arrival })?;
-        for (source, answer) in &now.answers {
+        self.advised = latest.advice().and_then(|given| given.action);
+        self.writer.write(&Record { episode: id.clone(), step: latest.step.saturating_sub(1), event: arrival })?;
+        for (source, answer) in &latest.answers {
             let event = Event::Answer { source: Some(source.clone()), answer: answer.clone() };
-            self.writer.write(&Record { episode: id.clone(), step: now.step, event })?;
+            self.writer.write(&Record { episode: id.clone(), step: latest.step, event })?;
         }
         Ok(())
     }

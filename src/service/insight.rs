@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::{OnceCell, oneshot};
 
-use super::experiment::Command;
-use super::run::Run;
+use super::actor::{ActorState, Command};
 use super::{Experiment, Lane, Result};
 use crate::learn::{self, ActionValue, Posterior, Progress};
 use crate::solve::Solution;
@@ -25,13 +24,13 @@ pub struct Learned {
 }
 
 /// Looks at the state in memory.
-struct Inspect<T>(fn(&mut Run) -> T);
+struct Inspect<T>(fn(&mut ActorState) -> T);
 
 impl<T: Send + 'static> Command for Inspect<T> {
     type Reply = T;
 
-    async fn run(&self, run: &mut Run) -> Result<T> {
-        Ok(self.0(run))
+    async fn run(&self, state: &mut ActorState) -> Result<T> {
+        Ok(self.0(state))
     }
 }
 
@@ -40,21 +39,19 @@ struct Values(String);
 impl Command for Values {
     type Reply = (u32, u64, Vec<ActionValue>);
 
-    async fn run(&self, run: &mut Run) -> Result<Self::Reply> {
-        let key = run.require(&self.0).await?;
-        run.open(key).await?;
-        Ok((run.episode(key).now.step, run.lag(), run.learner.values(key)))
+    async fn run(&self, state: &mut ActorState) -> Result<Self::Reply> {
+        let key = state.require(&self.0).await?;
+        state.open(key).await?;
+        Ok((state.episode(key).latest.step, lag(state), state.learner.values(key)))
     }
 }
 
-impl Run {
-    fn lag(&self) -> u64 {
-        self.learner.lag(self.ledger.standing.totals.steps)
-    }
+fn lag(state: &ActorState) -> u64 {
+    state.learner.lag(state.ledger.summary.totals.steps)
 }
 
 impl Experiment {
-    async fn wait(self: &Arc<Self>, ask: fn(&mut Run) -> Option<oneshot::Receiver<()>>) -> Result<()> {
+    async fn wait(self: &Arc<Self>, ask: fn(&mut ActorState) -> Option<oneshot::Receiver<()>>) -> Result<()> {
         if let Some(receiver) = self.call(Inspect(ask)).await? {
             // However the wait ends, the caller goes on with the best that there is.
             let _ = tokio::time::timeout(LONGEST_WAIT, receiver).await;
@@ -64,9 +61,9 @@ impl Experiment {
 
     /// The episode's step, the candidates' lag and each action's value, once the candidates reflect all data.
     pub async fn values(self: &Arc<Self>, episode: String) -> Result<(u32, u64, Vec<ActionValue>)> {
-        self.wait(|run| {
-            run.learner.refresh();
-            run.until(|run| run.learner.is_fresh())
+        self.wait(|state| {
+            state.learner.refresh();
+            state.jobs.until(&state.learner, learn::Learner::is_fresh)
         })
         .await?;
         self.call(Values(episode)).await
@@ -74,23 +71,29 @@ impl Experiment {
 
     /// The candidates that are serving now.
     pub async fn candidates(self: &Arc<Self>) -> Result<Vec<learn::Standing>> {
-        self.call(Inspect(|run| run.learner.candidates())).await
+        self.call(Inspect(|state| state.learner.candidates())).await
     }
 
     /// How far learning has come, and how many steps the candidates lag.
     pub async fn progress(self: &Arc<Self>) -> Result<(Progress, u64)> {
-        self.call(Inspect(|run| (run.learner.progress(), run.lag()))).await
+        self.call(Inspect(|state| (state.learner.progress(), lag(state)))).await
     }
 
     /// The posterior given every fact so far. Callers at the same time share one survey.
     pub async fn learned(self: &Arc<Self>) -> Result<Arc<Learned>> {
-        let wanted = self.service.standing(self.id).await?.head;
+        let wanted = self.service.summary(self.id).await?.head;
         let mut latest = self.learned.lock().await;
         if let Some(learned) = latest.as_ref().filter(|learned| learned.head >= wanted) {
             return Ok(learned.clone());
         }
-        self.wait(|run| run.until(|run| run.lag() <= SURVEYED_BACKLOG)).await?;
-        let take = |run: &mut Run| (run.ledger.standing.head, run.ledger.standing.totals.steps, run.learner.survey());
+        self.wait(|state| {
+            let steps = state.ledger.summary.totals.steps;
+            state.jobs.until(&state.learner, move |learner| learner.lag(steps) <= SURVEYED_BACKLOG)
+        })
+        .await?;
+        let take = |state: &mut ActorState| {
+            (state.ledger.summary.head, state.ledger.summary.totals.steps, state.learner.survey())
+        };
         let (head, steps, survey) = self.call(Inspect(take)).await?;
         let facts = self.service.store().facts(self.id);
         let posterior = self.service.compute(Lane::Report, move || survey.run(&facts)).await??;

@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::{Error, Result, limits};
+use crate::domain::{AccessKey, Id, Role, now};
 use crate::pomdp::Fault;
-use crate::store::{AccessKey, Id, Role, Store, now};
+use crate::store::Store;
 
 /// A replica trusts a key for this long without asking the store again, and revoking waits as
 /// long. So a step needs no second round trip, and yet no replica takes a key once it is revoked.

@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{Result, Service};
+use crate::domain::Summary;
 use crate::learn::Settings;
-use crate::store::Standing;
 
 /// Experiments are read from the store this many at a time.
 const BATCH: u32 = 500;
 
 impl Service {
     /// The experiments that are `wanted`, newest first, up to `most`.
-    pub async fn standings_where(&self, most: usize, wanted: impl Fn(&Standing) -> bool) -> Result<Vec<Standing>> {
+    pub async fn summaries_where(&self, most: usize, wanted: impl Fn(&Summary) -> bool) -> Result<Vec<Summary>> {
         let (mut found, mut after) = (Vec::new(), None);
         loop {
-            let page = self.standings(after, BATCH).await?;
+            let page = self.summaries(after, BATCH).await?;
             found.extend(page.items.into_iter().filter(&wanted).take(most - found.len()));
             after = page.next;
             if after.is_none() || found.len() == most {
@@ -27,15 +27,15 @@ impl Service {
 }
 
 /// By dotted name, such as `oracle.budget`. Defaults are filled in where there is one to show.
-pub fn listed_settings(standing: &Standing) -> BTreeMap<String, String> {
+pub fn listed_settings(summary: &Summary) -> BTreeMap<String, String> {
     let Settings { method, candidates, planner, action_rule, query_rule, .. } = Settings::default();
-    let size = &standing.outline;
+    let size = &summary.outline;
     let implied = json!({
         "learner": {
             "method": method, "candidates": candidates, "planner": planner,
             "action_rule": action_rule, "query_rule": query_rule
         },
-        "oracle": {"cost": format!("{}", standing.price() as f32)},
+        "oracle": {"cost": format!("{}", summary.price() as f32)},
         "model": {
             "states": size.states, "actions": size.actions, "observations": size.observations,
             "dirichlets": size.dirichlets, "discount": size.discount
@@ -43,7 +43,7 @@ pub fn listed_settings(standing: &Standing) -> BTreeMap<String, String> {
     });
     let mut listed = BTreeMap::new();
     flatten("", implied, &mut listed);
-    flatten("", json!(standing.setup), &mut listed);
+    flatten("", json!(summary.setup), &mut listed);
     listed.remove("name");
     listed
 }

@@ -1,30 +1,25 @@
 //! Running experiments: the order of writes, background solving, and eviction.
 //!
-//! Each experiment in use has one task, which takes calls in turn, moves the learner, commits
-//! their records together and only then replies. All that it holds can be rebuilt from the store,
-//! so it throws its state away whenever a commit fails, and leaves memory when idle.
+//! Each experiment in use has one [`actor`], which runs [`commands`] in turn, commits their records
+//! together and only then replies. Imports and changes of settings need no learner, so they go to the
+//! log through a [`writer`] instead. Reads of the past go straight to the store.
 
-mod answers;
+mod actor;
 mod browse;
-mod control;
+mod commands;
 mod create;
-mod episode;
 mod error;
 mod experiment;
 mod export;
 mod import;
 mod insight;
-mod jobs;
 mod keys;
-mod ledger;
 pub mod limits;
 mod listing;
-mod mirror;
-mod residents;
-mod run;
+mod mlflow;
 mod setup;
-mod task;
 mod workers;
+mod writer;
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,11 +31,9 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use answers::Verdict;
-pub use browse::{Asked, Page};
-pub use control::Advised;
-pub use create::Recipe;
-pub use episode::{Episode, Moment};
+pub use browse::{Page, QueryContext};
+pub use commands::{Advised, OracleReply};
+pub use create::ExperimentSpec;
 pub use error::{Error, Result};
 pub use experiment::Experiment;
 pub use import::Imported;
@@ -49,7 +42,8 @@ pub use keys::Keys;
 pub use listing::listed_settings;
 pub use workers::Lane;
 
-use crate::store::{Id, Micros, Standing, Store};
+use crate::domain::{Id, Micros, Summary};
+use crate::store::Store;
 use workers::Workers;
 
 /// All experiments of one database. Clones share everything.
@@ -62,7 +56,7 @@ const LOADING_PLACES: usize = 64;
 struct Shared {
     store: Store,
     workers: Workers,
-    /// An experiment stays for as long as its task or any request holds it.
+    /// An experiment stays for as long as its actor or any request holds it.
     loaded: Mutex<HashMap<Id, Weak<Experiment>>>,
     loading: [tokio::sync::Mutex<()>; LOADING_PLACES],
     /// Kibibytes for experiments that are idle but still in memory.
@@ -121,18 +115,18 @@ impl Service {
     }
 
     /// The experiment's settings and totals, straight from the store.
-    pub async fn find(&self, id: Id) -> Result<Option<Standing>> {
-        Ok(self.store().standing(id).await?)
+    pub async fn find(&self, id: Id) -> Result<Option<Summary>> {
+        Ok(self.store().summary(id).await?)
     }
 
     /// The same, for an experiment that must exist.
-    pub async fn standing(&self, id: Id) -> Result<Standing> {
+    pub async fn summary(&self, id: Id) -> Result<Summary> {
         self.find(id).await?.ok_or_else(|| Error::no_experiment(id))
     }
 
     /// Experiments, newest first, from after the one that was created at this time with this id.
-    pub async fn standings(&self, after: Option<(Micros, Id)>, most: u32) -> Result<Page<Standing, (Micros, Id)>> {
-        let found = self.store().standings(after, most + 1).await?;
+    pub async fn summaries(&self, after: Option<(Micros, Id)>, most: u32) -> Result<Page<Summary, (Micros, Id)>> {
+        let found = self.store().summaries(after, most + 1).await?;
         Ok(Page::of(found, most, |last| (last.created_at, last.id)))
     }
 

@@ -1,13 +1,11 @@
 //! An experiment's settings: checking them, and changing them.
 
-use std::sync::Arc;
-
-use super::ledger::Ledger;
 use super::{Experiment, Result, limits};
+use crate::domain::{Event, Setup, Summary};
 use crate::format::settings;
 use crate::learn::{EpisodeKey, Prior, Settings};
 use crate::pomdp::{Fault, Faults};
-use crate::store::{Event, Setup, Standing, StoreError};
+use crate::store::StoreError;
 
 /// Seeds stay below 2^53, which every JSON reader keeps exact.
 pub(super) const SEEDS: i64 = 1 << 53;
@@ -65,32 +63,15 @@ fn resolve(setup: &Setup, prior: &Prior) -> std::result::Result<Settings, Faults
     settings::resolve(prior.mean_model().spaces(), &setup.learner, &setup.oracle, setup.pace, setup.seed as u64)
 }
 
-impl Setup {
-    /// Spells the defaults out, so that users see them and no later release changes them.
-    pub(super) fn settled(mut self) -> Self {
-        let (defaults, learner) = (Settings::default(), &mut self.learner);
-        learner.method.get_or_insert(defaults.method);
-        learner.candidates.get_or_insert(defaults.candidates as i32);
-        learner.planner.get_or_insert(defaults.planner);
-        learner.action_rule.get_or_insert(defaults.action_rule);
-        learner.query_rule.get_or_insert(defaults.query_rule);
-        self
-    }
-}
-
 impl Experiment {
     /// Replaces the settings with what `change` makes of them.
-    pub async fn configure(self: &Arc<Self>, change: impl FnOnce(&Setup) -> Result<Setup>) -> Result<Standing> {
-        let mut others_wrote = self.pen.lock().await;
-        let turn = self.service.store().turn(self.id).await?;
-        let mut ledger = Ledger::new(self.service.standing(self.id).await?);
-        let setup = change(&ledger.standing.setup)?.settled();
+    pub async fn configure(&self, change: impl FnOnce(&Setup) -> Result<Setup>) -> Result<Summary> {
+        let mut writer = self.writer().await?;
+        let setup = change(&writer.ledger.summary.setup)?.settled();
         check(&setup, &self.prior)?;
-        if setup != ledger.standing.setup {
-            ledger.write(EpisodeKey(0), 0, Event::Settings(Box::new(setup)));
-            *others_wrote = true;
+        if setup != writer.ledger.summary.setup {
+            writer.ledger.write(EpisodeKey(0), 0, Event::Settings(Box::new(setup)));
         }
-        turn.commit(&ledger.pending).await?;
-        Ok(ledger.standing)
+        writer.commit().await
     }
 }

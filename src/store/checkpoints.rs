@@ -1,7 +1,8 @@
 //! What has been learned, stored so that a restart need not learn it again.
 
 use super::sql::{Sql, first, json};
-use super::{Id, Result, Store};
+use super::{Result, Store};
+use crate::domain::Id;
 use crate::learn::Checkpoint;
 
 impl Store {

@@ -3,9 +3,9 @@
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
-use super::record::{entry, start_fact};
 use super::sql::{Columns, Value, json};
-use super::{Event, Id, Record, Report, Result, Scene, Start, StoreError, Totals};
+use super::{Result, StoreError};
+use crate::domain::{Event, Id, Record, Report, Start, StepInfo, Totals, entry, start_fact};
 use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Percept};
 use crate::pomdp::{Action, Observation, State};
 
@@ -52,14 +52,14 @@ struct Cells<'a> {
 
 fn cells(event: &Event) -> Cells<'_> {
     let of_kind = |kind| Cells { kind, ..Cells::default() };
-    let details = |scene: &Scene| (*scene != Scene::default()).then(|| json(scene));
+    let details = |info: &StepInfo| (*info != StepInfo::default()).then(|| json(info));
     match event {
         Event::Settings(setup) => Cells { details: Some(json(setup)), ..of_kind("settings") },
-        Event::Start { id, request_key, start: Start { belief, learn, explore, scene } } => Cells {
+        Event::Start { id, request_key, start: Start { belief, learn, explore, info } } => Cells {
             name: Some(id),
             evidence: Some(json(&StartEvidence { belief: belief.clone(), learn: *learn, explore: *explore })),
             request_key: request_key.as_deref(),
-            details: details(scene),
+            details: details(info),
             ..of_kind("start")
         },
         Event::Step { report, episode_reward } => {
@@ -77,7 +77,7 @@ fn cells(event: &Event) -> Cells<'_> {
                 reward: report.reward,
                 episode_reward: Some(*episode_reward),
                 done: Some(report.done),
-                details: details(&report.scene),
+                details: details(&report.info),
                 ..of_kind("step")
             }
         }
@@ -216,16 +216,16 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
     let (at, reward) = (columns.get()?, columns.get()?);
     let (episode_reward, done): (Option<f64>, Option<bool>) = (columns.get()?, columns.get()?);
     let (request_key, details): (_, Option<&str>) = (columns.get()?, columns.get()?);
-    let scene = || details.map_or_else(|| Ok(Scene::default()), serde_json::from_str);
+    let info = || details.map_or_else(|| Ok(StepInfo::default()), serde_json::from_str);
     let event = match core.kind {
         "step" => {
             let (action, percept) = core.step()?;
-            let report = Report { action, percept, reward, done: done == Some(true), scene: scene()? };
+            let report = Report { action, percept, reward, done: done == Some(true), info: info()? };
             Event::Step { report, episode_reward: episode_reward.unwrap_or_default() }
         }
         "start" => {
             let StartEvidence { belief, learn, explore } = core.evidence()?;
-            Event::Start { id: core.name(), request_key, start: Start { belief, learn, explore, scene: scene()? } }
+            Event::Start { id: core.name(), request_key, start: Start { belief, learn, explore, info: info()? } }
         }
         "answer" | "retraction" => Event::Answer { source: core.name(), answer: core.answer()? },
         "learn" => Event::Learn(core.evidence()?),

@@ -1,10 +1,9 @@
 //! Experiments' definitions, and where their logs stand.
 
-use serde::{Deserialize, Serialize};
-
 use super::connection::Pool;
 use super::sql::{Columns, Sql, each, first, json};
-use super::{Id, Micros, OpenQuery, Record, Result, Setup, Store, Totals, columns, now};
+use super::{Result, Store, columns};
+use crate::domain::{Id, Micros, Record, Summary, now};
 
 /// Rows removed by one statement. More would hold up SQLite's other writes for longer.
 const PURGED_AT_ONCE: i64 = 5_000;
@@ -15,18 +14,6 @@ pub struct Definition {
     pub prior: String,
 }
 
-/// What a list of experiments shows of a definition.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Outline {
-    pub states: usize,
-    pub actions: usize,
-    pub observations: usize,
-    pub dirichlets: usize,
-    pub discount: f64,
-    /// The price of a query that the rewards suggest.
-    pub price: f64,
-}
-
 /// What tells a repeat of a creating call from a new one.
 #[derive(Clone, Debug)]
 pub struct Receipt {
@@ -34,20 +21,7 @@ pub struct Receipt {
     pub body_hash: String,
 }
 
-/// An experiment as of one record of its log.
-#[derive(Clone, Debug)]
-pub struct Standing {
-    pub id: Id,
-    pub created_at: Micros,
-    pub outline: Outline,
-    pub setup: Setup,
-    pub inbox: Vec<OpenQuery>,
-    pub head: u64,
-    pub updated_at: Micros,
-    pub totals: Totals,
-}
-
-fn standings(pool: &Pool) -> Sql {
+fn summaries(pool: &Pool) -> Sql {
     Sql::new(
         "SELECT e.id, e.created_at, e.outline,
            (SELECT details FROM log WHERE experiment = e.id AND kind = 'settings' ORDER BY seq DESC LIMIT 1),
@@ -63,8 +37,8 @@ fn standings(pool: &Pool) -> Sql {
     .then("WHERE e.deleted_at IS NULL")
 }
 
-fn standing(row: &mut Columns) -> Result<Standing> {
-    Ok(Standing {
+fn summary(row: &mut Columns) -> Result<Summary> {
+    Ok(Summary {
         id: Id(row.get()?),
         created_at: row.get()?,
         outline: row.json()?,
@@ -80,7 +54,7 @@ impl Store {
     /// Stores a new experiment with its first records. A receipt's key that is in use is a conflict.
     pub async fn create(
         &self,
-        new: &Standing,
+        new: &Summary,
         definition: Definition,
         receipt: Option<&Receipt>,
         records: &[Record],
@@ -93,9 +67,9 @@ impl Store {
             .bind(json(&new.outline))
             .bind(definition.model)
             .bind(definition.prior);
-        let mut turn = self.turn(new.id).await?;
-        turn.connection.execute(sql).await?;
-        turn.commit(records).await
+        let mut transaction = self.begin(new.id).await?;
+        transaction.connection.execute(sql).await?;
+        transaction.commit(records).await
     }
 
     /// The experiment that a call with this key created, and the hash of that call's body.
@@ -109,19 +83,19 @@ impl Store {
         first(&self.pools.reads.fetch(sql).await?, |row| Ok(Definition { model: row.get()?, prior: row.get()? }))
     }
 
-    pub async fn standing(&self, id: Id) -> Result<Option<Standing>> {
-        first(&self.pools.reads.fetch(standings(&self.pools.reads).then("AND e.id = ?").bind(id)).await?, standing)
+    pub async fn summary(&self, id: Id) -> Result<Option<Summary>> {
+        first(&self.pools.reads.fetch(summaries(&self.pools.reads).then("AND e.id = ?").bind(id)).await?, summary)
     }
 
     /// Experiments from the newest to the oldest, after the one with this time of creation and id.
-    pub async fn standings(&self, after: Option<(Micros, Id)>, most: u32) -> Result<Vec<Standing>> {
+    pub async fn summaries(&self, after: Option<(Micros, Id)>, most: u32) -> Result<Vec<Summary>> {
         let (created_at, id) = after.unwrap_or((Micros::MAX, Id(0)));
-        let sql = standings(&self.pools.reads)
+        let sql = summaries(&self.pools.reads)
             .then("AND (e.created_at, e.id) < (?, ?) ORDER BY e.created_at DESC, e.id DESC LIMIT ?")
             .bind(created_at)
             .bind(id)
             .bind(most);
-        each(&self.pools.reads.fetch(sql).await?, standing)
+        each(&self.pools.reads.fetch(sql).await?, summary)
     }
 
     /// The log's last sequence number, or `None` if the experiment is gone.
@@ -138,10 +112,10 @@ impl Store {
             .then("WHERE id = ? AND deleted_at IS NULL")
             .bind(now())
             .bind(id);
-        // Taking the turn lets writes that are under way end first, so none lands after the purge.
-        let mut turn = self.turn(id).await?;
-        let changed = turn.connection.execute(sql).await?;
-        turn.commit(&[]).await?;
+        // Taking the write lock lets writes that are under way end first, so none lands after the purge.
+        let mut transaction = self.begin(id).await?;
+        let changed = transaction.connection.execute(sql).await?;
+        transaction.commit(&[]).await?;
         Ok(changed > 0)
     }
 

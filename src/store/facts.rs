@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use tokio::runtime::Handle;
 
 use super::columns::{FACT, fact};
-use super::{History, Id, Result, Store, StoreError};
+use super::{History, Result, Store, StoreError};
+use crate::domain::Id;
 use crate::learn::{Entry, EpisodeKey, Fact, Log, LogError, Span};
 
 /// Rows read by one statement, which bounds the memory that undecoded rows take.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::append::insert;
 use super::connection::Connection;
+use super::insert::insert;
 use super::sql::MOST_ROWS;
-use super::{Id, Pools, Record, Result, Store, StoreError};
+use super::{Pools, Result, Store, StoreError};
+use crate::domain::{Id, Record};
 
 /// Each experiment has at most one batch here. Past this many, they wait to get in.
 const QUEUE_LENGTH: usize = 1024;
@@ -26,7 +27,7 @@ impl Store {
     /// Makes records durable, all or none. There must be some, and the first must follow the log's last.
     pub async fn append(&self, experiment: Id, records: Vec<Record>) -> Result<()> {
         if records.len() > MOST_ROWS {
-            return self.turn(experiment).await?.commit(&records).await;
+            return self.begin(experiment).await?.commit(&records).await;
         }
         let closed = || StoreError::Unavailable("it is being closed".into());
         let (done, result) = oneshot::channel();

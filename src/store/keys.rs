@@ -1,39 +1,11 @@
 //! Access keys. Only a hash of each secret is stored.
 
-use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::columns::{variant, word};
 use super::sql::{Columns, Sql, each, first};
-use super::{Id, Micros, Result, Store, now};
+use super::{Result, Store};
+use crate::domain::{AccessKey, Id, now};
 
 const COLUMNS: &str = "id, name, role, experiment, created_at, revoked_at";
-
-/// What a key may do. Every role may read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// Reads only.
-    Viewer,
-    /// Also answers queries.
-    Oracle,
-    /// Also creates experiments, runs episodes and imports history.
-    Controller,
-    /// Also changes and deletes experiments, and manages keys.
-    Admin,
-}
-
-#[derive(Clone, Debug)]
-pub struct AccessKey {
-    pub id: Id,
-    pub name: String,
-    pub role: Role,
-    /// The only experiment that it opens, if it is limited to one.
-    pub experiment: Option<Id>,
-    pub created_at: Micros,
-    pub revoked_at: Option<Micros>,
-}
 
 fn key(row: &mut Columns) -> Result<AccessKey> {
     Ok(AccessKey {

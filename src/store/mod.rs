@@ -1,32 +1,32 @@
 //! SQL, written once for Postgres and SQLite.
 //!
-//! The facts are each experiment's definition and its append-only log of [`Record`]s.
+//! The facts are each experiment's definition and its append-only log of records. There are two ways
+//! to add to a log, and both end in the same statement:
+//!
+//! - [`Store::append`] is optimistic. It shares a commit with other experiments, takes one round
+//!   trip, and fails with a conflict if anyone else has written first.
+//! - [`Store::begin`] waits for the experiment's write lock, so its [`Transaction`] cannot lose a
+//!   race, and may be of any size.
 
-mod append;
 mod checkpoints;
 mod columns;
 mod connection;
 mod experiments;
 mod facts;
 mod group_commit;
-mod id;
+mod insert;
 mod keys;
 mod open;
-mod record;
 mod search;
 mod sql;
+mod transaction;
 
 use std::sync::Arc;
 
-pub use append::Turn;
-pub use experiments::{Definition, Outline, Receipt, Standing};
+pub use experiments::{Definition, Receipt};
 pub use facts::Facts;
-pub use id::Id;
-pub use keys::{AccessKey, Role};
-pub use record::{
-    Event, Given, InboxSettings, Micros, OpenQuery, QueryStatus, Record, Report, Scene, Setup, Start, Totals, now,
-};
-pub use search::{Bookmark, History};
+pub use search::{Cursor, History};
+pub use transaction::Transaction;
 
 use connection::Pool;
 

@@ -2,10 +2,13 @@
 //!
 //! `seq + 0` keeps a planner from choosing the primary key for a test that only trims the result.
 
+use std::collections::BTreeMap;
+
 use super::columns::{self, RECORD};
 use super::connection::Pool;
 use super::sql::{Columns, MOST_ROWS, Sql, Value, each, first};
-use super::{Id, Record, Result, Store};
+use super::{Result, Store};
+use crate::domain::{Episode, Id, Record};
 use crate::learn::{EpisodeKey, Span};
 
 /// One experiment's log up to a sequence number, which later writes leave as it is.
@@ -18,7 +21,7 @@ pub struct History {
 
 /// A place in the order of episodes and steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Bookmark {
+pub struct Cursor {
     pub episode: EpisodeKey,
     pub step: u32,
     pub seq: u64,
@@ -114,7 +117,7 @@ impl History {
     }
 
     /// The records of each episode's first and latest step.
-    pub async fn ends(&self, episodes: &[EpisodeKey]) -> Result<Vec<Record>> {
+    async fn ends(&self, episodes: &[EpisodeKey]) -> Result<Vec<Record>> {
         let first_and_latest = |episode: &EpisodeKey| {
             [Some(0u32), None].map(|step| [episode.0.into(), self.experiment.into(), step.into()])
         };
@@ -129,11 +132,23 @@ impl History {
         Ok(in_order(records))
     }
 
+    /// These episodes, from the oldest to the newest.
+    pub async fn episodes(&self, keys: &[EpisodeKey]) -> Result<Vec<Episode>> {
+        let mut episodes = BTreeMap::<_, Episode>::new();
+        for record in self.ends(keys).await? {
+            match Episode::begun_by(&record) {
+                Some(episode) => drop(episodes.insert(episode.key, episode)),
+                None => episodes.get_mut(&record.episode).into_iter().for_each(|episode| episode.fold(&record)),
+            }
+        }
+        Ok(episodes.into_values().collect())
+    }
+
     /// Those of the episodes with these ids that exist.
-    pub async fn episodes_named(&self, ids: &[&str]) -> Result<Vec<EpisodeKey>> {
+    pub async fn episodes_named(&self, ids: &[&str]) -> Result<Vec<Episode>> {
         let wanted = ids.iter().map(|&id| [id.into()]).collect();
         let named = "log.experiment = ? AND log.kind = 'start' AND log.name = wanted.column1 AND log.seq + 0 <= ?";
-        self.matching(("log.seq", |row| row.count().map(EpisodeKey)), wanted, named).await
+        self.episodes(&self.matching(("log.seq", |row| row.count().map(EpisodeKey)), wanted, named).await?).await
     }
 
     /// The id of the episode that a call with this Idempotency-Key started.
@@ -155,7 +170,7 @@ impl History {
     }
 
     /// The next records after `mark`, by episode and step, and the mark for those that follow, if any may.
-    pub async fn after(&self, mark: Bookmark, most: u32) -> Result<(Vec<Record>, Option<Bookmark>)> {
+    pub async fn after(&self, mark: Cursor, most: u32) -> Result<(Vec<Record>, Option<Cursor>)> {
         let sql = Sql::new("SELECT log.* FROM log WHERE experiment = ? AND kind <> 'settings'")
             .then("AND (episode, step, seq) > (?, ?, ?) ORDER BY episode, step, seq LIMIT ?")
             .bind(self.experiment)
@@ -165,7 +180,7 @@ impl History {
             .bind(most);
         let mut records = self.records(sql).await?;
         let last = records.last().filter(|last| records.len() == most as usize && last.episode.0 <= self.head);
-        let next = last.map(|last| Bookmark { episode: last.episode, step: last.step, seq: last.seq });
+        let next = last.map(|last| Cursor { episode: last.episode, step: last.step, seq: last.seq });
         records.retain(|record| record.seq <= self.head);
         Ok((records, next))
     }

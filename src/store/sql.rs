@@ -10,7 +10,8 @@ use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::{Arguments, AssertSqlSafe, Database, Decode, Encode, IntoArguments, Postgres, Row as _, Sqlite, Type};
 
-use super::{Id, Result};
+use super::Result;
+use crate::domain::Id;
 
 /// The most rows in one list. More would bloat the statements that SQLite keeps.
 pub const MOST_ROWS: usize = 256;

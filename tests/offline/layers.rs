@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 10] = ["cli", "web", "api", "service", "store", "study", "format", "learn", "solve", "pomdp"];
+const LAYERS: [&str; 11] =
+    ["cli", "web", "api", "service", "store", "domain", "study", "format", "learn", "solve", "pomdp"];
 const SERVICE_CRATES: [&str; 3] = ["tokio::", "axum::", "sqlx::"];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

@@ -104,8 +104,8 @@ pub async fn list_steps(
 ) -> Reply<Json<StepList>> {
     let (first, most) = paging.numbered::<u32>()?;
     let first = first.unwrap_or(0);
-    let moments = experiment.moments(&episode, first..=first.saturating_add(most)).await?;
-    let mut items = Step::all(experiment.spaces(), &moments);
+    let timesteps = experiment.timesteps(&episode, first..=first.saturating_add(most)).await?;
+    let mut items = Step::all(experiment.spaces(), &timesteps);
     let next = items.get(most as usize).map(|step| step.step.to_string());
     items.truncate(most as usize);
     Ok(Json(StepList { items, next }))

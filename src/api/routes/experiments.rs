@@ -16,7 +16,7 @@ use crate::api::wire::{
 use crate::api::{App, Reply};
 use crate::format::json;
 use crate::format::prior::PriorReport;
-use crate::service::{Keys, Lane, Page, Recipe};
+use crate::service::{ExperimentSpec, Keys, Lane, Page};
 use crate::store::Receipt;
 use crate::study::worlds;
 
@@ -29,10 +29,10 @@ pub async fn create_experiment(
     key: RequestKey,
     Upload(body, _place): Upload<MODEL_MIB>,
 ) -> Reply<impl IntoResponse> {
-    let (recipe, receipt) = read_recipe(&app, body, key.of(&caller)).await?;
-    let standing = app.service.create(recipe, receipt).await?;
-    let location = [(header::LOCATION, format!("/v1/experiments/{}", standing.id))];
-    Ok((StatusCode::CREATED, location, Json(Experiment::from(standing))))
+    let (spec, receipt) = read_spec(&app, body, key.of(&caller)).await?;
+    let summary = app.service.create(spec, receipt).await?;
+    let location = [(header::LOCATION, format!("/v1/experiments/{}", summary.id))];
+    Ok((StatusCode::CREATED, location, Json(Experiment::from(summary))))
 }
 
 /// Check a new experiment without creating it
@@ -45,10 +45,10 @@ pub async fn dry_run(
     _: Everywhere<Controller>,
     Upload(body, _place): Upload<MODEL_MIB>,
 ) -> Reply<Json<PriorReport>> {
-    Ok(Json(app.service.dry_run(read_recipe(&app, body, None).await?.0).await?))
+    Ok(Json(app.service.dry_run(read_spec(&app, body, None).await?.0).await?))
 }
 
-async fn read_recipe(app: &App, body: Bytes, key: Option<String>) -> Reply<(Recipe, Option<Receipt>)> {
+async fn read_spec(app: &App, body: Bytes, key: Option<String>) -> Reply<(ExperimentSpec, Option<Receipt>)> {
     let read = move || {
         let receipt = key.map(|key| Receipt { key, body_hash: Keys::hash(&body) });
         parse::<NewExperiment>(&body).map(|new| (new.into(), receipt))
@@ -68,7 +68,7 @@ pub async fn list_experiments(
         paging.read(|text| text.split_once('-').and_then(|(at, id)| at.parse().ok().zip(id.parse().ok())))?;
     let page = match caller.only {
         Some(id) => Page { items: app.service.find(id).await?.into_iter().collect(), next: None },
-        None => app.service.standings(after, most).await?,
+        None => app.service.summaries(after, most).await?,
     };
     let next = page.next.map(|(created_at, id)| format!("{created_at}-{id}"));
     Ok(Json(ExperimentList { items: page.items.into_iter().map(Experiment::from).collect(), next }))
@@ -78,7 +78,7 @@ pub async fn list_experiments(
 #[utoipa::path(get, path = "/v1/experiments/{id}", tag = "experiments",
     responses((status = OK, description = "The experiment.", body = Experiment)))]
 pub async fn get_experiment(State(app): State<App>, Permitted(id, _): Permitted<Viewer>) -> Reply<Json<Experiment>> {
-    Ok(Json(app.service.standing(id).await?.into()))
+    Ok(Json(app.service.summary(id).await?.into()))
 }
 
 /// Change an experiment's settings
@@ -90,11 +90,11 @@ pub async fn update_experiment(
 ) -> Reply<Json<Experiment>> {
     let patch = Value::Object(patch);
     json::parse::<ExperimentChange>(patch.to_string().as_bytes())?;
-    let standing = experiment.configure(|setup| {
+    let summary = experiment.configure(|setup| {
         let old = serde_json::to_value(setup).expect("settings have string keys");
         Ok(json::parse(merged(old, &patch).to_string().as_bytes())?)
     });
-    Ok(Json(standing.await?.into()))
+    Ok(Json(summary.await?.into()))
 }
 
 /// Applies an RFC 7396 merge patch.
@@ -123,7 +123,7 @@ pub async fn delete_experiment(State(app): State<App>, Permitted(id, _): Permitt
     responses((status = OK, description = "The names.", body = ModelNames)))]
 pub async fn get_names(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Json<ModelNames>> {
     // Another replica may have deleted it.
-    app.service.standing(experiment.id).await?;
+    app.service.summary(experiment.id).await?;
     Ok(Json(experiment.spaces().into()))
 }
 

@@ -16,7 +16,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::App;
-use crate::store::Id;
+use crate::domain::Id;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 

@@ -6,7 +6,7 @@ use crate::api::Reply;
 use crate::api::access::{InEpisode, Opened, Oracle, Viewer};
 use crate::api::extract::{Body, Options, StepInPath};
 use crate::api::wire::{Advice, OracleAnswer, Paging, Query, QueryFilter, QueryList, Retraction};
-use crate::service::Verdict;
+use crate::service::OracleReply;
 
 /// List queries
 #[utoipa::path(get, path = "/v1/experiments/{id}/queries", tag = "oracle", params(QueryFilter),
@@ -32,8 +32,8 @@ pub async fn answer_query(
     StepInPath(step): StepInPath,
     Body(answer): Body<OracleAnswer>,
 ) -> Reply<Json<Advice>> {
-    let (source, verdict) = answer.resolve(experiment.spaces())?;
-    Ok(Json(Advice::of(experiment.spaces(), experiment.answer(episode, step, source, verdict).await?)))
+    let (source, reply) = answer.resolve(experiment.spaces())?;
+    Ok(Json(Advice::of(experiment.spaces(), experiment.answer(episode, step, source, reply).await?)))
 }
 
 /// Take back an answer or a refusal
@@ -46,5 +46,5 @@ pub async fn retract_answer(
     StepInPath(step): StepInPath,
     Options(Retraction { source }): Options<Retraction>,
 ) -> Reply<Json<Advice>> {
-    Ok(Json(Advice::of(experiment.spaces(), experiment.answer(episode, step, source, Verdict::Retract).await?)))
+    Ok(Json(Advice::of(experiment.spaces(), experiment.answer(episode, step, source, OracleReply::Retract).await?)))
 }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::domain::{Report, Start, StepInfo};
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
 use crate::learn::Reason;
 use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
-use crate::service::{Advised, Verdict, limits};
-use crate::store::{Report, Scene, Start};
+use crate::service::{Advised, OracleReply, limits};
 
 /// How an episode begins.
 #[derive(Deserialize, ToSchema)]
@@ -44,7 +44,7 @@ impl NewEpisode {
             belief: belief.map(|belief| belief.entries().to_vec()),
             learn: self.learn.unwrap_or(true),
             explore: self.explore.unwrap_or(true),
-            scene: scene(spaces, &mut faults, self.allowed_actions, self.time, self.context),
+            info: info(spaces, &mut faults, self.allowed_actions, self.time, self.context),
         };
         faults.or((self.id, start))
     }
@@ -91,9 +91,9 @@ impl StepReport {
         let percept = faults.note(seen);
         check(&mut faults, "/reward", self.reward.map(limits::check_reward));
         let state = self.next_state.and_then(|name| find(&mut faults, "/next_state", &spaces.states, &name));
-        let scene = Scene { state, ..scene(spaces, &mut faults, self.allowed_actions, self.time, self.context) };
+        let info = StepInfo { state, ..info(spaces, &mut faults, self.allowed_actions, self.time, self.context) };
         let Some((action, percept)) = action.zip(percept) else { return Err(faults) };
-        faults.or(Report { action, percept, reward: self.reward, done: self.done == Some(true), scene })
+        faults.or(Report { action, percept, reward: self.reward, done: self.done == Some(true), info })
     }
 }
 
@@ -116,17 +116,17 @@ pub struct OracleAnswer {
 }
 
 impl OracleAnswer {
-    pub fn resolve(self, spaces: &Spaces) -> Result<(Option<String>, Verdict), Faults> {
+    pub fn resolve(self, spaces: &Spaces) -> Result<(Option<String>, OracleReply), Faults> {
         let mut faults = Faults::default();
         check(&mut faults, "/source", self.source.as_deref().map(|source| limits::check_name("the source", source)));
         if self.declined == Some(true) {
             if self.state.is_some() || self.states.is_some() || self.reliability.is_some() {
                 faults.push(Fault::at("/declined", "a declined query has no state and no reliability"));
             }
-            return faults.or((self.source, Verdict::Decline));
+            return faults.or((self.source, OracleReply::Decline));
         }
         match faults.note(evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability)) {
-            Some(answer) => faults.or((self.source, Verdict::Answer(answer))),
+            Some(answer) => faults.or((self.source, OracleReply::Answer(answer))),
             None => Err(faults),
         }
     }
@@ -205,13 +205,13 @@ fn find<E: Element>(faults: &mut Faults, pointer: &str, space: &Space<E>, name: 
     faults.note(space.find(name).map_err(|cause| Fault::at(pointer, cause)))
 }
 
-fn scene(
+fn info(
     spaces: &Spaces,
     faults: &mut Faults,
     allowed: Option<Vec<String>>,
     time: Option<String>,
     context: Option<BTreeMap<String, String>>,
-) -> Scene {
+) -> StepInfo {
     check(faults, "/time", time.as_deref().map(|time| limits::check_name("the time", time)));
     check(faults, "/context", context.as_ref().map(limits::check_context));
     let allowed = allowed.map(|names| {
@@ -223,5 +223,5 @@ fn scene(
             named.filter_map(|(at, name)| find(faults, &format!("/allowed_actions/{at}"), &spaces.actions, name));
         found.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     });
-    Scene { time, context: context.unwrap_or_default(), allowed, state: None }
+    StepInfo { time, context: context.unwrap_or_default(), allowed, state: None }
 }

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{QueryReason, list, timestamp};
+use crate::domain::{self, QueryStatus, Report, Timestep};
 use crate::format::evidence::by_name;
 use crate::format::json::Weights;
 use crate::learn::Percept;
 use crate::pomdp::Spaces;
-use crate::service::{self, Asked, Moment};
-use crate::store::{QueryStatus, Report};
+use crate::service::QueryContext;
 
 /// One run of a robot, from its start.
 #[derive(Serialize, ToSchema)]
@@ -31,15 +31,15 @@ pub struct Episode {
     pub explore: bool,
 }
 
-impl From<service::Episode> for Episode {
-    fn from(episode: service::Episode) -> Self {
+impl From<domain::Episode> for Episode {
+    fn from(episode: domain::Episode) -> Self {
         Self {
             id: episode.id,
             started_at: timestamp(episode.started_at),
-            updated_at: timestamp(episode.now.at),
-            steps: episode.now.step as i32,
-            done: episode.now.is_done(),
-            total_reward: episode.now.reward,
+            updated_at: timestamp(episode.latest.at),
+            steps: episode.latest.step as i32,
+            done: episode.latest.is_done(),
+            total_reward: episode.latest.reward,
             learn: episode.learn,
             explore: episode.start.explore,
         }
@@ -105,35 +105,35 @@ pub struct StandingAnswer {
 
 impl Step {
     /// One for each of some consecutive moments. What was done at each is known from the next.
-    pub fn all(spaces: &Spaces, moments: &[Moment]) -> Vec<Self> {
-        let reports = moments.iter().skip(1).map(|next| next.arrival.as_ref()).chain([None]);
-        moments.iter().zip(reports).map(|(moment, report)| Self::of(spaces, moment, report)).collect()
+    pub fn all(spaces: &Spaces, timesteps: &[Timestep]) -> Vec<Self> {
+        let reports = timesteps.iter().skip(1).map(|next| next.arrival.as_ref()).chain([None]);
+        timesteps.iter().zip(reports).map(|(timestep, report)| Self::of(spaces, timestep, report)).collect()
     }
 
-    fn of(spaces: &Spaces, moment: &Moment, report: Option<&Report>) -> Self {
-        let (given, scene) =
-            (moment.advice().cloned().unwrap_or_default(), moment.scene().cloned().unwrap_or_default());
+    fn of(spaces: &Spaces, timestep: &Timestep, report: Option<&Report>) -> Self {
+        let (given, info) =
+            (timestep.advice().cloned().unwrap_or_default(), timestep.info().cloned().unwrap_or_default());
         let (seen, soft) = match report.map(|report| &report.percept) {
             Some(Percept::Seen(observation)) => (Some(*observation), None),
             Some(Percept::Soft(soft)) => (None, Some(soft)),
             Some(Percept::Missing) | None => (None, None),
         };
-        let answers = moment.answers.iter().map(|(source, answer)| StandingAnswer {
+        let answers = timestep.answers.iter().map(|(source, answer)| StandingAnswer {
             source: source.clone(),
             states: answer.states.iter().map(|&state| spaces.states.name(state).into()).collect(),
             reliability: answer.reliability,
         });
         Self {
-            step: moment.step as i32,
-            reached_at: timestamp(moment.at),
-            time: scene.time,
-            context: scene.context,
+            step: timestep.step as i32,
+            reached_at: timestamp(timestep.at),
+            time: info.time,
+            context: info.context,
             belief: by_name(&spaces.states, given.belief),
             advised: given.action.map(|(action, _)| spaces.actions.name(action).into()),
             probability: given.action.map(|(_, probability)| probability),
             exploratory: given.exploratory,
-            warnings: moment.first_advice.as_ref().map(|first| first.warnings.clone()).unwrap_or_default(),
-            query: moment.query,
+            warnings: timestep.first_advice.as_ref().map(|first| first.warnings.clone()).unwrap_or_default(),
+            query: timestep.query,
             answers: answers.collect(),
             action: report.map(|report| spaces.actions.name(report.action).into()),
             observation: seen.map(|observation| spaces.observations.name(observation).into()),
@@ -173,10 +173,10 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn of(spaces: &Spaces, Asked { episode, moments }: Asked) -> Self {
-        let mut recent_steps = Step::all(spaces, &moments);
-        let (step, moment) = recent_steps.pop().zip(moments.last()).expect("a query has its step");
-        let QueryReason { reason, explanation } = QueryReason::of(moment.reason().unwrap_or_default());
+    pub fn of(spaces: &Spaces, QueryContext { episode, timesteps }: QueryContext) -> Self {
+        let mut recent_steps = Step::all(spaces, &timesteps);
+        let (step, timestep) = recent_steps.pop().zip(timesteps.last()).expect("a query has its step");
+        let QueryReason { reason, explanation } = QueryReason::of(timestep.reason().unwrap_or_default());
         Self {
             episode,
             step: step.step,
@@ -186,7 +186,10 @@ impl Query {
             asked_at: step.reached_at,
             time: step.time,
             context: step.context,
-            belief: by_name(&spaces.states, moment.first_advice.iter().flat_map(|first| first.belief.iter().copied())),
+            belief: by_name(
+                &spaces.states,
+                timestep.first_advice.iter().flat_map(|first| first.belief.iter().copied()),
+            ),
             recent_steps,
             answers: step.answers,
         }

@@ -4,13 +4,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{list, timestamp};
+use crate::domain::{InboxSettings, Outline, Setup, Summary, now};
 use crate::format::model_json::ModelSpec;
 use crate::format::prior::PriorSpec;
 use crate::format::settings::{LearnerSettings, OracleSettings};
 use crate::learn::Pace;
 use crate::pomdp::Spaces;
-use crate::service::Recipe;
-use crate::store::{InboxSettings, Outline, Setup, Standing, now};
+use crate::service::ExperimentSpec;
 
 /// A new experiment. It needs a name, and a model as one of `pomdp`, `model`, `world` and `from`.
 #[derive(Deserialize, ToSchema)]
@@ -37,7 +37,7 @@ pub struct NewExperiment {
     pub seed: Option<i64>,
 }
 
-impl From<NewExperiment> for Recipe {
+impl From<NewExperiment> for ExperimentSpec {
     fn from(new: NewExperiment) -> Self {
         let setup = Setup {
             name: new.name,
@@ -101,28 +101,28 @@ pub struct ModelSize {
     pub discount: f64,
 }
 
-impl From<Standing> for Experiment {
-    fn from(standing: Standing) -> Self {
-        let (time, Outline { states, actions, observations, dirichlets, discount, .. }) = (now(), standing.outline);
+impl From<Summary> for Experiment {
+    fn from(summary: Summary) -> Self {
+        let (time, Outline { states, actions, observations, dirichlets, discount, .. }) = (now(), summary.outline);
         let [states, actions, observations, dirichlets] = [states, actions, observations, dirichlets].map(|n| n as i64);
         Self {
-            id: standing.id.to_string(),
-            created_at: timestamp(standing.created_at),
-            updated_at: timestamp(standing.updated_at),
-            steps: standing.totals.steps as i64,
-            episodes: standing.totals.episodes as i64,
-            queries: standing.queries(time) as i64,
-            open_queries: standing.open_queries(time).count() as i64,
-            total_reward: standing.totals.reward,
-            query_cost: standing.query_cost(time),
-            query_price: standing.price(),
+            id: summary.id.to_string(),
+            created_at: timestamp(summary.created_at),
+            updated_at: timestamp(summary.updated_at),
+            steps: summary.totals.steps as i64,
+            episodes: summary.totals.episodes as i64,
+            queries: summary.queries(time) as i64,
+            open_queries: summary.open_queries(time).count() as i64,
+            total_reward: summary.totals.reward,
+            query_cost: summary.query_cost(time),
+            query_price: summary.price(),
             size: ModelSize { states, actions, observations, dirichlets, discount },
-            name: standing.setup.name,
-            learner: standing.setup.learner,
-            oracle: standing.setup.oracle,
-            inbox: standing.setup.inbox,
-            pace: standing.setup.pace,
-            seed: standing.setup.seed,
+            name: summary.setup.name,
+            learner: summary.setup.learner,
+            oracle: summary.setup.oracle,
+            inbox: summary.setup.inbox,
+            pace: summary.setup.pace,
+            seed: summary.setup.seed,
         }
     }
 }

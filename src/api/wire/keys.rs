@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::{list, timestamp};
-use crate::store::{AccessKey, Role};
+use crate::domain::{AccessKey, Role};
 
 /// A key to make.
 #[derive(Deserialize, ToSchema)]

@@ -6,10 +6,10 @@ use utoipa::{IntoParams, ToSchema};
 use super::{bounded, list, timestamp};
 use crate::api::Reply;
 use crate::api::extract::bad_option;
+use crate::domain::Record;
 use crate::format::prior::{component_names, row_name};
 use crate::learn::{self, Prior};
 use crate::service::Learned;
-use crate::store::Record;
 
 /// A Dirichlet may be tied across a million rows.
 const ROWS_NAMED: usize = 10;

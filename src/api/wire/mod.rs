@@ -17,7 +17,7 @@ use utoipa::IntoParams;
 
 use super::Reply;
 use super::extract::bad_option;
-use crate::store::Micros;
+use crate::domain::Micros;
 
 const USUAL_PAGE: i32 = 100;
 const LARGEST_PAGE: i32 = 1_000;

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::domain::{DEFAULT_SOURCE, QueryStatus, Report, Start, StepInfo};
 use crate::format::history::{Event, Note, Reader, Record};
 use crate::learn::{Answer, EpisodeKey};
 use crate::pomdp::{Fault, Faults, Spaces};
-use crate::service::episode::DEFAULT_SOURCE;
 use crate::service::limits;
-use crate::store::{QueryStatus, Report, Scene, Start};
 
 /// What a file has of one episode.
 pub struct Track {
@@ -60,13 +59,13 @@ pub fn read(file: &[u8], spaces: &Spaces) -> Result<Vec<Track>, Faults> {
         let Record { episode: id, step, event } = record;
         let (step, addition) = match event {
             Event::Start { belief, learn, explore, note } => {
-                let start = Start { belief: belief.map(|b| b.entries().to_vec()), learn, explore, scene: scene(note) };
+                let start = Start { belief: belief.map(|b| b.entries().to_vec()), learn, explore, info: info(note) };
                 places.insert(id.clone(), tracks.len());
                 tracks.push(Track { id, start, rows: Vec::new(), held: None, queries: BTreeMap::new() });
                 continue;
             }
             Event::Step { action, percept, reward, done, note, .. } => {
-                (step.saturating_add(1), Addition::Step(Report { action, percept, reward, done, scene: scene(note) }))
+                (step.saturating_add(1), Addition::Step(Report { action, percept, reward, done, info: info(note) }))
             }
             Event::Answer { source, answer } => {
                 (step, Addition::Answer(source.unwrap_or_else(|| DEFAULT_SOURCE.into()), answer))
@@ -82,8 +81,8 @@ pub fn read(file: &[u8], spaces: &Spaces) -> Result<Vec<Track>, Faults> {
     faults.or(tracks)
 }
 
-fn scene(note: Note) -> Scene {
-    Scene { time: note.time, context: note.context, ..Scene::default() }
+fn info(note: Note) -> StepInfo {
+    StepInfo { time: note.time, context: note.context, ..StepInfo::default() }
 }
 
 /// The limits that a call would be held to.

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 
 use super::file::{Addition, Held, Row, Track};
+use crate::domain::{Event, Record, Report};
 use crate::learn::{EpisodeKey, Span};
 use crate::pomdp::{Fault, Faults};
-use crate::service::{Episode, Result};
-use crate::store::{Event, History, Record, Report};
+use crate::service::Result;
+use crate::store::History;
 
 /// Episodes that are looked up together.
 const EPISODES_AT_ONCE: usize = 64;
@@ -21,7 +22,7 @@ pub async fn sift(history: &History, tracks: &mut Vec<Track>) -> Result<u64> {
     for chunk in tracks.chunks_mut(EPISODES_AT_ONCE) {
         let ids: Vec<&str> = chunk.iter().map(|track| &*track.id).collect();
         let found: HashMap<_, _> =
-            Episode::named(history, &ids).await?.into_iter().map(|e| (e.id, (e.key, e.now))).collect();
+            history.episodes_named(&ids).await?.into_iter().map(|e| (e.id, (e.key, e.latest))).collect();
         for track in chunk.iter_mut() {
             let held = found.get(&*track.id);
             track.held =

@@ -5,9 +5,9 @@ mod held;
 
 use std::sync::Arc;
 
-use super::ledger::Ledger;
+use super::writer::Writer;
 use super::{Experiment, Lane, Result};
-use crate::store::{Event, Turn};
+use crate::domain::Event;
 use file::{Addition, Track};
 
 /// Records that are encoded and sent together.
@@ -28,29 +28,28 @@ impl Experiment {
         let (experiment, store) = (self.clone(), self.service.store());
         let read = move || file::read(file.as_ref(), experiment.spaces());
         let mut tracks = self.service.compute(Lane::Report, read).await??;
-        // Most of a growing log is held already. Finding that out first keeps the turn short.
-        let seen = self.service.standing(self.id).await?.head;
+        // Most of a growing log is held already. Finding that out first keeps the transaction short.
+        let seen = self.service.summary(self.id).await?.head;
         let mut imported = Imported::default();
         imported.skipped += held::sift(&store.bulk_history(self.id, seen), &mut tracks).await?;
 
-        let mut others_wrote = self.pen.lock().await;
-        let mut turn = store.turn(self.id).await?;
-        let mut ledger = Ledger::new(self.service.standing(self.id).await?);
-        if ledger.standing.head != seen {
-            imported.skipped += held::sift(&store.bulk_history(self.id, ledger.standing.head), &mut tracks).await?;
+        let mut writer = self.writer().await?;
+        let head = writer.ledger.summary.head;
+        if head != seen {
+            imported.skipped += held::sift(&store.bulk_history(self.id, head), &mut tracks).await?;
         }
-        *others_wrote = true;
         for track in tracks {
-            add(track, &mut ledger, &mut turn, &mut imported).await?;
+            add(track, &mut writer, &mut imported).await?;
         }
-        turn.commit(&ledger.pending).await?;
+        writer.commit().await?;
         self.wake();
         self.service.release_memory();
         Ok(imported)
     }
 }
 
-async fn add(track: Track, ledger: &mut Ledger, turn: &mut Turn, imported: &mut Imported) -> Result<()> {
+async fn add(track: Track, writer: &mut Writer<'_>, imported: &mut Imported) -> Result<()> {
+    let ledger = &mut writer.ledger;
     let (key, mut episode_reward) = track.held.map_or((ledger.next_episode(), 0.0), |held| (held.key, held.reward));
     if track.held.is_none() {
         ledger.write(key, 0, Event::Start { id: track.id.to_string(), request_key: None, start: track.start });
@@ -58,6 +57,7 @@ async fn add(track: Track, ledger: &mut Ledger, turn: &mut Turn, imported: &mut 
     }
     let mut queries = track.queries;
     for row in track.rows {
+        let ledger = &mut writer.ledger;
         match row.addition {
             Addition::Step(report) => {
                 episode_reward += report.reward.unwrap_or_default();
@@ -67,15 +67,14 @@ async fn add(track: Track, ledger: &mut Ledger, turn: &mut Turn, imported: &mut 
             Addition::Answer(source, answer) => {
                 ledger.write(key, row.step, Event::Answer { source, answer: Some(answer) });
                 let was = queries.remove(&row.step);
-                if let Some(status) = ledger.standing.once_answered(was).filter(|&status| Some(status) != was) {
+                if let Some(status) = ledger.summary.once_answered(was).filter(|&status| Some(status) != was) {
                     ledger.move_query(was, status);
                 }
                 imported.answers += 1;
             }
         }
         if ledger.pending.len() >= SENT_AT_ONCE {
-            turn.append(&ledger.pending).await?;
-            ledger.pending.clear();
+            writer.flush().await?;
         }
     }
     Ok(())

@@ -10,8 +10,8 @@ use crate::api::access::{Caller, InEpisode, Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::wire::Step;
 use crate::api::{App, Reply};
-use crate::service::Episode;
-use crate::store::{Id, QueryStatus, Role};
+use crate::domain::{Episode, Id, QueryStatus, Role};
+
 use crate::web::text;
 
 const PAGE: u32 = 50;
@@ -35,7 +35,7 @@ pub async fn list(
 ) -> Reply<Html> {
     let (id, page) = (experiment.id, experiment.episodes(before, PAGE).await?);
     Ok(Html(html! {
-        header.title { div { (trail(&app.service.standing(id).await?)) h1 { "Episodes" } } }
+        header.title { div { (trail(&app.service.summary(id).await?)) h1 { "Episodes" } } }
         .card.flush { (table(id, &page.items)) }
         .pager {
             @if before.is_some() { a.button href={ "#/experiments/" (id) "/episodes" } { "Newest" } }
@@ -55,8 +55,8 @@ pub fn table(id: Id, episodes: &[Episode]) -> Markup {
                     @for episode in episodes {
                         tr id={ "episode-" (episode.key.0) } {
                             th scope="row" { a href={ "#" (episode_path(id, &episode.id)) } { (episode.id) } " " (tags(episode)) }
-                            td.number { (text::count(episode.now.step)) }
-                            td.number { (text::number(episode.now.reward)) }
+                            td.number { (text::count(episode.latest.step)) }
+                            td.number { (text::number(episode.latest.reward)) }
                             td.number.muted { (ago(episode.started_at)) }
                         }
                     }
@@ -68,7 +68,7 @@ pub fn table(id: Id, episodes: &[Episode]) -> Markup {
 
 fn tags(episode: &Episode) -> Markup {
     html! {
-        @if !episode.now.is_done() { span.tag.good { "open" } " " }
+        @if !episode.latest.is_done() { span.tag.good { "open" } " " }
         @if !episode.learn { span.tag { "not learned from" } }
     }
 }
@@ -80,17 +80,17 @@ pub async fn page(
     Options(FirstStep { from }): Options<FirstStep>,
 ) -> Reply<Html> {
     let (episode, path) = (experiment.episode(&name).await?, episode_path(experiment.id, &name));
-    let (from, last) = (from.min(episode.now.step), episode.now.step);
-    let steps = Step::all(experiment.spaces(), &experiment.moments(&name, from..=from + PAGE).await?);
+    let (from, last) = (from.min(episode.latest.step), episode.latest.step);
+    let steps = Step::all(experiment.spaces(), &experiment.timesteps(&name, from..=from + PAGE).await?);
     let pages =
         [("First", 0), ("Previous", from.saturating_sub(PAGE)), ("Next", from + PAGE), ("Last", last - last % PAGE)];
     Ok(Html(html! {
         header.title {
             div {
-                (trail(&app.service.standing(experiment.id).await?))
+                (trail(&app.service.summary(experiment.id).await?))
                 h1 { "Episode " (name) }
                 p.muted {
-                    (text::counted(last, "step", "steps")) " · return " (text::number(episode.now.reward))
+                    (text::counted(last, "step", "steps")) " · return " (text::number(episode.latest.reward))
                     " · started " (ago(episode.started_at)) " " (tags(&episode))
                 }
             }

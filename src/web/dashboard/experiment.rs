@@ -9,8 +9,8 @@ use super::{Html, episodes};
 use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::{App, Reply};
+use crate::domain::{Role, Summary, now};
 use crate::service::{Lane, listed_settings};
-use crate::store::{Role, Standing, now};
 use crate::web::probabilities::{self, Order, Probabilities};
 use crate::web::{curves, panels, text};
 
@@ -39,7 +39,7 @@ pub async fn page(
     caller: Caller<Viewer>,
     Opened(experiment, _): Opened<Viewer>,
 ) -> Reply<Html> {
-    let standing = app.service.standing(experiment.id).await?;
+    let standing = app.service.summary(experiment.id).await?;
     let ((progress, lag), candidates, episodes) =
         tokio::try_join!(experiment.progress(), experiment.candidates(), experiment.episodes(None, LATEST_EPISODES))?;
     let changes: Vec<u64> = progress.changes.iter().map(|change| change.step).collect();
@@ -70,7 +70,7 @@ pub async fn page(
     }))
 }
 
-fn title(standing: &Standing, role: Role) -> Markup {
+fn title(standing: &Summary, role: Role) -> Markup {
     let (id, size, open) = (standing.id, &standing.outline, standing.open_queries(now()).count());
     html! {
         header.title {
@@ -94,7 +94,7 @@ fn title(standing: &Standing, role: Role) -> Markup {
     }
 }
 
-fn settings(standing: &Standing, role: Role) -> Markup {
+fn settings(standing: &Summary, role: Role) -> Markup {
     let id = standing.id;
     html! {
         section.card {

@@ -11,8 +11,8 @@ use super::parts::{ago, curve, pager, visible};
 use crate::api::access::{Caller, Viewer};
 use crate::api::extract::{Options, bad_option};
 use crate::api::{App, Reply};
+use crate::domain::{Role, Summary, now};
 use crate::service::listed_settings;
-use crate::store::{Role, Standing, now};
 use crate::web::chart::{COLOURS, swatch};
 use crate::web::{curves, text};
 
@@ -47,7 +47,7 @@ pub async fn page(caller: Caller<Viewer>) -> Html {
 
 pub async fn table(State(app): State<App>, caller: Caller<Viewer>, Options(asked): Options<Search>) -> Reply<Html> {
     let (search, first) = (asked.search.trim().to_lowercase(), usize::from(asked.page) * PAGE);
-    let matches = |one: &Standing| one.setup.name.to_lowercase().contains(&search) || one.id.to_string() == search;
+    let matches = |one: &Summary| one.setup.name.to_lowercase().contains(&search) || one.id.to_string() == search;
     let found = visible(&app, &caller, first + PAGE + 1, matches).await?;
     Ok(Html(html! {
         @if found.is_empty() && search.is_empty() {
@@ -73,8 +73,8 @@ pub async fn table(State(app): State<App>, caller: Caller<Viewer>, Options(asked
     }))
 }
 
-fn row(standing: &Standing) -> Markup {
-    let (Standing { id, setup, outline, totals, .. }, time) = (standing, now());
+fn row(standing: &Summary) -> Markup {
+    let (Summary { id, setup, outline, totals, .. }, time) = (standing, now());
     let open = standing.open_queries(time).count();
     html! {
         tr id={ "experiment-" (id) } {
@@ -95,7 +95,7 @@ fn row(standing: &Standing) -> Markup {
     }
 }
 
-fn mean_return(Standing { totals, .. }: &Standing) -> String {
+fn mean_return(Summary { totals, .. }: &Summary) -> String {
     if totals.finished == 0 { "–".into() } else { text::number(totals.finished_reward / totals.finished as f64) }
 }
 
@@ -104,14 +104,14 @@ pub async fn compare(State(app): State<App>, caller: Caller<Viewer>, Options(cho
     for id in chosen.ids.split(',').take(COLOURS) {
         let id = id.parse().map_err(bad_option)?;
         caller.check(Some(id))?;
-        let standing = app.service.standing(id).await?;
+        let standing = app.service.summary(id).await?;
         all.push(curve(&app, &standing).await?);
         standings.push(standing);
     }
     let settings: Vec<_> = standings.iter().map(listed_settings).collect();
     let differs = |name: &&String| settings.iter().any(|own| own.get(*name) != settings[0].get(*name));
     let differing: std::collections::BTreeSet<_> = settings.iter().flat_map(BTreeMap::keys).filter(differs).collect();
-    let figure = |label: &str, of: fn(&Standing) -> String| html! { tr { th scope="row" { (label) } @for one in &standings { td { (of(one)) } } } };
+    let figure = |label: &str, of: fn(&Summary) -> String| html! { tr { th scope="row" { (label) } @for one in &standings { td { (of(one)) } } } };
     Ok(Html(html! {
         header.title { div { p.trail { a href="#/experiments" { "Experiments" } } h1 { "Comparison" } } }
         (curves::charts(&all, &[]))

@@ -10,8 +10,8 @@ use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::extract::{Options, bad_option};
 use crate::api::wire::Query;
 use crate::api::{App, Reply};
+use crate::domain::{Micros, QueryStatus, Role, Summary, now};
 use crate::pomdp::nearest;
-use crate::store::{Micros, QueryStatus, Role, Standing, now};
 use crate::web::text;
 
 /// The queries shown at a time. The others follow as these are answered.
@@ -38,7 +38,7 @@ pub async fn page(State(app): State<App>, caller: Caller<Viewer>, Options(filter
     let standings = match only {
         Some(id) => {
             caller.check(only)?;
-            vec![app.service.standing(id).await?]
+            vec![app.service.summary(id).await?]
         }
         None => visible(&app, &caller, usize::MAX, |one| one.open_queries(time).next().is_some()).await?,
     };
@@ -53,7 +53,7 @@ pub async fn page(State(app): State<App>, caller: Caller<Viewer>, Options(filter
         if wanted > 0 {
             let experiment = app.service.experiment(standing.id).await?;
             for asked in experiment.queries(Some(QueryStatus::Open), None, wanted as u32).await?.items {
-                let since = asked.moments.last().map_or(time, |moment| moment.at);
+                let since = asked.timesteps.last().map_or(time, |moment| moment.at);
                 cards.push((since, card(standing, since, &Query::of(experiment.spaces(), asked), &caller)));
             }
         }
@@ -71,7 +71,7 @@ pub async fn page(State(app): State<App>, caller: Caller<Viewer>, Options(filter
     }))
 }
 
-fn card(standing: &Standing, since: Micros, query: &Query, caller: &Caller<Viewer>) -> Markup {
+fn card(standing: &Summary, since: Micros, query: &Query, caller: &Caller<Viewer>) -> Markup {
     let (path, id) = (episode_path(standing.id, &query.episode), standing.id);
     let source = caller.key.map_or("dashboard".into(), |key| format!("dashboard-{key}"));
     let name = format!("query{path}/{}", query.step);

@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::api::access::Caller;
 use crate::api::wire::{Step, timestamp};
 use crate::api::{App, Reply};
-use crate::store::{Id, Micros, Standing, Totals, now};
+use crate::domain::{Id, Micros, Summary, Totals, now};
 use crate::web::curves::{Curve, MOST_POINTS, Tally};
 use crate::web::text;
 
@@ -17,11 +17,11 @@ pub async fn visible<N>(
     app: &App,
     caller: &Caller<N>,
     most: usize,
-    wanted: impl Fn(&Standing) -> bool,
-) -> Reply<Vec<Standing>> {
+    wanted: impl Fn(&Summary) -> bool,
+) -> Reply<Vec<Summary>> {
     Ok(match caller.only {
         Some(id) => app.service.find(id).await?.into_iter().filter(wanted).collect(),
-        None => app.service.standings_where(most, wanted).await?,
+        None => app.service.summaries_where(most, wanted).await?,
     })
 }
 
@@ -36,7 +36,7 @@ pub fn tally(totals: &Totals) -> Tally {
     }
 }
 
-pub async fn curve(app: &App, standing: &Standing) -> Reply<Curve> {
+pub async fn curve(app: &App, standing: &Summary) -> Reply<Curve> {
     let records = app.service.curve(standing.id, 0, MOST_POINTS as u32).await?;
     Ok(Curve {
         name: standing.setup.name.clone(),
@@ -66,7 +66,7 @@ pub fn ago(time: Micros) -> Markup {
 }
 
 /// The way back up from a page of one experiment.
-pub fn trail(standing: &Standing) -> Markup {
+pub fn trail(standing: &Summary) -> Markup {
     html! {
         p.trail { a href="#/experiments" { "Experiments" } " / " a href={ "#/experiments/" (standing.id) } { (standing.setup.name) } }
     }

@@ -3,7 +3,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use medusa::store::Id;
+use medusa::domain::Id;
 
 use super::{Client, Database};
 

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::{Event, LoggedAdvice, Micros, QueryStatus, Record, Report, Start, StepInfo};
 use crate::learn::{Answer, EpisodeKey};
-use crate::store::{Event, Given, History, Micros, QueryStatus, Record, Report, Scene, Start};
-
-use super::Result;
 
 /// The source of an answer that names none.
-pub(super) const DEFAULT_SOURCE: &str = "oracle";
+pub const DEFAULT_SOURCE: &str = "oracle";
 
 /// All that is known of one step's state.
 #[derive(Clone, Debug, Default)]
-pub struct Moment {
+pub struct Timestep {
     pub step: u32,
     /// When the service heard of it.
     pub at: Micros,
@@ -23,16 +21,16 @@ pub struct Moment {
     /// The episode's reward so far.
     pub reward: f64,
     /// The advice in the reply to the call that led here. An imported step has none.
-    pub first_advice: Option<Given>,
-    pub revised_advice: Option<Given>,
+    pub first_advice: Option<LoggedAdvice>,
+    pub revised_advice: Option<LoggedAdvice>,
     pub query: Option<QueryStatus>,
     /// The standing answer of each source.
     pub answers: BTreeMap<String, Answer>,
 }
 
-impl Moment {
+impl Timestep {
     /// Takes in a record of this step.
-    pub(super) fn fold(&mut self, record: &Record) {
+    pub fn fold(&mut self, record: &Record) {
         let arrived = || Self { step: record.step, at: record.at, ..Self::default() };
         match &record.event {
             Event::Start { start, .. } => *self = Self { start: Some(start.clone()), ..arrived() },
@@ -47,7 +45,7 @@ impl Moment {
     }
 
     /// Takes in just the advice and the query's status of a record of this step.
-    pub(super) fn annotate(&mut self, record: &Record) {
+    pub fn annotate(&mut self, record: &Record) {
         if let Some(advice) = &record.advice {
             let revises = matches!(record.event, Event::Advice);
             *(if revises { &mut self.revised_advice } else { &mut self.first_advice }) = Some(advice.clone());
@@ -56,16 +54,16 @@ impl Moment {
     }
 
     /// The steps that the records are about, by episode and step. The records are in the log's order.
-    pub(super) fn gather<'a>(records: impl IntoIterator<Item = &'a Record>) -> BTreeMap<(EpisodeKey, u32), Self> {
-        let mut moments = BTreeMap::<_, Self>::new();
+    pub fn gather<'a>(records: impl IntoIterator<Item = &'a Record>) -> BTreeMap<(EpisodeKey, u32), Self> {
+        let mut timesteps = BTreeMap::<_, Self>::new();
         for record in records {
-            moments.entry((record.episode, record.step)).or_default().fold(record);
+            timesteps.entry((record.episode, record.step)).or_default().fold(record);
         }
-        moments
+        timesteps
     }
 
     /// The latest advice.
-    pub fn advice(&self) -> Option<&Given> {
+    pub fn advice(&self) -> Option<&LoggedAdvice> {
         self.revised_advice.as_ref().or(self.first_advice.as_ref())
     }
 
@@ -74,8 +72,8 @@ impl Moment {
         self.first_advice.as_ref()?.reason.as_deref()
     }
 
-    pub fn scene(&self) -> Option<&Scene> {
-        self.arrival.as_ref().map(|report| &report.scene).or(self.start.as_ref().map(|start| &start.scene))
+    pub fn info(&self) -> Option<&StepInfo> {
+        self.arrival.as_ref().map(|report| &report.info).or(self.start.as_ref().map(|start| &start.info))
     }
 
     pub fn is_done(&self) -> bool {
@@ -93,42 +91,26 @@ pub struct Episode {
     /// Whether it is in the posterior now.
     pub learn: bool,
     /// The latest step.
-    pub now: Moment,
+    pub latest: Timestep,
 }
 
 impl Episode {
     /// The episode that a record starts, if it starts one.
-    pub(super) fn begun_by(record: &Record) -> Option<Self> {
+    pub fn begun_by(record: &Record) -> Option<Self> {
         let Event::Start { id, start, .. } = &record.event else { return None };
         let (key, id, learn) = (record.episode, id.clone(), start.learn);
-        let mut episode = Self { key, id, started_at: record.at, start: start.clone(), learn, now: Moment::default() };
-        episode.now.fold(record);
+        let mut episode =
+            Self { key, id, started_at: record.at, start: start.clone(), learn, latest: Timestep::default() };
+        episode.latest.fold(record);
         Some(episode)
     }
 
     /// Takes in a later record of this episode.
-    pub(super) fn fold(&mut self, record: &Record) {
+    pub fn fold(&mut self, record: &Record) {
         match record.event {
             Event::Learn(learn) => self.learn = learn,
-            _ if record.step >= self.now.step => self.now.fold(record),
+            _ if record.step >= self.latest.step => self.latest.fold(record),
             _ => {}
         }
-    }
-
-    /// Reads episodes, and returns them from the oldest to the newest.
-    pub(super) async fn read(history: &History, keys: &[EpisodeKey]) -> Result<Vec<Self>> {
-        let mut episodes = BTreeMap::<_, Self>::new();
-        for record in history.ends(keys).await? {
-            match Self::begun_by(&record) {
-                Some(episode) => drop(episodes.insert(episode.key, episode)),
-                None => episodes.get_mut(&record.episode).into_iter().for_each(|episode| episode.fold(&record)),
-            }
-        }
-        Ok(episodes.into_values().collect())
-    }
-
-    /// Those of the episodes with these ids that exist.
-    pub(super) async fn named(history: &History, ids: &[&str]) -> Result<Vec<Self>> {
-        Self::read(history, &history.episodes_named(ids).await?).await
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::format::settings::{LearnerSettings, OracleSettings};
-use crate::learn::{Answer, Entry, EpisodeKey, Fact, Pace, Percept};
+use super::Setup;
+use crate::learn::{Answer, Entry, EpisodeKey, Fact, Percept};
 use crate::pomdp::{Action, Belief, State};
 
 /// Microseconds since 1970.
@@ -26,7 +26,7 @@ pub struct Record {
     pub step: u32,
     pub at: Micros,
     pub event: Event,
-    pub advice: Option<Given>,
+    pub advice: Option<LoggedAdvice>,
     /// The new status of this step's query, and all open queries, if the record changes them.
     pub query: Option<(QueryStatus, Vec<OpenQuery>)>,
     pub totals: Totals,
@@ -70,47 +70,13 @@ impl Record {
     }
 }
 
-pub(super) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool) -> Fact {
+pub(crate) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool) -> Fact {
     Fact::Start { belief: belief.and_then(|weights| Belief::from_weights(weights.iter().copied())), learn, explore }
 }
 
 /// A learner counts a step where it leaves, and the log where it arrives.
-pub(super) fn entry(seq: u64, episode: EpisodeKey, step: u32, fact: Fact) -> Entry {
+pub(crate) fn entry(seq: u64, episode: EpisodeKey, step: u32, fact: Fact) -> Entry {
     Entry { seq, episode, step: step - u32::from(matches!(fact, Fact::Step { .. })), fact }
-}
-
-/// Everything about an experiment that may change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
-    pub name: String,
-    #[serde(default)]
-    pub learner: LearnerSettings,
-    #[serde(default)]
-    pub oracle: OracleSettings,
-    #[serde(default)]
-    pub inbox: InboxSettings,
-    #[serde(default)]
-    pub pace: Pace,
-    #[serde(default)]
-    pub seed: i64,
-}
-
-/// How many queries may wait for the oracle, and for how long.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct InboxSettings {
-    /// The most queries that are open at a time.
-    #[schema(minimum = 1, maximum = 100)]
-    pub size: i32,
-    /// The seconds after which an unanswered query expires and gives its place up.
-    #[schema(exclusive_minimum = 0)]
-    pub expires_after: f64,
-}
-
-impl Default for InboxSettings {
-    fn default() -> Self {
-        Self { size: 5, expires_after: 3600.0 }
-    }
 }
 
 /// How an episode began.
@@ -119,7 +85,7 @@ pub struct Start {
     pub belief: Option<Vec<(State, f64)>>,
     pub learn: bool,
     pub explore: bool,
-    pub scene: Scene,
+    pub info: StepInfo,
 }
 
 /// What a controller did at a step, and what came of it.
@@ -129,13 +95,13 @@ pub struct Report {
     pub percept: Percept,
     pub reward: Option<f64>,
     pub done: bool,
-    pub scene: Scene,
+    pub info: StepInfo,
 }
 
 /// What else a controller says of the step that it has arrived at.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Scene {
+pub struct StepInfo {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -150,7 +116,7 @@ pub struct Scene {
 /// Advice as it was given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Given {
+pub struct LoggedAdvice {
     /// The action and the chance that it had. `None` once the episode is done.
     pub action: Option<(Action, f64)>,
     pub exploratory: bool,

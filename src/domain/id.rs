@@ -8,7 +8,7 @@ const DIGITS: usize = 12;
 
 /// A random number, shown as hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub(super) i64);
+pub struct Id(pub(crate) i64);
 
 impl Id {
     pub fn random() -> Self {

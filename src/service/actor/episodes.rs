@@ -4,16 +4,18 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::Episode;
+use crate::domain::{Episode, QueryStatus};
 use crate::learn::EpisodeKey;
 
 #[derive(Default)]
-pub(super) struct Residents {
+pub struct EpisodeCache {
     by_key: HashMap<EpisodeKey, (Episode, Instant)>,
     keys: HashMap<String, EpisodeKey>,
+    /// Episodes that may have finished, to be looked at once their records are committed.
+    to_check: Vec<EpisodeKey>,
 }
 
-impl Residents {
+impl EpisodeCache {
     pub fn len(&self) -> usize {
         self.by_key.len()
     }
@@ -28,7 +30,7 @@ impl Residents {
     }
 
     pub fn get(&self, key: EpisodeKey) -> Option<&Episode> {
-        self.by_key.get(&key).map(|resident| &resident.0)
+        self.by_key.get(&key).map(|cached| &cached.0)
     }
 
     /// Counts as a use.
@@ -42,6 +44,19 @@ impl Residents {
         if let Some((episode, _)) = self.by_key.remove(&key) {
             self.keys.remove(&episode.id);
         }
+    }
+
+    /// Has the next [`EpisodeCache::finished`] look at this episode.
+    pub fn check_later(&mut self, key: EpisodeKey) {
+        self.to_check.push(key);
+    }
+
+    /// Those of the episodes to be checked that are done, with no query open at their last step.
+    pub fn finished(&mut self) -> Vec<EpisodeKey> {
+        let is_over = |episode: &Episode| episode.latest.is_done() && episode.latest.query != Some(QueryStatus::Open);
+        let mut keys = std::mem::take(&mut self.to_check);
+        keys.retain(|&key| self.get(key).is_some_and(is_over));
+        keys
     }
 
     pub fn unused_for(&self, time: Duration) -> Vec<EpisodeKey> {

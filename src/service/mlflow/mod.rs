@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use super::{Service, listed_settings};
-use crate::store::{Id, Micros, Record, Standing, now};
+use crate::domain::{Id, Micros, Record, Summary, now};
 use client::{Client, Failure, Metric, Pair, Run};
 
 const ID_TAG: &str = "medusa.experiment";
@@ -89,20 +89,20 @@ impl Mirror {
             Some(known) => known,
             None => self.survey().await?,
         };
-        let (standings, mut outcome) = (self.standings().await?, Ok(()));
-        for (id, standing) in &standings {
-            let wanted = Mirrored { position: standing.head, running: now() - standing.updated_at < IDLE };
+        let (summaries, mut outcome) = (self.summaries().await?, Ok(()));
+        for (id, summary) in &summaries {
+            let wanted = Mirrored { position: summary.head, running: now() - summary.updated_at < IDLE };
             if known.get(id) == Some(&wanted) {
                 continue;
             }
-            match self.catch_up(standing, wanted.running).await {
+            match self.catch_up(summary, wanted.running).await {
                 Ok(()) => drop(known.insert(*id, wanted)),
                 // One run's trouble must not hold up the others.
                 Err(error) if !matches!(error.downcast_ref(), Some(Failure::Away(_))) => outcome = Err(error),
                 Err(error) => return Err(error),
             }
         }
-        let deleted: Vec<Id> = known.extract_if(|id, _| !standings.contains_key(id)).map(|(id, _)| id).collect();
+        let deleted: Vec<Id> = known.extract_if(|id, _| !summaries.contains_key(id)).map(|(id, _)| id).collect();
         for id in deleted {
             if let Some(run) = self.run_of(id).await?.filter(|run| is_active(run) && Mirrored::of(run).running) {
                 self.client.update_run(&run.info.run_id, None, Some(milliseconds(now()))).await?;
@@ -116,19 +116,19 @@ impl Mirror {
     async fn survey(&mut self) -> Outcome<HashMap<Id, Mirrored>> {
         self.experiment = self.client.experiment_id().await?;
         let runs = self.client.runs(&self.experiment, &format!("tags.`{ID_TAG}` LIKE '%'")).await?;
-        let standings = self.standings().await?;
+        let summaries = self.summaries().await?;
         let keyed = runs
             .iter()
             .filter(|run| is_active(run))
             .filter_map(|run| Some((run.tag(ID_TAG)?.parse().ok()?, Mirrored::of(run))));
-        Ok(keyed.filter(|(id, _)| standings.contains_key(id)).collect())
+        Ok(keyed.filter(|(id, _)| summaries.contains_key(id)).collect())
     }
 
-    async fn standings(&mut self) -> super::Result<HashMap<Id, Standing>> {
+    async fn summaries(&mut self) -> super::Result<HashMap<Id, Summary>> {
         let began = Instant::now();
-        let all = self.service.standings_where(usize::MAX, |_| true).await?;
+        let all = self.service.summaries_where(usize::MAX, |_| true).await?;
         self.listing_time = began.elapsed();
-        Ok(all.into_iter().map(|standing| (standing.id, standing)).collect())
+        Ok(all.into_iter().map(|summary| (summary.id, summary)).collect())
     }
 
     /// Replicas may each have created a run at once. All agree on which one stays.
@@ -141,21 +141,21 @@ impl Mirror {
         Ok(runs.into_iter().next())
     }
 
-    async fn catch_up(&self, standing: &Standing, running: bool) -> Outcome {
-        let (id, name) = (standing.id, standing.setup.name.as_str());
+    async fn catch_up(&self, summary: &Summary, running: bool) -> Outcome {
+        let (id, name) = (summary.id, summary.setup.name.as_str());
         let mut found = self.run_of(id).await?;
         if found.is_none() {
             let tags = [Pair::new(ID_TAG, id), Pair::new("mlflow.source.name", "medusa")];
-            self.client.create_run(&self.experiment, name, milliseconds(standing.created_at), &tags).await?;
+            self.client.create_run(&self.experiment, name, milliseconds(summary.created_at), &tags).await?;
             found = self.run_of(id).await?;
         }
         // A run that someone has deleted in MLflow stays deleted.
         let Some(run) = found.filter(is_active) else { return Ok(()) };
         let (run_id, before) = (&run.info.run_id, Mirrored::of(&run));
-        if before.position < standing.head {
-            let points = (POINTS * (standing.head - before.position) / standing.head).max(LEAST_POINTS);
+        if before.position < summary.head {
+            let points = (POINTS * (summary.head - before.position) / summary.head).max(LEAST_POINTS);
             let records = self.service.curve(id, before.position, points as u32).await?;
-            let settings = listed_settings(standing);
+            let settings = listed_settings(summary);
             let is_new = |key: &str| run.data.params.iter().all(|param| param.key != key);
             let params: Vec<Pair> =
                 settings.iter().filter(|pair| is_new(pair.0)).map(|(key, value)| Pair::new(key, value)).collect();
@@ -164,7 +164,7 @@ impl Mirror {
             self.client.log(run_id, &params, &metrics(&records), &tags).await?;
         }
         if before.running != running || run.tag("mlflow.runName") != Some(name) {
-            self.client.update_run(run_id, Some(name), (!running).then(|| milliseconds(standing.updated_at))).await?;
+            self.client.update_run(run_id, Some(name), (!running).then(|| milliseconds(summary.updated_at))).await?;
         }
         Ok(())
     }

@@ -1,0 +1,76 @@
+//! Writing an experiment's next records, with its totals and its inbox kept right.
+
+use super::{Event, LoggedAdvice, OpenQuery, QueryStatus, Record, Summary, now};
+use crate::learn::EpisodeKey;
+
+/// An experiment's summary, with the records behind it that are not yet committed.
+pub struct Ledger {
+    pub summary: Summary,
+    pub pending: Vec<Record>,
+}
+
+impl Ledger {
+    pub fn new(summary: Summary) -> Self {
+        Self { summary, pending: Vec::new() }
+    }
+
+    /// The last sequence number that is in the store.
+    pub fn committed(&self) -> u64 {
+        self.summary.head - self.pending.len() as u64
+    }
+
+    /// The key of an episode that the next record starts.
+    pub fn next_episode(&self) -> EpisodeKey {
+        EpisodeKey(self.summary.head + 1)
+    }
+
+    pub fn write(&mut self, episode: EpisodeKey, step: u32, event: Event) -> &Record {
+        let mut totals = self.summary.totals;
+        match &event {
+            Event::Start { .. } => totals.episodes += 1,
+            Event::Step { report, episode_reward } => {
+                totals.steps += 1;
+                totals.reward += report.reward.unwrap_or_default();
+                if report.done {
+                    totals.finished += 1;
+                    totals.finished_reward += episode_reward;
+                }
+            }
+            _ => {}
+        }
+        let seq = self.summary.head + 1;
+        let record = Record { seq, episode, step, at: now(), event, advice: None, query: None, totals };
+        self.summary.follow(&record);
+        self.pending.push_mut(record)
+    }
+
+    /// Adds advice to the pending record with this sequence number.
+    pub fn advise(&mut self, seq: u64, advice: LoggedAdvice) -> &Record {
+        let index = (seq - self.committed() - 1) as usize;
+        self.pending[index].advice = Some(advice);
+        &self.pending[index]
+    }
+
+    /// Makes the last record change the status of its step's query.
+    pub fn move_query(&mut self, from: Option<QueryStatus>, to: QueryStatus) -> &Record {
+        let price = self.summary.price();
+        let record = self.pending.last_mut().expect("a record was just written");
+        let Summary { inbox, totals, .. } = &mut self.summary;
+        inbox.retain(|query| (query.episode, query.step) != (record.episode, record.step));
+        if from == Some(QueryStatus::Answered) {
+            totals.answered -= 1;
+            totals.paid = if totals.answered == 0 { 0.0 } else { (totals.paid - price).max(0.0) };
+        }
+        match to {
+            QueryStatus::Open => inbox.push(OpenQuery { episode: record.episode, step: record.step, since: record.at }),
+            QueryStatus::Answered => {
+                totals.answered += 1;
+                totals.paid += price;
+            }
+            QueryStatus::Declined | QueryStatus::Expired => {}
+        }
+        record.query = Some((to, inbox.clone()));
+        record.totals = *totals;
+        record
+    }
+}

@@ -1,0 +1,94 @@
+//! When quiet episodes and idle experiments leave memory.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::ActorState;
+use crate::domain::Summary;
+use crate::learn::Prior;
+use crate::service::{Experiment, limits, setup};
+
+/// How often an experiment that is in use is looked at.
+pub const TICK: Duration = Duration::from_secs(1);
+/// An episode that has been quiet for this long leaves memory. Resuming it takes three reads.
+const EPISODE_TIMEOUT: Duration = Duration::from_secs(120);
+/// The same, when memory holds more than half as many episodes as it may.
+const CROWDED_TIMEOUT: Duration = Duration::from_secs(1);
+/// The bounds on how long an experiment counts as in use after a call. Within them it gets its age
+/// at its last write, so that a slow robot keeps its candidates and yet thousands of experiments
+/// that were each used briefly do not pile up.
+const GRACE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(120)];
+/// It also gets this many times what loading it took, so that polling it cannot keep the solvers busy.
+const WARM_UPS: u32 = 20;
+/// The longest that an idle experiment keeps its share of the memory for idle ones.
+const LONGEST_IDLE: Duration = Duration::from_secs(30 * 60);
+
+pub struct Eviction {
+    last_call: Instant,
+    /// The experiment's age at this actor's last write.
+    age: Duration,
+    /// Its share of the memory for idle experiments, while it is one.
+    idle_share: Option<OwnedSemaphorePermit>,
+}
+
+impl Eviction {
+    pub fn new() -> Self {
+        Self { last_call: Instant::now(), age: Duration::ZERO, idle_share: None }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.idle_share.is_some()
+    }
+
+    pub fn note_call(&mut self) {
+        (self.last_call, self.idle_share) = (Instant::now(), None);
+    }
+
+    pub fn note_write(&mut self, summary: &Summary) {
+        self.age = Duration::from_micros((summary.updated_at - summary.created_at).max(0) as u64);
+    }
+
+    /// Returns the time until the next tick, or `None` if the experiment should leave memory.
+    pub fn tick(&mut self, experiment: &Experiment, mut state: Option<&mut ActorState>) -> Option<Duration> {
+        if self.is_idle() {
+            return None;
+        }
+        let quiet = self.last_call.elapsed();
+        if state.as_mut().map_or(quiet < TICK, |state| self.tidy(state, quiet)) {
+            return Some(TICK);
+        }
+        let kibibytes = u32::try_from(bytes(&experiment.prior, state.as_deref()) >> 10).ok()?;
+        self.idle_share = Some(experiment.service.0.idle_room.clone().try_acquire_many_owned(kibibytes).ok()?);
+        Some(LONGEST_IDLE)
+    }
+
+    /// Does the chores that time brings, and returns whether the experiment still counts as in use.
+    fn tidy(&self, state: &mut ActorState, quiet: Duration) -> bool {
+        if state.episodes.len() > limits::ACTIVE_EPISODES / 2 {
+            state.evict(state.episodes.unused_for(CROWDED_TIMEOUT));
+        } else if !state.is_lockstep() {
+            // A resumed episode's beliefs differ a little, so in lockstep the clock must not decide.
+            state.evict(state.episodes.unused_for(EPISODE_TIMEOUT));
+        }
+        state.start_job();
+        let grace = self.age.max(WARM_UPS * state.jobs.warm_up).clamp(GRACE[0], GRACE[1]);
+        state.jobs.save_if_due(&state.learner, quiet >= grace);
+        state.jobs.is_running() || quiet < grace
+    }
+}
+
+/// Roughly the memory that an experiment takes.
+fn bytes(prior: &Prior, state: Option<&ActorState>) -> usize {
+    /// The actor, its queue and the learner's fixed parts.
+    const OVERHEAD: usize = 32 << 10;
+    /// A cell's outcome, its probability and the ways in which it comes about.
+    const PRIOR_CELL: usize = 48;
+    let (cells, states) = (setup::cells(prior), prior.mean_model().spaces().states.count());
+    let in_candidates = |state: &ActorState| -> usize {
+        let shared = 16 * (cells + prior.counts().len() + states * state.episodes.len());
+        // Vectors come in blocks of 64, at 4 bytes a state.
+        state.learner.candidates().iter().map(|one| shared + 4 * states * one.vectors.next_multiple_of(64)).sum()
+    };
+    OVERHEAD + PRIOR_CELL * cells + state.map_or(0, in_candidates)
+}

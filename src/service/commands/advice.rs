@@ -1,0 +1,73 @@
+//! Giving advice, revising it, and giving it again.
+
+use crate::domain::{Episode, Event, LoggedAdvice, QueryStatus, now};
+use crate::learn::{Ask, EpisodeKey, Warning};
+use crate::service::actor::ActorState;
+use crate::service::{Error, Result};
+
+/// Advice for one step of an episode.
+#[derive(Clone, Debug)]
+pub struct Advised {
+    pub episode: String,
+    pub step: u32,
+    pub given: LoggedAdvice,
+}
+
+/// Asks the learner about the episode's latest step, and puts the advice in the pending record `seq`.
+pub(super) fn give(state: &mut ActorState, key: EpisodeKey, seq: u64, warnings: Vec<Warning>) -> Advised {
+    let (episode, summary) = (state.episodes.get_mut(key).expect("it is in memory"), &state.ledger.summary);
+    let (latest, steps) = (&episode.latest, summary.totals.steps);
+    let arrived_just_now = state.ledger.pending.last().is_some_and(|last| !matches!(last.event, Event::Advice));
+    let has_room = summary.has_budget() && summary.inbox.len() < summary.setup.inbox.size as usize;
+    let may_query = arrived_just_now && episode.learn && latest.answers.is_empty() && has_room;
+    let allowed = latest.info().and_then(|info| info.allowed.as_deref());
+    let advice = state.learner.advise(key, &Ask { allowed, may_query, steps, spent: summary.spent() });
+    let given = LoggedAdvice {
+        action: (!latest.is_done()).then_some((advice.action, advice.probability)),
+        exploratory: advice.exploratory && !latest.is_done(),
+        belief: advice.belief,
+        lag: state.learner.lag(steps),
+        reason: advice.query.filter(|_| may_query).map(|reason| reason.code().into()),
+        warnings: codes(warnings),
+    };
+    episode.latest.annotate(state.ledger.advise(seq, given.clone()));
+    let advised = Advised { episode: episode.id.clone(), step: episode.latest.step, given };
+    if advised.given.reason.is_some() {
+        state.move_query(None, QueryStatus::Open);
+    }
+    advised
+}
+
+/// Replaces the advice for the latest step of an episode that the learner has open.
+pub(super) fn revise(state: &mut ActorState, key: EpisodeKey) {
+    state.record(key, state.episode(key).latest.step, Event::Advice);
+    give(state, key, state.ledger.summary.head, Vec::new());
+}
+
+/// The latest advice, which shows its query only while that is open.
+pub(super) async fn pending(state: &mut ActorState, key: EpisodeKey) -> Result<Advised> {
+    if state.episode(key).latest.advice().is_none() {
+        // The episode was imported.
+        state.check_ready()?;
+        state.open(key).await?;
+        revise(state, key);
+    }
+    let Episode { id, latest: timestep, .. } = state.episode(key);
+    let status = timestep.query.map(|logged| state.ledger.summary.status(key, timestep.step, logged, now()));
+    let reason = timestep.reason().filter(|_| status == Some(QueryStatus::Open)).map(String::from);
+    let given = LoggedAdvice { reason, ..timestep.advice().cloned().unwrap_or_default() };
+    Ok(Advised { episode: id.clone(), step: timestep.step, given })
+}
+
+/// The reply to the call that led to this step.
+pub(super) async fn first(state: &mut ActorState, key: EpisodeKey, step: u32) -> Result<Advised> {
+    match state.timestep(key, step).await?.first_advice {
+        Some(given) => Ok(Advised { episode: state.episode(key).id.clone(), step, given }),
+        None if step == state.episode(key).latest.step => pending(state, key).await,
+        None => Err(Error::out_of_turn(state.episode(key), format!("the episode was imported beyond step {step}"))),
+    }
+}
+
+pub(super) fn codes(warnings: Vec<Warning>) -> Vec<String> {
+    warnings.into_iter().map(|warning| warning.code().into()).collect()
+}

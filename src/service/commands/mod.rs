@@ -1,0 +1,8 @@
+//! What an actor can be asked to do. Each command checks the call, writes its records, and makes the reply.
+
+mod advice;
+mod answers;
+mod control;
+
+pub use advice::Advised;
+pub use answers::OracleReply;
