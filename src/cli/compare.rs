@@ -25,7 +25,7 @@ use crate::web::{report, text};
 pub struct Args {
     #[command(flatten)]
     trial: TrialArgs,
-    /// A learner to run: smoothed, classic, decision-theoretic, em, window, u-tree or psr [default: all]
+    /// A learner to run: smoothed, classic, decision-theoretic, em, window, u-tree, psr or recurrent [default: all]
     #[arg(long = "learner", value_name = "NAME [FLAGS]")]
     learners: Vec<String>,
     /// Runs of each learner
@@ -56,6 +56,7 @@ enum Kind {
     Window,
     UTree,
     Psr,
+    Recurrent,
 }
 
 /// One learner of a comparison
@@ -119,6 +120,7 @@ impl Spec {
                 .collect()),
             Kind::UTree => Ok(vec![Contender::UTree]),
             Kind::Psr => Ok(vec![Contender::Psr]),
+            Kind::Recurrent => Ok(vec![Contender::Recurrent]),
         })
     }
 }

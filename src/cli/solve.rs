@@ -139,6 +139,7 @@ fn report(&Solution { ref policy, lower, upper, stopped }: &Solution, time: Dura
     }
     let reason = match stopped {
         Stopped::Converged => "converged",
+        Stopped::Stalled => "stopped improving",
         Stopped::Target => "reached the target",
         Stopped::Horizon => "solved every step",
         Stopped::TimeLimit => "stopped at the time limit",

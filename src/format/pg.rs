@@ -19,7 +19,7 @@ pub fn write(graph: &Graph, out: impl Write) -> io::Result<()> {
     out.flush()
 }
 
-/// Reads an endless graph. Its vectors are zero, since the file has none.
+/// Reads a graph. Its vectors are zero, since the file has none.
 pub fn read(text: &str, spaces: &Spaces) -> Result<Graph, Fault> {
     let (states, observations) = (spaces.states.count(), spaces.observations.count());
     let (mut graph, nodes) = (Graph::new(states, observations), numbered_lines(text).count());
@@ -33,17 +33,17 @@ pub fn read(text: &str, spaces: &Spaces) -> Result<Graph, Fault> {
         if words.len() != 2 + observations || words[0].parse() != Ok(node) {
             return Err(fault(format!("expected the number {node}, an action, and {observations} successors")));
         }
-        // pomdp-solve marks observations that cannot happen with these.
+        // pomdp-solve marks observations that cannot happen with these. Nothing follows a last step.
         let is_blank = |word: &&str| ["-", "X", "x"].contains(word);
-        if words[2..].iter().all(is_blank) {
-            return Err(fault(format!("node {node} has no successor, so the graph is for a finite horizon")));
-        }
         let link = |word: &&str| match word.parse::<u32>() {
             Ok(link) if (link as usize) < nodes => Ok(link),
-            _ if is_blank(word) => Ok(node as u32),
+            _ if is_blank(word) => Ok(Graph::END),
             _ => Err(fault(format!("{word:?} is not the number of a node, from 0 to {}", nodes - 1))),
         };
-        let links: Vec<u32> = words[2..].iter().map(link).collect::<Result<_, _>>()?;
+        let mut links: Vec<u32> = words[2..].iter().map(link).collect::<Result<_, _>>()?;
+        if let Some(&any) = links.iter().find(|&&link| link != Graph::END) {
+            links.iter_mut().filter(|link| **link == Graph::END).for_each(|link| *link = any);
+        }
         graph.push(action(words[1], spaces).map_err(fault)?, &links, &zeros);
     }
     Ok(graph)

@@ -35,7 +35,8 @@ pub fn read_values(text: &str, count: usize) -> Result<Vec<f64>, String> {
     Ok(values)
 }
 
-/// Writes numbers with all their digits, each followed by a space.
+/// Writes numbers with all their digits, each followed by a space. None has an exponent, which
+/// POMDPFiles.jl would read as a second number.
 pub fn write_values(values: &[f64], out: &mut impl Write) -> io::Result<()> {
-    values.iter().try_for_each(|value| write!(out, "{value:?} "))
+    values.iter().try_for_each(|value| write!(out, "{value} "))
 }

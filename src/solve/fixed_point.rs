@@ -1,7 +1,9 @@
 //! Fixed points of Bellman sweeps, with Anderson acceleration and a proof of the error left.
 //!
 //! Plain sweeps shrink the error by the discount γ, so they need about 1 / (1 − γ) of them.
-//! Mixing the last few results so that their changes cancel removes the slow modes.
+//! Mixing the last few results so that their changes cancel removes the slow modes. Where a sweep
+//! takes a maximum, mixing can also go round in circles. Plain sweeps cannot, so they then take over
+//! for a while.
 
 use super::budget::Budget;
 use super::crew;
@@ -9,8 +11,13 @@ use super::simd::{add_scaled, dot, extent, vectorized};
 
 /// Sweeps mixed. More converge in fewer sweeps, but each costs two copies of the values.
 const MEMORY: usize = 5;
-/// Sweeps without a new least error before giving up, as when rounding is all that is left.
-const PATIENCE: usize = 100;
+/// Mixed sweeps without a new least error, after which as many plain ones follow. Each later run
+/// of plain sweeps is twice as long.
+const PATIENCE: usize = 30;
+/// The longest such run. A discount that needs more is as good as 1.
+const LONGEST_RUN: usize = 1 << 20;
+/// Changes of this many units in the last place of the largest value are rounding.
+const ROUNDING: f64 = 4.0;
 /// Added to the diagonal, relatively, so that near-parallel changes give no wild jump.
 const RIDGE: f64 = 1e-14;
 /// Values handled at once, so that all passes over them stay in the first cache.
@@ -50,12 +57,14 @@ pub struct Accelerator<'a> {
     changes: [Vec<f64>; MEMORY],
     /// Inner products of the changes.
     products: [[f64; MEMORY]; MEMORY],
+    /// The result with the least error, once mixing has moved on from it.
+    best: Vec<f64>,
 }
 
 impl<'a> Accelerator<'a> {
     pub fn new(discount: f64, threads: usize, budget: &'a Budget) -> Self {
-        let (results, changes, products) = Default::default();
-        Self { discount, threads, budget, results, changes, products }
+        let (results, changes, products, best) = Default::default();
+        Self { discount, threads, budget, results, changes, products, best }
     }
 
     /// The threads worth using on this many values.
@@ -64,7 +73,7 @@ impl<'a> Accelerator<'a> {
     }
 
     /// Iterates `sweep(old, new)`, a monotone contraction that returns its work, until the residual
-    /// and the last change are `enough`, time runs out or progress ends.
+    /// and the last change are `enough`, time runs out, or only rounding is left.
     pub fn solve(
         &mut self,
         values: &mut [f64],
@@ -73,6 +82,8 @@ impl<'a> Accelerator<'a> {
     ) -> Residual {
         let (mut least, mut idle, mut count) = (f64::INFINITY, 0, 0);
         let mut plain = if values.len() > CACHED { PLAIN_SWEEPS } else { 0 };
+        // The next run of plain sweeps, and the error at the start of the last.
+        let (mut run, mut before_run) = (PATIENCE, f64::INFINITY);
         loop {
             let (slot, used) = (count % MEMORY, MEMORY.min(count + 1));
             self.results[slot].resize(values.len(), 0.0);
@@ -82,21 +93,37 @@ impl<'a> Accelerator<'a> {
                     + values.len() * (2 + used) / if values.len() > CACHED { 1 } else { 3 },
             );
             let residual = self.measure(values, slot, used);
-            (least, idle) = if residual.size() < 0.99 * least { (residual.size(), 0) } else { (least, idle + 1) };
-            // The error is not monotone, so a stalled iteration waits for one of its better moments.
-            let stalled = idle >= PATIENCE && (residual.size() < 2.0 * least || idle >= 2 * PATIENCE);
-            if stalled || enough(residual, &self.changes[slot]) || self.budget.is_late() {
+            // In exact arithmetic, every plain sweep shrinks the error.
+            let is_stuck = plain == 1 && (residual.size() >= before_run || run > LONGEST_RUN);
+            let is_rounding = (idle > 0 || plain > 0) && self.is_rounding(residual, values);
+            if is_stuck || is_rounding || enough(residual, &self.changes[slot]) || self.budget.is_late() {
                 values.copy_from_slice(&self.results[slot]);
                 return residual;
+            }
+            (least, idle) = match residual.size() {
+                size if count == 0 || size < 0.99 * least => (size, 0),
+                _ => (least, idle + 1),
+            };
+            if idle == MEMORY - 1 {
+                // The ring is about to lose it.
+                self.best.clone_from(&self.results[(count + 1) % MEMORY]);
             }
             if plain > 0 {
                 values.copy_from_slice(&self.results[slot]);
                 plain -= 1;
+            } else if idle >= PATIENCE {
+                values.copy_from_slice(&self.best);
+                (plain, run, before_run, count) = (run, 2 * run, least, 0);
             } else {
                 self.mix(values, slot, used);
                 count += 1;
             }
         }
+    }
+
+    fn is_rounding(&self, residual: Residual, values: &[f64]) -> bool {
+        let (low, high) = extent(values);
+        residual.size() * (1.0 - self.discount) <= ROUNDING * f64::EPSILON * high.max(-low)
     }
 
     /// Notes what the last sweep changed.

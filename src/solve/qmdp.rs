@@ -12,6 +12,8 @@ use crate::pomdp::Model;
 
 /// The error allowed, as a share of the spread of rewards.
 const TOLERANCE: f64 = 1e-8;
+/// An error of up to this share of the largest possible value is put down to rounding.
+const ROUNDING: f64 = 1e-6;
 
 /// Solves a model whose discount is below 1. The lower bound is that of the best blind policy.
 pub fn solve(model: &Model) -> Solution {
@@ -28,10 +30,11 @@ pub fn solve_by(model: &Model, deadline: Option<std::time::Instant>) -> Solution
         residual.size() <= tolerance
     });
     blind.lower_by(residual.too_high, model);
+    let is_settled = upper.error <= ROUNDING * model.stake() / (1.0 - model.discount());
     Solution {
         lower: blind.best(model.start()).1,
         upper: upper.best(model.start()).1,
         policy: upper.graph().into(),
-        stopped: budget.reached().unwrap_or(Stopped::Converged),
+        stopped: budget.reached().unwrap_or(if is_settled { Stopped::Converged } else { Stopped::Stalled }),
     }
 }

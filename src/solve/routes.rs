@@ -53,3 +53,40 @@ pub fn graph_return(model: &Model, mut graph: Graph) -> Return {
     let residual = graph.evaluate(&Dynamics::new(model), accelerator, |residual, _| residual.size() <= tolerance);
     Return { mean: graph.best(model.start()).1, error: residual.size() }
 }
+
+/// The number of steps from each node of a finite horizon's graph to its end. `None` if there is a loop.
+pub fn steps_left(graph: &Graph) -> Option<Vec<usize>> {
+    let (mut sources, mut unsettled) = (vec![Vec::new(); graph.nodes()], vec![0; graph.nodes()]);
+    for (node, unsettled) in unsettled.iter_mut().enumerate() {
+        for &link in graph.links(node).iter().filter(|&&link| link != Graph::END) {
+            sources[link as usize].push(node);
+            *unsettled += 1;
+        }
+    }
+    let mut steps = vec![1; graph.nodes()];
+    let mut settled: Vec<usize> = (0..graph.nodes()).filter(|&node| unsettled[node] == 0).collect();
+    while let Some(node) = settled.pop() {
+        for &source in &sources[node] {
+            steps[source] = steps[source].max(steps[node] + 1);
+            unsettled[source] -= 1;
+            settled.extend((unsettled[source] == 0).then_some(source));
+        }
+    }
+    unsettled.iter().all(|&links| links == 0).then_some(steps)
+}
+
+/// The return of a finite horizon's graph from the best of its nodes with `horizon` of their [`steps_left`].
+pub fn staged_return(model: &Model, graph: &Graph, steps_left: &[usize], horizon: usize) -> f64 {
+    let (dynamics, states) = (Dynamics::new(model), graph.states());
+    let mut order: Vec<usize> = (0..graph.nodes()).collect();
+    order.sort_by_key(|&node| steps_left[node]);
+    let (mut vectors, nothing, mut scratch) = (vec![Vec::new(); graph.nodes()], vec![0.0; states], vec![0.0; states]);
+    for &node in &order {
+        let (mut vector, links) = (vec![0.0; states], graph.links(node));
+        let successor = |observation: u32| &vectors.get(links[observation as usize] as usize).unwrap_or(&nothing)[..];
+        dynamics.back_up(graph.action(node), successor, &mut scratch, &mut vector);
+        vectors[node] = vector;
+    }
+    let firsts = order.into_iter().filter(|&node| steps_left[node] == horizon);
+    firsts.map(|node| model.start().dot(&vectors[node])).fold(f64::NEG_INFINITY, f64::max)
+}

@@ -14,6 +14,8 @@ use crate::pomdp::{Action, Belief, Element, Model, State};
 pub struct Upper {
     states: usize,
     values: Vec<f64>,
+    /// By how much the MDP's values may have been overstated.
+    pub error: f64,
 }
 
 impl Upper {
@@ -44,7 +46,7 @@ impl Upper {
         for (action, q) in spaces.actions.iter().zip(values.chunks_mut(states)) {
             dynamics.look_ahead(action, &best, q);
         }
-        Self { states, values }
+        Self { states, values, error: residual.too_high + residual.too_low }
     }
 
     /// Tightens to the fast informed bound, in which the state is seen one step late:

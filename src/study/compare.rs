@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::agent::{Performance, perform};
-use super::learners::{DecisionTheoretic, Em, Psr, UTree, Window};
+use super::learners::{DecisionTheoretic, Em, Psr, Recurrent, UTree, Window};
 use super::{EpisodeResult, Trial, earned};
 use crate::learn::Settings;
 
@@ -19,6 +19,7 @@ pub enum Contender {
     Window(usize),
     UTree,
     Psr,
+    Recurrent,
 }
 
 impl Contender {
@@ -35,6 +36,7 @@ impl Contender {
             Self::Window(length) => perform(trial, Window::new(trial, *length), seed, runs),
             Self::UTree => perform(trial, UTree::new(trial), seed, runs),
             Self::Psr => perform(trial, Psr::new(trial), seed, runs),
+            Self::Recurrent => perform(trial, Recurrent::new(trial), seed, runs),
         }
     }
 

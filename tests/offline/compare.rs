@@ -3,7 +3,7 @@
 use std::process::{Command, Output};
 
 use medusa::study::learners::DecisionTheoretic;
-use medusa::study::{Contender, Trial, Yardstick, worlds};
+use medusa::study::{Contender, Knowledge, Trial, Yardstick, hide_numbers, worlds};
 use serde_json::Value;
 
 fn trial(world: &str, steps: u64) -> Trial {
@@ -46,6 +46,16 @@ fn a_spectral_psr_learns_tiger_from_random_actions() {
     assert_scores(Contender::Psr, &trial("tiger", 30_000), 0.85);
 }
 
+#[test]
+fn a_recurrent_policy_carries_a_cue_farther_than_a_window_reaches() {
+    let maze = crate::models::read(include_str!("samples/t-maze.pomdp"));
+    let prior = hide_numbers(&maze, Knowledge::Blank);
+    let trial = Trial::new(maze, prior.into(), 15_000);
+    assert_scores(Contender::Recurrent, &trial, 0.9);
+    let earned = Contender::Window(3).record(&trial, 0..2, 200, || {}).mean(|run| run.earned).mean;
+    assert!(Yardstick::new(&trial, 200).score(earned).unwrap() < 0.3, "{earned}");
+}
+
 fn medusa(arguments: &[&str]) -> Output {
     Command::new(env!("CARGO_BIN_EXE_medusa")).args(arguments).output().unwrap()
 }
@@ -78,7 +88,7 @@ fn compare_runs_every_learner_and_writes_a_report() {
     ]);
     let learners = found["learners"].as_array().unwrap();
     let names: Vec<_> = learners.iter().map(|learner| learner["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["smoothed", "classic", "decision-theoretic", "em", "window", "u-tree", "psr"]);
+    assert_eq!(names, ["smoothed", "classic", "decision-theoretic", "em", "window", "u-tree", "psr", "recurrent"]);
     for learner in learners {
         let [low, mean, high] = ["return_low", "return", "return_high"].map(|key| learner[key].as_f64().unwrap());
         assert!(low <= mean && mean <= high, "{learner}");

@@ -1,6 +1,7 @@
 //! The library and the command line, with no server.
 
 mod compare;
+mod fixed_points;
 mod history;
 mod layers;
 mod learn_command;

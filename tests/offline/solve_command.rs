@@ -78,6 +78,33 @@ fn a_finite_horizon_writes_the_graph_of_every_step() {
 }
 
 #[test]
+fn a_finite_horizons_graph_earns_its_value_at_that_and_every_shorter_horizon() {
+    let folder = Folder::new();
+    for model in ["tiger.pomdp", "endless.pomdp", "door.pomdpx"] {
+        for (horizon, flag) in [(5, ""), (2, " --horizon 2"), (1, " --horizon 1")] {
+            let output = if horizon == 5 { " -o p.pg" } else { "" };
+            let solved = folder.run(&format!("solve {model} --horizon {horizon}{output}")).unwrap();
+            let earned = folder.run(&format!("evaluate {model} p.pg{flag}")).unwrap();
+            assert!((number(&earned, "mean") - number(&solved, "lower")).abs() < 1e-9, "{model}: {earned} {solved}");
+        }
+        assert!(folder.run(&format!("evaluate {model} p.pg --horizon 6")).unwrap_err().1.contains("after 5 steps"));
+    }
+}
+
+#[test]
+fn vectors_are_written_without_exponents() {
+    let folder = Folder::new();
+    for power in ["e-30", "e30"] {
+        let scale = |text: String, reward| text.replace(&format!(" {reward}\n"), &format!(" {reward}{power}\n"));
+        folder.write("scaled.pomdp", &["10", "-1", "-100"].into_iter().fold(TIGER.into(), scale));
+        let solved = folder.run("solve scaled.pomdp --method exact -o p.alpha").unwrap();
+        assert!(!folder.read("p.alpha").contains(['e', 'E']));
+        let earned = folder.run("evaluate scaled.pomdp p.alpha --runs 300").unwrap();
+        assert!((number(&earned, "mean") / number(&solved, "lower") - 1.0).abs() < 0.1, "{earned} {solved}");
+    }
+}
+
+#[test]
 fn pictures_show_what_the_start_reaches_and_keep_names_as_text() {
     let folder = Folder::new();
     folder.write("odd.pomdp", &TIGER.replace("listen", r#"<b>"&\N"#));
@@ -92,6 +119,8 @@ fn refusals_name_their_cause() {
     let folder = Folder::new();
     folder.write("short.alpha", "0\r\n1 2\r\n\r\n1\r\n3\r\n");
     folder.write("wild.pg", "0 0 0 7\n");
+    folder.write("loop.pg", "0 0 0 0\n");
+    folder.write("both.pg", "0 0 0 1\n1 0 - -\n");
     folder.write("other.policy", r#"<Policy><AlphaVector vectorLength="1" numObsValue="1"/></Policy>"#);
     for (words, code, cause) in [
         ("solve endless.pomdp", 1, "needs a horizon"),
@@ -104,6 +133,8 @@ fn refusals_name_their_cause() {
         ("solve tiger.pomdp --horizon 0", 2, "--horizon"),
         ("evaluate tiger.pomdp short.alpha", 1, "short.alpha: line 5: the vector has 1 values, but the model needs 2"),
         ("evaluate tiger.pomdp wild.pg", 1, "line 1: \"7\" is not the number of a node"),
+        ("evaluate endless.pomdp loop.pg", 1, "needs a discount below 1"),
+        ("evaluate tiger.pomdp both.pg", 1, "both a loop and a node with no successor"),
         ("evaluate tiger.pomdp other.policy", 1, "do not span the model's 2 states"),
     ] {
         let (status, message) = folder.run(words).unwrap_err();

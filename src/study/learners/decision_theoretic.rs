@@ -6,8 +6,7 @@
 
 use std::sync::Arc;
 
-use statrs::distribution::{Beta, ContinuousCDF};
-
+use super::quantiles::beta_levels;
 use crate::learn::random::Rng;
 use crate::learn::{Prior, plan};
 use crate::pomdp::{
@@ -48,7 +47,8 @@ impl DecisionTheoretic {
                  and the limit is {MOST_STATES} states in all"
             )
         })?;
-        let copies: Vec<Vec<f64>> = (0..copies).map(|copy| theta(&prior, levels, copy)).collect();
+        let breaks = breaks(&prior, levels);
+        let copies: Vec<Vec<f64>> = (0..copies).map(|copy| theta(&breaks, copy)).collect();
         let (lowest, highest) = prior.mean_model().reward_range();
         let models: Vec<Model> = copies.iter().map(|theta| prior.model(theta)).collect();
         let model = joint(&models, penalty.unwrap_or(PENALTY * (highest - lowest)));
@@ -63,17 +63,23 @@ impl DecisionTheoretic {
     }
 }
 
-/// A Dirichlet is a stick broken at independent Betas. Each break is put at the middle of one of
-/// `levels` equally likely ranges, by the digits of `copy`.
-fn theta(prior: &Prior, levels: usize, mut copy: usize) -> Vec<f64> {
+/// A Dirichlet is a stick broken at independent Betas. These are the levels of each one's breaks.
+fn breaks(prior: &Prior, levels: usize) -> Vec<Vec<Vec<f64>>> {
+    let of_counts = |counts: &[f64]| {
+        (1..counts.len()).map(|at| beta_levels(counts[at - 1], counts[at..].iter().sum(), levels)).collect()
+    };
+    prior.dirichlets().iter().map(|dirichlet| of_counts(&dirichlet.counts)).collect()
+}
+
+/// The probabilities of one copy, whose digits pick each break's level.
+fn theta(breaks: &[Vec<Vec<f64>>], mut copy: usize) -> Vec<f64> {
     let mut theta = Vec::new();
-    for counts in prior.dirichlets().iter().map(|dirichlet| &dirichlet.counts) {
+    for dirichlet in breaks {
         let mut stick = 1.0;
-        for at in 1..counts.len() {
-            let piece = Beta::new(counts[at - 1], counts[at..].iter().sum()).expect("counts are positive");
-            theta.push(stick * piece.inverse_cdf(((copy % levels) as f64 + 0.5) / levels as f64));
+        for levels in dirichlet {
+            theta.push(stick * levels[copy % levels.len()]);
             stick -= theta[theta.len() - 1];
-            copy /= levels;
+            copy /= levels.len();
         }
         theta.push(stick);
     }

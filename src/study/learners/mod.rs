@@ -3,12 +3,15 @@
 mod decision_theoretic;
 mod em;
 mod psr;
+mod quantiles;
+mod recurrent;
 mod u_tree;
 mod window;
 
 pub use decision_theoretic::DecisionTheoretic;
 pub use em::Em;
 pub use psr::Psr;
+pub use recurrent::Recurrent;
 pub use u_tree::UTree;
 pub use window::Window;
 
