@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use blind::blind_value;
 pub use graph::Graph;
 pub use policy::Policy;
-pub use routes::{Route, graph_return, routes, staged_return, steps_left};
+pub use routes::{Route, graph_return, graph_start, routes, staged_return, steps_left};
 pub use simulate::{Return, Rollouts, evaluate, evaluate_for, steps_that_matter};
 
 /// A policy, with proven bounds on the optimal value at the start belief.

@@ -47,11 +47,17 @@ pub fn routes(model: &Model, graph: &Graph, first: usize) -> Vec<Route> {
 
 /// The return of following an endless graph from its best node, by solving its equations. The error
 /// is a limit rather than a standard error. The graph's vectors are only a first guess.
-pub fn graph_return(model: &Model, mut graph: Graph) -> Return {
+pub fn graph_return(model: &Model, graph: Graph) -> Return {
+    graph_start(model, graph).1
+}
+
+/// That best node, and its return.
+pub fn graph_start(model: &Model, mut graph: Graph) -> (usize, Return) {
     let (budget, tolerance) = (Budget::default(), 1e-10 * model.stake());
     let accelerator = &mut Accelerator::new(model.discount(), 1, &budget);
     let residual = graph.evaluate(&Dynamics::new(model), accelerator, |residual, _| residual.size() <= tolerance);
-    Return { mean: graph.best(model.start()).1, error: residual.size() }
+    let (node, mean) = graph.best(model.start());
+    (node, Return { mean, error: residual.size() })
 }
 
 /// The number of steps from each node of a finite horizon's graph to its end. `None` if there is a loop.

@@ -29,6 +29,13 @@ pub struct Curve {
     pub tallies: Vec<Tally>,
 }
 
+impl Curve {
+    /// The totals cannot tell a reward of 0 from none, and either leaves nothing to draw.
+    pub fn has_rewards(&self) -> bool {
+        self.tallies.iter().any(|tally| tally.reward != 0.0)
+    }
+}
+
 /// Return, reward, queries and their cost, by step. `changes` are steps at which the world changed.
 pub fn charts(curves: &[Curve], changes: &[u64]) -> Markup {
     let chart = |title: &str, empty: &str, series: Vec<Series>| {
@@ -40,8 +47,10 @@ pub fn charts(curves: &[Curve], changes: &[u64]) -> Markup {
     let returns = rates(curves, |tally| (tally.finished_reward, tally.finished));
     html! {
         .charts {
-            (chart("Return per episode", "No episode has ended yet.", returns))
-            (chart("Reward per step", "No steps yet.", rates(curves, |tally| (tally.reward, tally.steps))))
+            @if curves.iter().any(Curve::has_rewards) {
+                (chart("Return per episode", "No episode has ended yet.", returns))
+                (chart("Reward per step", "No steps yet.", rates(curves, |tally| (tally.reward, tally.steps))))
+            }
             (chart("Queries answered", "No steps yet.", totals(curves, 1, |tally| tally.queries)))
             (chart("Cost of queries", "No steps yet.", totals(curves, 2, |tally| tally.paid)))
         }

@@ -7,10 +7,16 @@ pub mod comparison;
 pub mod curves;
 #[cfg(feature = "service")]
 pub mod dashboard;
+pub mod decisions;
+pub mod heat;
 pub mod panels;
+pub mod policy_graph;
 pub mod probabilities;
 pub mod report;
+pub mod surprises;
+pub mod tables;
 pub mod text;
+pub mod timeline;
 
 /// The look of everything that the dashboard and reports share.
 const STYLE: &str = concat!(include_str!("assets/base.css"), include_str!("assets/figures.css"));

@@ -23,22 +23,31 @@ pub fn figures(figures: &[(&str, String, String)]) -> Markup {
     }
 }
 
+/// What bears on the queries besides those that were answered.
+#[derive(Clone, Copy)]
+pub struct Spending {
+    pub price: f64,
+    pub budget: Option<u64>,
+    /// Queries that wait for an answer. They count against the budget too.
+    pub open: u64,
+}
+
 /// Steps, episodes, queries and reward so far.
-pub fn totals(tally: &Tally, query_cost: f64, budget: Option<u64>) -> Markup {
-    let mean = |sum: f64, count: f64, unit: &str| match count {
-        0.0 => "none yet".into(),
-        _ => format!("{} {unit}", text::number(sum / count)),
+pub fn totals(tally: &Tally, has_rewards: bool, Spending { price, budget, open }: Spending) -> Markup {
+    let (reward, rate) = match has_rewards {
+        true => (text::number(tally.reward), format!("{} per step", text::number(tally.reward / tally.steps))),
+        false => ("–".into(), "none reported, or all 0".into()),
     };
-    let allowance = budget.map_or("no budget".into(), |budget| format!("of a budget of {}", text::count(budget)));
+    let mut allowance = budget.map_or("no budget".into(), |budget| format!("of a budget of {}", text::count(budget)));
+    if open > 0 {
+        allowance += &format!(" · {} open", text::count(open));
+    }
+    let done = text::counted(tally.finished as u64, "episode done", "episodes done");
     figures(&[
-        (
-            "Steps",
-            text::count(tally.steps as u64),
-            text::counted(tally.finished as u64, "episode done", "episodes done"),
-        ),
-        ("Total reward", text::number(tally.reward), mean(tally.reward, tally.steps, "per step")),
-        ("Queries", text::count(tally.queries as u64), allowance),
-        ("Cost of queries", text::number(tally.paid), format!("at {} each", text::number(query_cost))),
+        ("Steps", text::count(tally.steps as u64), done),
+        ("Total reward", reward, rate),
+        ("Queries", text::count(tally.queries as u64 + open), allowance),
+        ("Cost of queries", text::number(tally.paid + open as f64 * price), format!("at {} each", text::number(price))),
     ])
 }
 

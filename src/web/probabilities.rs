@@ -26,11 +26,13 @@ pub enum Order {
 }
 
 pub struct Probabilities<'a> {
-    prior: &'a Prior,
-    posterior: &'a Posterior,
-    components: Vec<Vec<String>>,
+    pub(super) prior: &'a Prior,
+    pub(super) posterior: &'a Posterior,
+    pub(super) components: Vec<Vec<String>>,
     /// The rows that draw from each Dirichlet.
-    rows: Vec<Vec<RowKey>>,
+    pub(super) rows: Vec<Vec<RowKey>>,
+    /// Whether each Dirichlet carries its [`Self::names`], for a page that has no service to search them.
+    pub(super) standalone: bool,
 }
 
 impl<'a> Probabilities<'a> {
@@ -40,22 +42,22 @@ impl<'a> Probabilities<'a> {
             row.factors.iter().for_each(|&factor| rows[factor].push(row.key));
         }
         rows.iter_mut().for_each(Vec::dedup);
-        Self { prior, posterior, components: component_names(prior), rows }
+        Self { prior, posterior, components: component_names(prior), rows, standalone: false }
     }
 
     /// The Dirichlets that have each word of `search` in their name, a component or a row.
     pub fn find(&self, search: &str, order: Order) -> Vec<usize> {
         let words = text::words(search);
-        let has = |at: usize, word: &str| {
-            let holds = |name: &str| name.to_lowercase().contains(word);
-            holds(&self.prior.dirichlets()[at].name)
-                || self.components[at].iter().any(|name| holds(name))
-                || self.rows[at].iter().any(|&key| holds(&self.row_name(key)))
-        };
-        let found = (0..self.rows.len()).filter(|&at| words.iter().all(|word| has(at, word)));
+        let found = (0..self.rows.len()).filter(|&at| words.is_empty() || text::holds_all(&self.names(at), &words));
         let mut ranked: Vec<(f64, usize)> = found.map(|at| (self.rank(at, order), at)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         ranked.into_iter().map(|(_, at)| at).collect()
+    }
+
+    /// All that a search looks in, a name to a line.
+    fn names(&self, at: usize) -> String {
+        let own = std::iter::once(&self.prior.dirichlets()[at].name).chain(&self.components[at]).cloned();
+        own.chain(self.rows[at].iter().map(|&key| self.row_name(key))).collect::<Vec<_>>().join("\n")
     }
 
     fn rank(&self, at: usize, order: Order) -> f64 {
@@ -69,13 +71,13 @@ impl<'a> Probabilities<'a> {
         }
     }
 
-    fn given(&self, at: usize) -> Vec<f64> {
+    pub(super) fn given(&self, at: usize) -> Vec<f64> {
         let counts = &self.prior.dirichlets()[at].counts;
         let total: f64 = counts.iter().sum();
         counts.iter().map(|count| count / total).collect()
     }
 
-    fn row_name(&self, key: RowKey) -> String {
+    pub(super) fn row_name(&self, key: RowKey) -> String {
         row_name(self.prior.mean_model().spaces(), key)
     }
 
@@ -105,14 +107,15 @@ impl<'a> Probabilities<'a> {
             order.sort_by_cached_key(|&c| !words.iter().any(|word| names[c].to_lowercase().contains(word)));
         }
         let (first, rest) = order.split_at(order.len().min(UNFOLDED));
+        let evidence = (estimate.evidence * 10.0).round() / 10.0;
         let first_row = rows.first().map(|&key| self.row_name(key)).filter(|row| row != name || rows.len() > 1);
         html! {
-            section.dirichlet id={ "dirichlet-" (at) } {
+            section.dirichlet id={ "dirichlet-" (at) } data-names=[self.standalone.then(|| self.names(at).to_lowercase())] {
                 header {
                     h3 { (name) }
                     @if estimate.barely_touched { span.tag.warning { "barely touched" } }
                     span.muted {
-                        (text::number((estimate.evidence * 10.0).round() / 10.0)) " counts from data"
+                        (text::number(evidence)) @if evidence == 1.0 { " count" } @else { " counts" } " from data"
                         @if let Some(row) = first_row { " · " (row) }
                         @if rows.len() > 1 { " and " (text::counted(rows.len() - 1, "more row", "more rows")) }
                     }

@@ -3,13 +3,19 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::curves::{self, Curve, MOST_POINTS, Tally};
+use super::heat::highest;
+use super::panels::{self, Spending};
 use super::probabilities::{self, Order, Probabilities};
-use super::{ICON, STYLE, panels, text};
-use crate::learn::{Prior, Progress, Standing};
+use super::tables::Slice;
+use super::{ICON, STYLE, decisions, policy_graph, text};
+use crate::learn::{self, Prior, Progress, Standing};
+use crate::pomdp::Model;
 use crate::study::Run;
 
 /// A report lists Dirichlets until it has this many probabilities, which keeps it to a few megabytes.
 const MOST_PROBABILITIES: usize = 10_000;
+/// The same for heat maps, each of which is one action's part of a table.
+const MOST_TABLES: usize = 12;
 
 /// A whole HTML file.
 pub fn page(title: &str, subtitle: &str, body: Markup) -> String {
@@ -52,17 +58,42 @@ pub fn of_run(prior: &Prior, run: &Run, budget: Option<u64>, progress: &Progress
     let curve = curve("", run);
     let last = curve.tallies.last().copied().unwrap_or_default();
     let changes: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
+    let probabilities = Probabilities { standalone: true, ..Probabilities::new(prior, &run.posterior) };
+    let (guess, model) = (prior.mean_model(), run.posterior.model(prior));
+    let (guessed, solution) = rayon::join(|| learn::plan(guess), || learn::plan(&model));
     html! {
         (panels::verdict(progress, last.steps as u64, 0))
-        (panels::totals(&last, run.query_cost, budget))
+        (panels::totals(&last, curve.has_rewards(), Spending { price: run.query_cost, budget, open: 0 }))
+        section.card { .tools { h2 { "Where the guess was most wrong" } } (probabilities.tell_surprises()) }
+        (decisions::changed((guess, &guessed), (&model, &solution)))
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }
-        (learned(prior, run))
+        (tables(prior, &model))
+        (policy_graph::draw(&model, &solution))
+        (listed(&probabilities))
     }
 }
 
-fn learned(prior: &Prior, run: &Run) -> Markup {
-    let probabilities = Probabilities::new(prior, &run.posterior);
+/// The one that moved furthest is unfolded.
+fn tables(prior: &Prior, learned: &Model) -> Markup {
+    let (guess, slices) = (prior.mean_model(), Slice::all(prior));
+    let moves: Vec<_> = slices.iter().map(|slice| slice.greatest_distance([guess, learned])).enumerate().collect();
+    let furthest = highest(moves.clone(), 1);
+    html! {
+        @if !slices.is_empty() {
+            section.card.tables {
+                h2 { "Tables" }
+                @for at in highest(moves, MOST_TABLES) {
+                    details open[furthest == [at]] { summary { (slices[at].title(guess.spaces())) } (slices[at].draw(guess, learned, "")) }
+                }
+                @if slices.len() > MOST_TABLES { p.muted { "These moved furthest of " (text::count(slices.len())) "." } }
+            }
+        }
+    }
+}
+
+fn listed(probabilities: &Probabilities) -> Markup {
+    let prior = probabilities.prior;
     let order = if prior.counts().len() > MOST_PROBABILITIES { Order::Moved } else { Order::Given };
     let (mut shown, mut listed) = (probabilities.find("", order), 0);
     shown.retain(|&at| {

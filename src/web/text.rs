@@ -58,6 +58,22 @@ pub fn percent(p: f64) -> String {
     }
 }
 
+/// A percentage that keeps two digits of a rare event, or of its opposite.
+pub fn chance(p: f64) -> String {
+    let rarity = p.min(1.0 - p);
+    match rarity {
+        _ if rarity <= 0.0 || rarity >= 0.095 => percent(p),
+        1e-5.. => trimmed(100.0 * p, (-1.0 - rarity.log10().floor()) as usize) + "%",
+        _ => (if p < 0.5 { "<0.001%" } else { ">99.999%" }).into(),
+    }
+}
+
+/// Whether a name has each of the [`words`] of a search, in any order.
+pub fn holds_all(name: &str, words: &[String]) -> bool {
+    let name = name.to_lowercase();
+    words.iter().all(|word| name.contains(word))
+}
+
 /// The words of a search, in lower case.
 pub fn words(search: &str) -> Vec<String> {
     /// Each word costs a pass over all names.
@@ -82,6 +98,12 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.0, 0.012345, -19.3714, 20.0, 1234567.8, 1e-9, 3e40].map(number);
         assert_eq!(shown, ["0", "0.0123", "−19.4", "20", "1,234,568", "1.00e-9", "3.00e40"]);
+    }
+
+    #[test]
+    fn rare_events_keep_two_digits() {
+        let shown = [0.0, 1e-9, 0.000123, 0.0456, 0.5, 0.9877, 1.0].map(chance);
+        assert_eq!(shown, ["0%", "<0.001%", "0.012%", "4.6%", "50%", "98.8%", "100%"]);
     }
 
     #[test]

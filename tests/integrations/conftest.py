@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import socket
 import subprocess
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("MEDUSA", ROOT / "target/debug/medusa")).resolve()
@@ -97,3 +99,36 @@ def serve(tmp_path):
 @pytest.fixture
 def medusa(serve):
     return serve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+        yield playwright.chromium.launch(
+            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"), args=quiet
+        )
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens pages that share no storage. Fails the test if a script throws, or breaks the content security policy."""
+    pages, troubles = [], []
+
+    def open_page():
+        pages.append(page := browser.new_page())
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: troubles.append(error.message))
+        page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not troubles
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()

@@ -1,16 +1,13 @@
 """The dashboard in headless Chromium."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 
-import pytest
+from browsing import ALWAYS, address, answered, button, choose_file, lose_replies, start_asking, tab
 from conftest import BINARY, ENVIRONMENT, eventually
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-expect.set_options(timeout=60_000)
 TIGER = """discount: 0.95
 values: reward
 states: tiger-left tiger-right
@@ -25,51 +22,6 @@ R: listen : * : * : * -1
 R: open-left : tiger-left : * : * -100
 R: open-right : tiger-right : * : * -100
 """
-ALWAYS = {"query_rule": "always"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(
-            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"), args=quiet
-        )
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script throws, or if the page breaks its content security policy."""
-    page, troubles = browser.new_page(), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: troubles.append(error.message))
-    page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
-    yield page
-    page.close()
-    assert not troubles
-
-
-def address(medusa, experiment):
-    return f"{medusa.url}/#{experiment.removeprefix('/v1')}"
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name)
-
-
-def answered(medusa, episode):
-    return [answer["states"] for step in medusa("GET", f"{episode}/steps")["items"] for answer in step["answers"]]
-
-
-def start_asking(medusa, experiment, **start):
-    advice = medusa("POST", f"{experiment}/episodes", id="a/b?c", **start)
-    assert "query" in advice
-    return f"{experiment}/episodes/a%2Fb%3Fc"
-
-
-def let_inbox_settle(page):
-    """The inbox ignores taps just after its queries have shifted."""
-    page.wait_for_timeout(500)
 
 
 def test_create_watch_and_download(medusa, page):
@@ -80,15 +32,18 @@ def test_create_watch_and_download(medusa, page):
     page.get_by_label("Query budget").fill("20")
     button(page, "Create").click()
     expect(page.locator(".verdict")).to_contain_text("nothing yet")
+    expect(page.get_by_text("none reported, or all 0")).to_be_visible()
+    experiment = "/v1" + page.url.split("#")[1]
+    tab(page, "Model")
     expect(page.locator(".dirichlet")).to_contain_text("barely touched")
 
-    experiment = "/v1" + page.url.split("#")[1]
     page.get_by_label("Search the probabilities").fill("hear")
     medusa.play_tiger(experiment, episodes=40)
-    expect(page.locator(".figures dd").first).to_have_text("800")
-    expect(page.get_by_role("img", name="Return per episode")).to_be_visible()
     expect(page.locator(".dirichlet .component b").first).to_have_text(re.compile(r"0\.(7[5-9]|8|9[0-2])"))
     expect(page.get_by_label("Search the probabilities")).to_be_focused()
+    tab(page, "Overview")
+    expect(page.locator(".figures dd").first).to_have_text("800")
+    expect(page.get_by_role("img", name="Return per episode")).to_be_visible()
 
     page.get_by_text("Download").click()
     with page.expect_download() as download:
@@ -99,11 +54,43 @@ def test_create_watch_and_download(medusa, page):
     expect(page.locator(".belief").first).to_contain_text("tiger-")
     button(page, "Leave out of learning").click()
     expect(page.get_by_text("not learned from")).to_be_visible()
+    # The second click of a double one, after the button has turned into its opposite.
+    sent = []
+    page.on("request", lambda request: sent.append(request.method))
+    button(page, "Learn from it").dispatch_event("click", {"detail": 2})
+    page.wait_for_event("response")
+    assert "PATCH" not in sent
 
 
-def test_an_uploaded_model_is_faulted_by_line(medusa, page):
+def test_it_tells_what_was_learned(medusa, page):
+    recipe = {"pomdp": TIGER.replace("0.7 0.3 0.3 0.7", "0.6 0.4 0.4 0.6"), "prior": {"learn": ["observations"]}}
+    made = medusa("POST", "/v1/experiments", name="rough", pace="lockstep", seed=1, learner=ALWAYS, **recipe)
+    experiment = f"/v1/experiments/{made['id']}"
+    page.goto(address(medusa, experiment))
+    expect(page.locator("#surprises")).to_contain_text("contradict no part of the guess")
+    medusa.play_tiger(experiment, episodes=30)
+    finding = r"When listen ends in tiger-left, the sensors give hear-right (1\d|2[0-2])% .* The guess was 40%"
+    expect(page.locator("#surprises")).to_contain_text(re.compile(finding))
+
+    tab(page, "Model")
+    guess, learned = (page.get_by_role("figure", name=name).locator("tbody td").first for name in ["Guess", "Learned"])
+    expect(guess).to_have_text("60%")
+    expect(learned).to_have_text(re.compile(r"(7[89]|8\d|90)%"))
+    page.get_by_label("Table", exact=True).select_option("What is observed after open-left")
+    expect(guess).to_have_text("50%")
+
+    tab(page, "Policy")
+    change = "Where tiger-left is the likeliest state, it now chooses open-right at times when the guess chose listen"
+    expect(page.locator("#changed")).to_contain_text(change)
+    graph = page.get_by_role("img", name="A policy graph")
+    eventually(lambda: graph.evaluate("image => image.naturalWidth"))
+
+
+def test_an_uploaded_model_is_faulted_by_line(medusa, page, tmp_path):
+    file = tmp_path / "mine.pomdp"
+
     def upload(text):
-        file = {"name": "mine.pomdp", "mimeType": "text/plain", "buffer": text.encode()}
+        file.write_text(text, encoding="utf-16")
         page.get_by_label("Model file", exact=True).set_input_files(file)
         expect(page.locator("[name=pomdp]")).to_have_value(text)
 
@@ -111,55 +98,133 @@ def test_an_uploaded_model_is_faulted_by_line(medusa, page):
     upload(TIGER.replace("T: listen", "T: lisen"))
     button(page, "Create").click()
     expect(page.locator("#outcome li")).to_contain_text(re.compile(r'Line 7.*did you mean "listen".*T: lisen identity'))
+    area = page.locator("[name=pomdp]")
+    area.fill(area.input_value().replace("T: lisen", "T: open-left uniform\nT: lisen"))
+    button(page, "Line 7").click()
+    assert area.evaluate("area => area.value.slice(area.selectionStart, area.selectionEnd)") == "T: lisen identity"
     upload(TIGER)
     button(page, "Check only").click()
     expect(page.locator("#outcome")).to_contain_text("20 probabilities in 10 Dirichlets")
     assert medusa("GET", "/v1/experiments")["items"] == []
+    page.get_by_label("Query budget").fill("3")
+    expect(page.locator("#outcome")).to_be_empty()
     button(page, "Create").click()
     expect(page.get_by_role("heading", name="mine")).to_be_visible()
 
-    log = {"name": "log.csv", "mimeType": "text/csv", "buffer": b"action,observation\nlisten,hear-left\n"}
-    page.get_by_label("Import history").set_input_files(log)
+    choose_file(page, "Import history", "action,observation\nlisen,hear-left\n")
+    expect(page.locator("#toast.failed")).to_contain_text(re.compile("Nothing was imported.*Line 2", re.DOTALL))
+    choose_file(page, "Import history", "action,observation\nlisten,hear-left\n")
+    expect(page.locator("#toast.done")).to_contain_text("Imported 1 step and 0 answers.")
     expect(page.locator(".figures dd").first).to_have_text("1")
+    tab(page, "Settings")
     page.once("dialog", lambda dialog: dialog.accept())
     button(page, "Delete experiment").click()
     expect(page.get_by_text("No experiments yet")).to_be_visible()
 
 
-def test_the_inbox_on_a_phone(medusa, page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.goto(f"{medusa.url}/#/inbox")
-    expect(page.get_by_text("Nothing to answer")).to_be_visible()
-    expect(button(page, "Undo")).to_be_hidden()
-    experiment = medusa.create(world="hallway", learner=ALWAYS)
-    episode = start_asking(medusa, experiment, time="10:41:07", context={"video": "https://example.org/a.mp4"})
-    expect(page.locator(".query")).to_contain_text(re.compile("asks at every step.*10:41:07"))
-    expect(page.get_by_role("link", name="a.mp4")).to_have_attribute("rel", "noopener noreferrer")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_a_draft_lasts_and_is_created_once(medusa, page):
+    page.goto(f"{medusa.url}/#/new")
+    page.get_by_label("Name").fill("draft")
+    page.locator("[name=pomdp]").fill(TIGER)
+    page.get_by_label("Steps that a guess is worth").fill("5")
+    page.get_by_text("Or give Dirichlets").click()
+    choose_file(page, "Prior file", '{"strength": 7}')
+    expect(page.locator("[name=prior]")).not_to_be_empty()
+    page.get_by_role("link", name="Inbox").click()
+    page.go_back()
+    page.reload()
+    expect(page.locator("[name=pomdp]")).to_have_value(TIGER)
+    button(page, "Create").click()
+    expect(page.locator("#outcome")).to_contain_text("the form gives 5 and the prior file 7")
 
-    page.get_by_label("Find another state").fill("west room2")
-    button(page, "room2-west").last.click()
-    expect(page.get_by_text("Nothing to answer")).to_be_visible()
-    assert answered(medusa, episode) == [["room2-west"]]
-    button(page, "Undo").click()
-    expect(page.locator(".query")).to_be_visible()
-    assert answered(medusa, episode) == []
-    let_inbox_settle(page)
-    button(page, "Don’t know").click()
-    eventually(lambda: medusa("GET", f"{experiment}/queries?status=declined")["items"])
+    page.locator("[name=prior]").fill("")
+    page.locator("[name=pomdp]").fill("discount: 0.5\nstates: 130\nactions: 1\nobservations: 1\nO: * uniform\n")
+    button(page, "Create").click()
+    expect(page.locator("#outcome li").last).to_have_text("And 30 more faults.")
+
+    page.get_by_label("Steps that a guess is worth").fill("-1")
+    page.get_by_role("radio", name="tiger").check()
+    lose_replies(page, "**/v1/experiments", times=1)
+    button(page, "Create").click()
+    expect(page.locator("#outcome")).to_contain_text("cannot be reached")
+    button(page, "Create").click()
+    expect(page.get_by_role("heading", name="draft")).to_be_visible()
+    assert len(medusa("GET", "/v1/experiments")["items"]) == 1
+    page.goto(f"{medusa.url}/#/new")
+    expect(page.get_by_label("Name")).to_be_empty()
 
 
-def test_the_inbox_by_keyboard(medusa, page):
-    episode = start_asking(medusa, medusa.create(learner=ALWAYS), start={"tiger-left": 0.3, "tiger-right": 0.7})
-    page.goto(f"{medusa.url}/#/inbox")
-    expect(page.locator(".query")).to_be_visible()
-    page.keyboard.press("2")
-    expect(page.get_by_text("Nothing to answer")).to_be_visible()
-    assert answered(medusa, episode) == [["tiger-left"]]
-    expect(page.get_by_text("You answered tiger-left")).to_be_visible()
-    page.keyboard.press("u")
-    expect(page.locator(".query")).to_be_visible()
-    assert answered(medusa, episode) == []
+def test_an_admin_changes_only_the_settings_that_were_edited(medusa, page):
+    experiment = medusa.create(oracle={"budget": 5, "cost": 2})
+    page.goto(address(medusa, f"{experiment}/settings"))
+    page.get_by_label("name").fill("renamed")
+    medusa("PATCH", experiment, inbox={"size": 9})
+    page.get_by_label("budget").fill("50")
+    page.get_by_label("cost").fill("")
+    page.get_by_label("query rule").select_option("never")
+    page.get_by_label("never explore").select_option(["open-left", "open-right"])
+    page.get_by_label("reliability").fill("0")
+    button(page, "Save").click()
+    expect(page.locator("#outcome")).to_contain_text("reliability must be above 0")
+    page.get_by_label("reliability").fill("0.9")
+    button(page, "Save").click()
+    expect(page.get_by_role("heading", name="renamed")).to_be_visible()
+    expect(page.get_by_label("size")).to_have_value("9")
+    now = medusa("GET", experiment)
+    assert [now["oracle"].get(name) for name in ["budget", "cost", "reliability"]] == [50, None, 0.9]
+    assert (now["learner"]["query_rule"], now["learner"]["never_explore"]) == ("never", ["open-left", "open-right"])
+
+
+def test_the_list_keeps_its_ticks_search_and_place(medusa, page):
+    def create(name, strength):
+        recipe = {"name": name, "pomdp": TIGER, "prior": {"strength": strength}, "learner": {"candidates": 1}}
+        return "/v1/experiments/" + medusa("POST", "/v1/experiments", **recipe)["id"]
+
+    weak, _, _ = create("weak guess", 1), create("fair guess", 10), create("strong guess", 1000)
+    for number in range(15):
+        create(f"another guess {number}", 1)
+    page.goto(medusa.url)
+    search = page.get_by_label("Search the experiments")
+    for word in ["weak", "fair", "strong"]:
+        search.fill(f"guess {word}")
+        expect(page.locator("tbody tr")).to_have_count(1)
+        page.get_by_label(f"Compare {word}").check()
+    expect(page.get_by_text("2 ticked experiments are not shown")).to_be_visible()
+    search.fill("guess")
+    expect(page.locator("input:checked")).to_have_count(3)
+    page.get_by_role("link", name="weak guess").click()
+    expect(page.locator(".verdict")).to_be_visible()
+    page.go_back()
+    expect(search).to_have_value("guess")
+    expect(page.get_by_role("link", name="weak guess")).to_be_in_viewport()
+
+    button(page, "Compare 3").click()
+    expect(page.get_by_role("row", name="prior.strength").locator("td")).to_have_text(["1", "10", "1,000"])
+    expect(page.get_by_role("row", name="prior.guess")).to_have_count(0)
+    medusa("DELETE", weak)
+    expect(page.get_by_text("1 of these experiments has been deleted")).to_be_visible()
+    expect(page.get_by_role("row", name="prior.strength").locator("td")).to_have_text(["10", "1,000"])
+
+
+def test_open_queries_and_soft_observations_are_shown_as_they_are(medusa, page):
+    experiment = medusa.create(learner=ALWAYS, oracle={"cost": 1 / 30})
+    episode = start_asking(medusa, experiment)
+    soft = {"likelihoods": {"hear-left": 0.1}, "other_likelihood": 0.9}
+    medusa("POST", f"{episode}/observations", step=0, action="listen", **soft)
+    page.goto(address(medusa, experiment))
+    expect(page.locator(".figures .card").nth(2)).to_have_text("Queries2no budget · 2 open")
+    expect(page.locator(".figures .card").nth(3)).to_have_text("Cost of queries0.0667at 0.0333 each")
+    expect(page.locator("tr[id^=episode] td").nth(1)).to_have_text("–")
+    page.goto(address(medusa, episode))
+    expect(page.locator("[data-label=Observed]").first).to_have_text("hear-right (likelihood 0.9)")
+
+
+def test_an_old_key_does_not_block_a_service_that_needs_none(medusa, page):
+    page.goto(medusa.url)
+    page.evaluate("localStorage.setItem('medusa-key', 'old')")
+    page.reload()
+    expect(page.get_by_role("link", name="Create one")).to_be_visible()
+    expect(button(page, "Sign out")).to_be_hidden()
 
 
 def test_experiments_are_compared_in_light_and_dark(medusa, page):
@@ -182,12 +247,14 @@ def test_thousands_of_probabilities_can_be_searched(medusa, page):
     sensors = [{"outcomes": {"on": 0.7, "off": 0.3}}]
     model = {"discount": 0.5, "states": states, "actions": ["wait"], "observations": ["on", "off"], "sensors": sensors}
     model |= {"transitions": [{"outcomes": {"=": 1}}], "rewards": [{"state": "s0", "reward": 1}]}
-    page.goto(address(medusa, medusa.create(model=model, learner={"candidates": 2})))
+    page.goto(address(medusa, medusa.create(model=model, learner={"candidates": 2}) + "/model"))
     expect(page.locator("#probabilities .pager")).to_contain_text("Page 1 of 125")
     button(page, "Next").click()
     expect(page.locator(".dirichlet h3").first).to_have_text("observations/wait/s20")
     page.keyboard.press("/")
-    page.keyboard.type("S2499")
+    page.keyboard.type("S2498")
+    expect(page.locator(".heat").first.locator("tbody th")).to_have_text(["s2498"])
+    page.get_by_label("Search the probabilities").fill("S2499")
     expect(page.locator(".dirichlet h3")).to_have_text(["observations/wait/s2499"])
 
 
@@ -201,7 +268,9 @@ def test_names_are_text_on_every_page(medusa, page):
     compared = f"/compare?ids={experiment.split('/')[-1]}"
     for path, last in [
         ("/experiments", "table"),
-        (experiment, ".dirichlet"),
+        (f"{experiment}/model", ".dirichlet"),
+        (f"{experiment}/model", ".heat"),
+        (f"{experiment}/settings", "#settings select[multiple]"),
         (episode, ".steps"),
         ("/inbox", ".query"),
         (compared, "table"),
@@ -211,7 +280,7 @@ def test_names_are_text_on_every_page(medusa, page):
         expect(page.locator(last).first).to_contain_text(name)
         expect(page.locator(".x, a[href^=javascript]")).to_have_count(0)
     page.goto(f"{medusa.url}/#/..{experiment}/history")
-    expect(page.locator("main")).to_have_text("No such page")
+    expect(page.locator("main")).to_have_text("No such page.")
 
 
 def test_keys_decide_what_is_seen(serve, page):
@@ -227,6 +296,7 @@ def test_keys_decide_what_is_seen(serve, page):
     secret = medusa("POST", "/v1/keys", name="phone", role="oracle", experiment=mine.split("/")[-1])["secret"]
 
     page.goto(medusa.url)
+    page.get_by_label("Access key").press("Escape")
     page.get_by_label("Access key").fill("wrong")
     button(page, "Sign in").click()
     expect(page.get_by_text("That key is unknown")).to_be_visible()
@@ -234,6 +304,8 @@ def test_keys_decide_what_is_seen(serve, page):
     button(page, "Sign in").click()
     expect(page.locator("tbody th a:first-child")).to_have_text(["mine"])
     expect(page.get_by_role("link", name="New experiment")).to_have_count(0)
+    page.set_viewport_size({"width": 320, "height": 640})
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
     page.get_by_role("link", name="Inbox").click()
     expect(page.locator(".query")).to_have_count(1)
     button(page, "tiger-left").click()
@@ -245,8 +317,10 @@ def test_keys_decide_what_is_seen(serve, page):
     assert json.loads(download.value.path().read_text())["discount"] == 0.95
 
     id_, path = other.split("/")[-1], other.removeprefix("/v1")
-    parts = ["", "/probabilities", "/episodes", "/episodes/a%2Fb%3Fc", "/states"]
-    for fragment in [f"/compare?ids={id_}", f"/inbox?experiment={id_}", "/new", *(path + part for part in parts)]:
+    parts = ["", "/surprises", "/model", "/tables", "/probabilities", "/policy", "/decisions", "/settings", "/states"]
+    parts += ["/episodes", *(f"/episodes/a%2Fb%3Fc{rest}" for rest in ["", "/queries/0", "/queries/0/status"])]
+    lists = [f"/compare?ids={id_}", f"/inbox?experiment={id_}", f"/inbox/open?experiment={id_}", "/new"]
+    for fragment in lists + [path + part for part in parts]:
         assert medusa.http.get(f"/ui{fragment}", headers={"Authorization": f"Bearer {secret}"}).status_code == 403
     button(page, "Sign out").click()
     expect(page.get_by_label("Access key")).to_be_visible()
@@ -263,10 +337,15 @@ def test_it_says_when_the_service_is_away_and_recovers(medusa, page):
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
-def test_a_report_can_be_searched(page, tmp_path):
+def test_a_report_can_be_searched(medusa, page, tmp_path):
+    names = medusa("GET", medusa.create(world="4x3") + "/names")
+    last_row = f"transitions/{names['actions'][-1]}/{names['states'][-1]}"
     subprocess.run(
         [BINARY, "simulate", "4x3", "--steps", "100", "--runs", "10", "--report", "run.html"], cwd=tmp_path, check=True
     )
     page.goto((tmp_path / "run.html").as_uri())
     page.get_by_label("Search the probabilities").fill("slips")
+    expect(page.locator(".dirichlet:visible h3")).to_have_text(["motion"])
+    # Not the first of the rows that share the Dirichlet, which is the only one shown.
+    page.get_by_label("Search the probabilities").fill(last_row)
     expect(page.locator(".dirichlet:visible h3")).to_have_text(["motion"])

@@ -11,5 +11,9 @@ fn a_report_is_one_file_with_the_charts_and_probabilities() {
     let page = std::fs::read_to_string(folder.path().join("run.html")).unwrap();
     assert_eq!(page.matches(r#"role="img""#).count(), 5);
     assert!(page.contains("Return per episode") && page.contains("<h3>hearing</h3>"));
-    assert!(!page.contains("src=") && !page.contains("href=\"http") && !page.contains("url("));
+    for finding in ["In <b>hearing</b>", "Acting on the guess would earn about", "What is observed after listen"] {
+        assert!(page.contains(finding), "{finding}");
+    }
+    assert_eq!([page.matches("src=").count(), page.matches(r#"src="data:image/svg+xml,"#).count()], [1, 1]);
+    assert!(!page.contains("href=\"http") && !page.contains("url("));
 }

@@ -1,82 +1,58 @@
-// What the pages' buttons do: answers and their undoing, changes, uploads and downloads.
+// What the pages' buttons do: changes, uploads, downloads and ticks.
 
-import { call, describe, find, hasKey } from "./api.js";
-import { isSettled, refresh } from "./live.js";
+import { call, describe, hasKey, Problem } from "./api.js";
+import { counted, find, findAll, on } from "./dom.js";
+import { refresh } from "./live.js";
+import { toast } from "./notices.js";
+import { visit } from "./visit.js";
 
-/**
- * The answers given on this visit, the latest last.
- * @type {{ words: string, url: string }[]}
- */
-const answers = [];
-let isAnswering = false;
-
-/**
- * @param {string} words
- * @param {boolean} canUndo
- */
-function toast(words, canUndo = false) {
-  find("#toast span").textContent = words;
-  find("#undo").hidden = !canUndo;
-  find("#toast").hidden = false;
-}
+/** The controls whose call is under way. */
+const busy = new WeakSet();
 
 /**
- * Shows why `work` failed, if it does, and then what the service holds now.
+ * Runs a control's call, unless its last is still under way, and then shows what the service holds.
+ * @param {HTMLElement} control
+ * @param {string} refused What to say before the service's reason for a refusal.
  * @param {() => Promise<unknown>} work
  */
-async function attempt(work) {
-  await work().catch((error) => toast(describe(error)));
-  await refresh(find("main"));
-}
-
-/** @param {HTMLElement} button */
-export async function answer(button) {
-  const query = button.closest(".query");
-  if (!(query instanceof HTMLElement) || isAnswering || !isSettled()) return;
-  const [{ query: url = "", source = "" }, { state }] = [query.dataset, button.dataset];
-  isAnswering = true;
-  await attempt(async () => {
-    const verdict = state === undefined ? { declined: true } : { state };
-    await call(url, "PUT", JSON.stringify({ ...verdict, source }));
-    const words = state === undefined ? "You said that you don’t know." : `You answered ${state}.`;
-    answers.push({ words, url: `${url}?${new URLSearchParams({ source })}` });
-    toast(words, true);
+async function attempt(control, refused, work) {
+  if (busy.has(control)) return;
+  busy.add(control);
+  await work().catch((error) => {
+    const words = error instanceof Problem ? `${refused}\n${describe(error)}` : `${describe(error)} Try again.`;
+    toast(words, "failed");
   });
-  isAnswering = false;
-  if (!query.isConnected) find("main").focus({ preventScroll: true });
+  if (!control.closest(".inbox")) await refresh(find("main"));
+  busy.delete(control);
 }
 
-export async function undo() {
-  const latest = answers.pop();
-  if (!latest) return;
-  await attempt(async () => {
-    await call(latest.url, "DELETE").catch((error) => {
-      answers.push(latest);
-      throw error;
-    });
-    const earlier = answers.at(-1);
-    toast(earlier ? `Undone. Before that: ${earlier.words}` : "Undone.", earlier !== undefined);
-  });
-}
-
-/** @param {HTMLElement} button */
-export function change({ dataset: { method, url = "", body, confirm: question, then } }) {
-  if (question && !confirm(question)) return;
-  attempt(async () => {
-    await call(url, method, body);
+/**
+ * @param {HTMLElement} button
+ * @param {MouseEvent} click
+ */
+function change(button, click) {
+  const { method, url = "", body, confirm: question, then } = button.dataset;
+  // By the second click of a double one, the button may mean the opposite.
+  if (click.detail > 1 || (question && !confirm(question))) return;
+  attempt(button, "Nothing has changed.", async () => {
+    await call(url, { method, body });
     if (then) location.hash = then;
   });
 }
 
 /** @param {HTMLInputElement} input */
-export function upload(input) {
+function upload(input) {
   const file = input.files?.[0];
+  // Or choosing the same file again would be no change.
+  input.value = "";
   if (!file) return;
-  toast(`Importing ${file.name}…`);
-  attempt(async () => {
-    const { steps, answers, skipped } = await (await call(input.dataset.upload ?? "", "POST", file)).json();
-    toast(`Imported ${steps} steps and ${answers} answers, and skipped ${skipped} that were held already.`);
-  }).then(() => Object.assign(input, { value: "" }));
+  attempt(input, `Nothing was imported from ${file.name}.`, async () => {
+    toast(`Importing ${file.name}…`);
+    const reply = await call(input.dataset.upload ?? "", { method: "POST", body: file });
+    const { steps, answers, skipped } = await reply.json();
+    const held = skipped ? `, and skipped ${counted(skipped, "that was", "that were")} held already` : "";
+    toast(`Imported ${counted(steps, "step", "steps")} and ${counted(answers, "answer", "answers")}${held}.`);
+  });
 }
 
 /**
@@ -84,11 +60,11 @@ export function upload(input) {
  * @param {HTMLElement} link
  * @param {Event} click
  */
-export function download(link, click) {
+function download(link, click) {
   link.closest("details")?.removeAttribute("open");
   if (!hasKey()) return;
   click.preventDefault();
-  attempt(async () => {
+  attempt(link, "Nothing was downloaded.", async () => {
     const response = await call(link.getAttribute("href") ?? "");
     const name = response.headers.get("content-disposition")?.split('"')[1] ?? "";
     const href = URL.createObjectURL(await response.blob());
@@ -96,3 +72,31 @@ export function download(link, click) {
     URL.revokeObjectURL(href);
   });
 }
+
+/** The experiments ticked for comparing may be on other pages of the table, or outside its search. */
+function showTicks() {
+  const [button, { ticked }] = [find("#compare"), visit];
+  const boxes = /** @type {HTMLInputElement[]} */ (findAll("[data-compare]"));
+  for (const box of boxes) box.checked = ticked.has(box.dataset.compare ?? "");
+  const elsewhere = ticked.size - boxes.filter((box) => box.checked).length;
+  button.textContent = ticked.size ? `Compare ${ticked.size}` : "Compare";
+  button.toggleAttribute("disabled", ticked.size < 2 || ticked.size > Number(button.dataset.most));
+  find("#ticked").hidden = !elsewhere;
+  find("#ticked span").textContent =
+    `${counted(elsewhere, "ticked experiment is", "ticked experiments are")} not shown.`;
+}
+
+on("click", "[data-method]", change);
+on("change", "[data-upload]", upload);
+on("click", "a[download]", download);
+on("change", "[data-compare]", (/** @type {HTMLInputElement} */ { checked, dataset: { compare: id = "" } }) => {
+  if (checked) visit.ticked.add(id);
+  else visit.ticked.delete(id);
+  showTicks();
+});
+on("click", "#ticked button", () => {
+  visit.ticked.clear();
+  showTicks();
+});
+on("filled", "#table", showTicks);
+on("click", "#compare", () => Object.assign(location, { hash: `#/compare?ids=${[...visit.ticked]}` }));

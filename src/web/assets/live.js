@@ -1,123 +1,151 @@
-// Keeps each element with `data-live` filled with the HTML at that address.
-// It is fetched again and again, unless the element has `data-idle` or holds a `data-still`.
+// Keeps each element with `data-live` filled with the HTML at that address, and sends it `filled` each time.
+//
+//   data-idle     on a region: it is fetched only when asked for
+//   data-still    within a region: it is not fetched again
+//   data-slow     on a region: the service may take minutes over it
+//   data-watched  on a region: it is fetched even while the tab is hidden
+//   data-for      on a field: its value is an option of the region with that id
 
-import { call, describe, find, Problem } from "./api.js";
+import { call, describe, Problem } from "./api.js";
+import { element, findAll, morph, on, parse } from "./dom.js";
+import { trouble } from "./notices.js";
+import { visit } from "./visit.js";
 
 const PAUSE_MS = 1500;
 /** A slow region waits this many times as long as it took, which leaves the service to the robots. */
 const PATIENCE = 5;
-/** After the inbox has shifted, a tap was probably aimed at what was there before. */
-const SETTLE_MS = 400;
+/** When the user is told of a silent service, and when the fetch is given up and made again. */
+const [LATE_MS, LOST_MS, SLOW_LOST_MS] = [4000, 20_000, 600_000];
+const TYPING_PAUSE_MS = 150;
 
-/** @type {WeakMap<HTMLElement, { options: URLSearchParams, turn: number, timer?: number, html?: string }>} */
+/** @type {WeakMap<HTMLElement, { options: Record<string, string>, timer?: number, fetch?: AbortController, html?: string }>} */
 const regions = new WeakMap();
-let shiftedAt = Number.NEGATIVE_INFINITY;
 
-export const isSettled = () => performance.now() - shiftedAt > SETTLE_MS;
+/** @param {HTMLElement} region */
+function stateOf(region) {
+  const state = regions.get(region) ?? { options: visit.options.get(region.id) ?? {} };
+  regions.set(region, state);
+  if (region.id) visit.options.set(region.id, state.options);
+  return state;
+}
 
 /**
- * Fetches a region now. Its `options` join its address, and stay for later fetches.
+ * Empties a region, and drops its next fetch and the one under way.
+ * @param {HTMLElement} region
+ */
+export function clear(region) {
+  const state = regions.get(region);
+  clearTimeout(state?.timer);
+  state?.fetch?.abort();
+  if (state) Object.assign(state, { fetch: undefined, html: undefined });
+  region.replaceChildren();
+  trouble(region);
+}
+
+/**
+ * Fetches a region now, and then the new ones within it. Its `options` join its address, and stay for later fetches.
  * @param {HTMLElement} region
  * @param {Record<string, string>} options
+ * @returns {Promise<boolean>} Whether it shows what the service sent.
  */
 export async function refresh(region, options = {}) {
-  const state = regions.get(region) ?? { options: new URLSearchParams(), turn: 0 };
-  regions.set(region, state);
-  for (const [name, value] of Object.entries(options)) state.options.set(name, value);
+  const [state, own, began] = [stateOf(region), new AbortController(), performance.now()];
   clearTimeout(state.timer);
-  const [turn, began] = [++state.turn, performance.now()];
-  const isLatest = () => turn === state.turn && region.isConnected;
-  try {
-    const html = await fragment(region.dataset.live ?? "", state.options);
-    if (!isLatest()) return;
-    if (html !== state.html) fill(region, html);
-    state.html = html;
-    find("#trouble").hidden = true;
-  } catch (error) {
-    if (!isLatest()) return;
-    const isFinal = error instanceof Problem && error.status < 500;
-    if (isFinal) return refuse(region, error);
-    Object.assign(find("#trouble"), { hidden: false, textContent: `${describe(error)}. Trying again…` });
+  state.fetch?.abort();
+  state.fetch = own;
+  const reply = await fragment(region, Object.assign(state.options, options), own).catch((error) => ({ error }));
+  if (state.fetch !== own || !region.isConnected) return false;
+  if (typeof reply !== "string") {
+    fail(region, reply.error);
+    repeat(region, PAUSE_MS);
+    return false;
   }
-  if ("idle" in region.dataset || region.querySelector("[data-still]")) return;
-  const again = () => {
-    if (!document.hidden) return isLatest() && refresh(region);
-    document.addEventListener("visibilitychange", again, { once: true });
-  };
-  state.timer = setTimeout(again, Math.max(PAUSE_MS, PATIENCE * (performance.now() - began)));
+  trouble(region);
+  if (reply !== state.html) morph(region, parse(reply));
+  state.html = reply;
+  region.dispatchEvent(new CustomEvent("filled", { bubbles: true, detail: { began } }));
+  if (!("idle" in region.dataset || region.querySelector("[data-still]"))) {
+    const pause = Math.max(PAUSE_MS, PATIENCE * (performance.now() - began));
+    repeat(region, "slow" in region.dataset ? pause : Math.min(pause, LATE_MS));
+  }
+  await start(region);
+  return true;
+}
+
+/**
+ * Fetches the regions in `parent` that are new.
+ * @param {HTMLElement} parent
+ */
+function start(parent) {
+  const fresh = findAll("[data-live]:not([data-idle])", parent).filter((region) => !regions.has(region));
+  for (const region of fresh) {
+    for (const field of /** @type {HTMLInputElement[]} */ (findAll(`[data-for="${region.id}"]`))) {
+      field.value = stateOf(region).options[field.name] ?? field.value;
+    }
+  }
+  return Promise.all(fresh.map((region) => refresh(region)));
 }
 
 /**
  * Only the dashboard's own routes give HTML that is safe to show, whatever a link put in the address bar.
- * @param {string} address
- * @param {URLSearchParams} options
+ * @param {HTMLElement} region
+ * @param {Record<string, string>} options
+ * @param {AbortController} controller
  */
-async function fragment(address, options) {
-  const url = new URL(address, document.baseURI);
-  if (!url.href.startsWith(new URL("ui/", document.baseURI).href)) throw new Problem(404, { detail: "no such page" });
-  for (const [name, value] of options) url.searchParams.set(name, value);
-  return (await call(url.href)).text();
+async function fragment(region, options, controller) {
+  const url = new URL(region.dataset.live ?? "", document.baseURI);
+  if (!url.href.startsWith(new URL("ui/", document.baseURI).href)) throw new Problem({ detail: "no such page" });
+  for (const [name, value] of Object.entries(options)) url.searchParams.set(name, value);
+  const isSlow = "slow" in region.dataset;
+  const timers = [
+    setTimeout(() => controller.abort(new DOMException("", "TimeoutError")), isSlow ? SLOW_LOST_MS : LOST_MS),
+    isSlow ? 0 : setTimeout(trouble, LATE_MS, region, "The service is not answering. Trying again…"),
+  ];
+  try {
+    return await (await call(url.href, { signal: controller.signal })).text();
+  } finally {
+    timers.forEach(clearTimeout);
+  }
+}
+
+/**
+ * A refusal takes the region's place. After any other failure, it keeps what it showed.
+ * @param {HTMLElement} region
+ * @param {unknown} error
+ */
+function fail(region, error) {
+  if (!(error instanceof Problem)) return trouble(region, `${describe(error)} Trying again…`);
+  trouble(region);
+  morph(region, [element("p", { class: "card blank", id: `${region.id}-refusal` }, describe(error))]);
+  stateOf(region).html = undefined;
 }
 
 /**
  * @param {HTMLElement} region
- * @param {Problem} problem
+ * @param {number} pause
  */
-function refuse(region, problem) {
-  const notice = Object.assign(document.createElement("p"), {
-    className: "card blank",
-    textContent: describe(problem),
-  });
-  region.replaceChildren(...(problem.status === 401 ? [] : [notice]));
-  regions.delete(region);
+function repeat(region, pause) {
+  const state = stateOf(region);
+  const last = state.fetch;
+  const again = () => {
+    if (state.fetch !== last || !region.isConnected) return;
+    if (!document.hidden || "watched" in region.dataset) refresh(region);
+    else document.addEventListener("visibilitychange", again, { once: true });
+  };
+  state.timer = setTimeout(again, pause);
 }
 
-/**
- * @param {HTMLElement} region
- * @param {string} html
- */
-function fill(region, html) {
-  const queries = () => [...region.querySelectorAll(".query")].map((query) => query.id).join(" ");
-  const [template, before] = [document.createElement("template"), queries()];
-  template.innerHTML = html;
-  morph(region, template.content);
-  if (!queries().startsWith(before)) shiftedAt = performance.now();
-  for (const inner of region.querySelectorAll("[data-live]:not([data-idle])")) {
-    if (inner instanceof HTMLElement && !regions.has(inner)) refresh(inner);
-  }
-}
+on("input", "[data-for]", (/** @type {HTMLInputElement} */ { dataset, name, value }) => {
+  const region = document.getElementById(dataset.for ?? "");
+  if (!region) return;
+  const state = stateOf(region);
+  Object.assign(state.options, { [name]: value, page: "0" });
+  clearTimeout(state.timer);
+  state.timer = setTimeout(refresh, TYPING_PAUSE_MS, region);
+});
 
-/**
- * Changes only the children that differ, so that focus, typed text and open menus stay.
- * @param {Node} parent
- * @param {Node} fresh
- */
-function morph(parent, fresh) {
-  /** @param {Node} node */
-  const kind = (node) => (node instanceof Element ? `${node.nodeName}#${node.id}` : node.nodeName);
-  const wanted = [...fresh.childNodes];
-  const kinds = new Set(wanted.map(kind));
-  for (const old of [...parent.childNodes]) if (!kinds.has(kind(old))) old.remove();
-  for (const [at, node] of wanted.entries()) {
-    const old = parent.childNodes[at];
-    if (old && kind(old) === kind(node)) patch(old, node);
-    else parent.insertBefore(node, old ?? null);
-  }
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
-}
-
-/**
- * @param {Node} old
- * @param {Node} fresh
- */
-function patch(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
-  if (!(old instanceof Element && fresh instanceof Element)) {
-    old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  for (const name of old.getAttributeNames())
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
-  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  if (!old.hasAttribute("data-live")) morph(old, fresh);
-}
+on("click", "[data-page]", async (button) => {
+  const region = /** @type {HTMLElement} */ (button.closest("[data-live]"));
+  await refresh(region, { page: button.dataset.page ?? "0" });
+  if (region.getBoundingClientRect().top < 0) region.scrollIntoView();
+});

@@ -8,7 +8,7 @@ use crate::study::worlds::{NAMES, SUMMARIES};
 
 pub async fn page(_: Everywhere<Controller>) -> Html {
     Html(html! {
-        form #create.stack.narrow data-still {
+        form #create.stack.narrow data-still autocomplete="off" {
             header.title { div { p.trail { a href="#/experiments" { "Experiments" } } h1 { "New experiment" } } }
             section.card.stack {
                 label.field { "Name" input name="name" required maxlength="200" autocomplete="off"; }
@@ -19,9 +19,9 @@ pub async fn page(_: Everywhere<Controller>) -> Html {
                         label { input type="radio" name="world" value=(name); b { (name) } span { (summary) } }
                     }
                 }
-                .own { (file("pomdp", "Model file", "Or paste its text here")) }
+                fieldset.own { (file("pomdp", "Model file", "Or paste its text here")) }
             }
-            section.card.stack.own { (prior()) }
+            fieldset.card.stack.own { (prior()) }
             section.card.stack {
                 h2 { "Oracle and learner" }
                 .fields {
@@ -31,7 +31,7 @@ pub async fn page(_: Everywhere<Controller>) -> Html {
                 }
             }
             #outcome tabindex="-1" role="status" {}
-            .pager { button name="check" type="button" { "Check only" } button.primary { "Create" } }
+            .pager { button #check type="button" { "Check only" } button.primary { "Create" } }
         }
     })
 }
@@ -54,7 +54,7 @@ fn prior() -> Markup {
 fn file(name: &str, label: &str, hint: &str) -> Markup {
     html! {
         .field {
-            input type="file" data-into=(name) aria-label=(label);
+            label.button { "Choose a file…" input.unseen type="file" data-into=(name) aria-label=(label); }
             textarea name=(name) rows="10" wrap="off" spellcheck="false" placeholder=(hint) aria-label={ (label) "’s text" } {}
         }
     }

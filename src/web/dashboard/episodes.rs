@@ -5,14 +5,17 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::parts::{ago, context, episode_path, meter, seen, trail};
+use super::experiment::{Tab, heading};
+use super::parts::{ago, context, encoded, episode_path, meter, seen, trail};
+use super::query::query_path;
 use crate::api::access::{Caller, InEpisode, Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::wire::Step;
 use crate::api::{App, Reply};
-use crate::domain::{Episode, Id, QueryStatus, Role};
-
+use crate::domain::{Episode, Id, QueryStatus, Role, Timestep};
+use crate::pomdp::Spaces;
 use crate::web::text;
+use crate::web::timeline::{self, Instant};
 
 const PAGE: u32 = 50;
 const STATES_SHOWN: usize = 3;
@@ -30,12 +33,13 @@ pub struct FirstStep {
 
 pub async fn list(
     State(app): State<App>,
+    caller: Caller<Viewer>,
     Opened(experiment, _): Opened<Viewer>,
     Options(Before { before }): Options<Before>,
 ) -> Reply<Html> {
     let (id, page) = (experiment.id, experiment.episodes(before, PAGE).await?);
     Ok(Html(html! {
-        header.title { div { (trail(&app.service.summary(id).await?)) h1 { "Episodes" } } }
+        (heading(&app.service.summary(id).await?, caller.role, Tab::Episodes))
         .card.flush { (table(id, &page.items)) }
         .pager {
             @if before.is_some() { a.button href={ "#/experiments/" (id) "/episodes" } { "Newest" } }
@@ -56,7 +60,7 @@ pub fn table(id: Id, episodes: &[Episode]) -> Markup {
                         tr id={ "episode-" (episode.key.0) } {
                             th scope="row" { a href={ "#" (episode_path(id, &episode.id)) } { (episode.id) } " " (tags(episode)) }
                             td.number { (text::count(episode.latest.step)) }
-                            td.number { (text::number(episode.latest.reward)) }
+                            td.number { (earned(episode).unwrap_or("–".into())) }
                             td.number.muted { (ago(episode.started_at)) }
                         }
                     }
@@ -64,6 +68,12 @@ pub fn table(id: Id, episodes: &[Episode]) -> Markup {
             }
         }
     }
+}
+
+/// An episode's return, unless it seems to report no rewards.
+fn earned(Episode { latest, .. }: &Episode) -> Option<String> {
+    let is_reported = latest.reward != 0.0 || latest.arrival.as_ref().is_some_and(|last| last.reward.is_some());
+    is_reported.then(|| text::number(latest.reward))
 }
 
 fn tags(episode: &Episode) -> Markup {
@@ -81,7 +91,13 @@ pub async fn page(
 ) -> Reply<Html> {
     let (episode, path) = (experiment.episode(&name).await?, episode_path(experiment.id, &name));
     let (from, last) = (from.min(episode.latest.step), episode.latest.step);
-    let steps = Step::all(experiment.spaces(), &experiment.timesteps(&name, from..=from + PAGE).await?);
+    let (spaces, timesteps) = (experiment.spaces(), experiment.timesteps(&name, from..=from + PAGE).await?);
+    let (steps, id) = (Step::all(spaces, &timesteps), experiment.id);
+    let instants: Vec<_> = timesteps.iter().take(PAGE as usize).map(instant).collect();
+    let inbox = |step: &Step| {
+        let query = query_path(id, &name, step.step as u32);
+        (caller.role >= Role::Oracle).then(|| format!("#/inbox?experiment={id}&query={}", encoded(&query)))
+    };
     let pages =
         [("First", 0), ("Previous", from.saturating_sub(PAGE)), ("Next", from + PAGE), ("Last", last - last % PAGE)];
     Ok(Html(html! {
@@ -90,7 +106,7 @@ pub async fn page(
                 (trail(&app.service.summary(experiment.id).await?))
                 h1 { "Episode " (name) }
                 p.muted {
-                    (text::counted(last, "step", "steps")) " · return " (text::number(episode.latest.reward))
+                    (text::counted(last, "step", "steps")) @if let Some(earned) = earned(&episode) { " · return " (earned) }
                     " · started " (ago(episode.started_at)) " " (tags(&episode))
                 }
             }
@@ -100,10 +116,11 @@ pub async fn page(
                 }
             }
         }
+        (timeline::draw(spaces, &instants))
         .card.flush {
             table.steps {
                 thead { tr { th { "Step" } th { "Belief" } th { "Action" } th { "Then observed" } th.number { "Reward" } th { "Oracle and notes" } } }
-                tbody { @for step in steps.iter().take(PAGE as usize) { (row(step)) } }
+                tbody { @for step in steps.iter().take(PAGE as usize) { (row(spaces, step, inbox(step))) } }
             }
         }
         .pager {
@@ -112,17 +129,27 @@ pub async fn page(
     }))
 }
 
-fn row(step: &Step) -> Markup {
+fn instant(timestep: &Timestep) -> Instant {
+    Instant {
+        step: timestep.step,
+        filtered: timestep.advice().map(|advice| advice.belief.clone()).unwrap_or_default(),
+        smoothed: Vec::new(),
+        named: timestep.answers.values().flat_map(|answer| answer.states.iter().copied()).collect(),
+    }
+}
+
+/// `inbox` is where the step can be answered.
+fn row(spaces: &Spaces, step: &Step, inbox: Option<String>) -> Markup {
     html! {
         tr {
-            td.muted { (step.step) }
+            td.muted { @if let Some(inbox) = inbox { a href=(inbox) title="Say what the state was" { (step.step) } } @else { (step.step) } }
             td { @for (state, p) in step.belief.0.iter().take(STATES_SHOWN) { p.belief { (meter(*p)) b { (text::percent(*p)) } span { (state) } } } }
             td data-label="Action" {
                 @if let Some(action) = &step.action { (action) " " }
                 @if step.advised != step.action { @if let Some(advised) = &step.advised { span.muted { "advised " (advised) } " " } }
                 @if step.exploratory { span.tag { "exploring" } }
             }
-            td data-label="Observed" { (seen(step)) }
+            td data-label="Observed" { (seen(spaces, step)) }
             td.number data-label="Reward" { @if let Some(reward) = step.reward { (text::number(reward)) } }
             td {
                 @match step.query {

@@ -6,13 +6,13 @@ use axum::extract::State;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::Html;
 use super::parts::{ago, curve, pager, visible};
+use super::{Html, settings};
 use crate::api::access::{Caller, Viewer};
 use crate::api::extract::{Options, bad_option};
 use crate::api::{App, Reply};
 use crate::domain::{Role, Summary, now};
-use crate::service::listed_settings;
+use crate::pomdp::Model;
 use crate::web::chart::{COLOURS, swatch};
 use crate::web::{curves, text};
 
@@ -33,28 +33,35 @@ pub struct Chosen {
     ids: String,
 }
 
+fn may_create(caller: &Caller<Viewer>) -> bool {
+    caller.role >= Role::Controller && caller.only.is_none()
+}
+
 pub async fn page(caller: Caller<Viewer>) -> Html {
     Html(html! {
         header.title data-still {
             h1 { "Experiments" }
             input type="search" name="search" data-for="table" placeholder="Search" aria-label="Search the experiments";
             button #compare disabled title={ "Tick from 2 to " (COLOURS) " experiments" } data-most=(COLOURS) { "Compare" }
-            @if caller.role >= Role::Controller && caller.only.is_none() { a.button.primary href="#/new" { "New experiment" } }
+            @if may_create(&caller) { a.button.primary href="#/new" { "New experiment" } }
         }
         #table data-live="ui/table" {}
+        #ticked.pager hidden { span.muted {} button { "Untick all" } }
     })
 }
 
 pub async fn table(State(app): State<App>, caller: Caller<Viewer>, Options(asked): Options<Search>) -> Reply<Html> {
-    let (search, first) = (asked.search.trim().to_lowercase(), usize::from(asked.page) * PAGE);
-    let matches = |one: &Summary| one.setup.name.to_lowercase().contains(&search) || one.id.to_string() == search;
+    let (search, first) = (text::words(&asked.search), usize::from(asked.page) * PAGE);
+    let matches = |one: &Summary| text::holds_all(&one.setup.name, &search) || search == [one.id.to_string()];
     let found = visible(&app, &caller, first + PAGE + 1, matches).await?;
     Ok(Html(html! {
         @if found.is_empty() && search.is_empty() {
             .card.blank {
                 h2 { "No experiments yet" }
-                p { a href="#/new" { "Create one" } " from your own model or a built-in world." }
-                p { "To watch simulated robots learn, run " code { "medusa serve --demo" } "." }
+                @if may_create(&caller) {
+                    p { a href="#/new" { "Create one" } " from your own model or a built-in world." }
+                    p { "To watch simulated robots learn, run " code { "medusa serve --demo" } "." }
+                }
             }
         } @else if found.is_empty() {
             p.card.blank { "No experiment has that in its name." }
@@ -65,7 +72,7 @@ pub async fn table(State(app): State<App>, caller: Caller<Viewer>, Options(asked
                         th.tick { span.unseen { "Compare" } } th { "Name" } th.number { "Steps" } th.number.wide { "Episodes" }
                         th.number.wide { "Mean return" } th.number { "Queries" } th.number.wide { "Their cost" } th.number.wide { "Updated" }
                     } }
-                    tbody { @for standing in found.iter().skip(first).take(PAGE) { (row(standing)) } }
+                    tbody { @for summary in found.iter().skip(first).take(PAGE) { (row(summary)) } }
                 }
             }
             (pager(asked.page.into(), found.len() > first + PAGE, &format!("Page {}", usize::from(asked.page) + 1)))
@@ -73,59 +80,80 @@ pub async fn table(State(app): State<App>, caller: Caller<Viewer>, Options(asked
     }))
 }
 
-fn row(standing: &Summary) -> Markup {
-    let (Summary { id, setup, outline, totals, .. }, time) = (standing, now());
-    let open = standing.open_queries(time).count();
+fn row(summary: &Summary) -> Markup {
+    let (Summary { id, setup, outline, totals, .. }, time) = (summary, now());
+    let open = summary.open_queries(time).count();
     html! {
         tr id={ "experiment-" (id) } {
             td.tick { input type="checkbox" data-compare=(id) aria-label={ "Compare " (setup.name) }; }
             th scope="row" {
                 a href={ "#/experiments/" (id) } { (setup.name) } " "
-                @if totals.episodes > 0 && time - standing.updated_at < RUNNING { span.tag.good { "running" } " " }
+                @if totals.episodes > 0 && time - summary.updated_at < RUNNING { span.tag.good { "running" } " " }
                 @if open > 0 { a.tag.warning href={ "#/inbox?experiment=" (id) } { (open) " to answer" } }
                 p.muted.small { (text::counted(outline.states, "state", "states")) " · " (text::counted(outline.dirichlets, "Dirichlet", "Dirichlets")) }
             }
             td.number { (text::count(totals.steps)) }
             td.number.wide { (text::count(totals.episodes)) }
-            td.number.wide { (mean_return(standing)) }
-            td.number { (text::count(totals.answered)) }
-            td.number.wide { (text::number(totals.paid)) }
-            td.number.wide.muted { (ago(standing.updated_at)) }
+            td.number.wide { (mean_return(summary)) }
+            td.number { (text::count(summary.queries(time))) }
+            td.number.wide { (text::number(summary.query_cost(time))) }
+            td.number.wide.muted { (ago(summary.updated_at)) }
         }
     }
 }
 
 fn mean_return(Summary { totals, .. }: &Summary) -> String {
-    if totals.finished == 0 { "–".into() } else { text::number(totals.finished_reward / totals.finished as f64) }
+    if totals.finished == 0 || totals.reward == 0.0 {
+        "–".into()
+    } else {
+        text::number(totals.finished_reward / totals.finished as f64)
+    }
+}
+
+/// Whether two models have the same probabilities, but for rounding.
+fn is_same_guess(a: &Model, b: &Model) -> bool {
+    [(a.transitions(), b.transitions()), (a.observations(), b.observations())].into_iter().all(|(a, b)| {
+        a.outcomes() == b.outcomes()
+            && a.probabilities().iter().zip(b.probabilities()).all(|(a, b)| (a - b).abs() < 1e-9)
+    })
 }
 
 pub async fn compare(State(app): State<App>, caller: Caller<Viewer>, Options(chosen): Options<Chosen>) -> Reply<Html> {
-    let (mut standings, mut all) = (Vec::new(), Vec::new());
+    let (mut summaries, mut all, mut priors, mut gone) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for id in chosen.ids.split(',').take(COLOURS) {
         let id = id.parse().map_err(bad_option)?;
         caller.check(Some(id))?;
-        let standing = app.service.summary(id).await?;
-        all.push(curve(&app, &standing).await?);
-        standings.push(standing);
+        let Some(summary) = app.service.find(id).await? else {
+            gone += 1;
+            continue;
+        };
+        priors.push(app.service.experiment(id).await?.prior.clone());
+        all.push(curve(&app, &summary).await?);
+        summaries.push(summary);
     }
-    let settings: Vec<_> = standings.iter().map(listed_settings).collect();
+    let mut settings: Vec<_> = summaries.iter().zip(&priors).map(|(one, prior)| settings::listed(one, prior)).collect();
+    for (own, prior) in settings.iter_mut().zip(&priors) {
+        let first_alike = priors.iter().position(|other| is_same_guess(other.mean_model(), prior.mean_model()));
+        own.insert("prior.guess".into(), format!("guess {}", first_alike.unwrap_or_default() + 1));
+    }
     let differs = |name: &&String| settings.iter().any(|own| own.get(*name) != settings[0].get(*name));
     let differing: std::collections::BTreeSet<_> = settings.iter().flat_map(BTreeMap::keys).filter(differs).collect();
-    let figure = |label: &str, of: fn(&Summary) -> String| html! { tr { th scope="row" { (label) } @for one in &standings { td { (of(one)) } } } };
+    let figure = |label: &str, of: fn(&Summary) -> String| html! { tr { th scope="row" { (label) } @for one in &summaries { td { (of(one)) } } } };
     Ok(Html(html! {
         header.title { div { p.trail { a href="#/experiments" { "Experiments" } } h1 { "Comparison" } } }
+        @if gone > 0 { p.verdict { (text::counted(gone, "of these experiments has", "of these experiments have")) " been deleted." } }
         (curves::charts(&all, &[]))
         .card.flush.scroll {
             table.compared {
                 thead { tr {
                     td {}
-                    @for (at, one) in standings.iter().enumerate() { th { (swatch(at)) " " a href={ "#/experiments/" (one.id) } { (one.setup.name) } } }
+                    @for (at, one) in summaries.iter().enumerate() { th { (swatch(at)) " " a href={ "#/experiments/" (one.id) } { (one.setup.name) } } }
                 } }
                 tbody {
                     (figure("Steps", |one| text::count(one.totals.steps)))
                     (figure("Mean return", mean_return))
-                    (figure("Queries", |one| text::count(one.totals.answered)))
-                    (figure("Net reward", |one| text::number(one.totals.reward - one.totals.paid)))
+                    (figure("Queries", |one| text::count(one.queries(now()))))
+                    (figure("Net reward", |one| text::number(one.totals.reward - one.query_cost(now()))))
                     @for name in differing {
                         tr { th scope="row" { (name) } @for own in &settings { td { (own.get(name).map_or("default", String::as_str)) } } }
                     }

@@ -8,7 +8,10 @@ mod episodes;
 mod experiment;
 mod experiments;
 mod inbox;
+mod learned;
 mod parts;
+mod query;
+mod settings;
 
 use axum::Router;
 use axum::http::header;
@@ -20,22 +23,25 @@ use super::{ICON, STYLE};
 use crate::api::App;
 
 /// No inline script runs, so a name that slipped into a page as HTML could still do nothing.
-const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const POLICY: &str =
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 const CSS: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const ASSETS: [(&str, &str, &str); 8] = [
-    ("icon.svg", "image/svg+xml", ICON),
-    ("shared.css", CSS, STYLE),
-    ("dashboard.css", CSS, include_str!("../assets/dashboard.css")),
-    ("main.js", SCRIPT, include_str!("../assets/main.js")),
-    ("api.js", SCRIPT, include_str!("../assets/api.js")),
-    ("live.js", SCRIPT, include_str!("../assets/live.js")),
-    ("actions.js", SCRIPT, include_str!("../assets/actions.js")),
-    ("create.js", SCRIPT, include_str!("../assets/create.js")),
-];
+/// Each named file of `assets`, with its media type and its text.
+macro_rules! assets {
+    ($media_type:ident: $($name:literal),*) => { [$(($name, $media_type, include_str!(concat!("../assets/", $name)))),*] };
+}
+
+fn assets() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+    let shared = [("icon.svg", "image/svg+xml", ICON), ("shared.css", CSS, STYLE)];
+    let styles = assets!(CSS: "dashboard.css", "inbox.css");
+    let scripts = assets!(SCRIPT: "actions.js", "answers.js", "api.js", "create.js", "dom.js", "faults.js",
+        "inbox.js", "live.js", "main.js", "notices.js", "settings.js", "visit.js");
+    shared.into_iter().chain(styles).chain(scripts)
+}
 
 pub fn pages() -> Router<App> {
-    let assets = ASSETS.into_iter().fold(Router::new(), |router, (name, media_type, text)| {
+    let assets = assets().fold(Router::new(), |router, (name, media_type, text)| {
         let headers = [(header::CONTENT_TYPE, media_type), (header::CACHE_CONTROL, "no-cache")];
         router.route(&format!("/assets/{name}"), get(async move || (headers, text)))
     });
@@ -46,11 +52,20 @@ pub fn pages() -> Router<App> {
         .route("/ui/compare", get(experiments::compare))
         .route("/ui/new", get(create::page))
         .route("/ui/inbox", get(inbox::page))
+        .route("/ui/inbox/open", get(inbox::open))
         .route("/ui/experiments/{id}", get(experiment::page))
-        .route("/ui/experiments/{id}/probabilities", get(experiment::probabilities))
+        .route("/ui/experiments/{id}/surprises", get(learned::surprises))
+        .route("/ui/experiments/{id}/model", get(learned::model))
+        .route("/ui/experiments/{id}/tables", get(learned::tables))
+        .route("/ui/experiments/{id}/probabilities", get(learned::probabilities))
+        .route("/ui/experiments/{id}/policy", get(learned::policy))
+        .route("/ui/experiments/{id}/decisions", get(learned::decisions))
+        .route("/ui/experiments/{id}/settings", get(settings::page))
         .route("/ui/experiments/{id}/episodes", get(episodes::list))
         .route("/ui/experiments/{id}/episodes/{episode}", get(episodes::page))
-        .route("/ui/experiments/{id}/states", get(inbox::states))
+        .route("/ui/experiments/{id}/episodes/{episode}/queries/{step}", get(query::page))
+        .route("/ui/experiments/{id}/episodes/{episode}/queries/{step}/status", get(query::status))
+        .route("/ui/experiments/{id}/states", get(query::states))
 }
 
 struct Html(Markup);
@@ -78,6 +93,7 @@ fn shell() -> Markup {
                 link rel="icon" href="assets/icon.svg";
                 link rel="stylesheet" href="assets/shared.css";
                 link rel="stylesheet" href="assets/dashboard.css";
+                link rel="stylesheet" href="assets/inbox.css";
                 script type="module" src="assets/main.js" {}
             }
             body {
@@ -87,17 +103,17 @@ fn shell() -> Markup {
                     button #sign-out.quiet hidden { "Sign out" }
                     button #theme.quiet aria-label="Switch between light and dark" title="Light or dark" {}
                 }
-                p #trouble role="alert" hidden {}
+                form #sign-in.card.stack hidden {
+                    h1 { "Sign in" }
+                    label.field { "Access key" input name="key" type="password" required autocomplete="current-password"; }
+                    p #refused.fault hidden { "That key is unknown, or has been revoked." }
+                    p.muted { "Whoever runs this service makes one with " code { "medusa keys create" } "." }
+                    button.primary { "Sign in" }
+                }
                 main tabindex="-1" { noscript { "The dashboard needs JavaScript." } }
-                #toast role="status" hidden { span {} button #undo { "Undo" } button #dismiss aria-label="Dismiss" { "×" } }
-                dialog #sign-in.card {
-                    form.stack method="dialog" {
-                        h2 { "Sign in" }
-                        label.field { "Access key" input name="key" type="password" required autocomplete="current-password"; }
-                        p #refused.fault hidden { "That key is unknown, or has been revoked." }
-                        p.muted { "Whoever runs this service makes one with " code { "medusa keys create" } "." }
-                        button.primary { "Sign in" }
-                    }
+                #notices {
+                    #toast role="status" hidden { span {} button #dismiss aria-label="Dismiss" { "×" } }
+                    p #trouble role="alert" hidden {}
                 }
             }
         }

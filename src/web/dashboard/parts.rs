@@ -9,6 +9,7 @@ use crate::api::access::Caller;
 use crate::api::wire::{Step, timestamp};
 use crate::api::{App, Reply};
 use crate::domain::{Id, Micros, Summary, Totals, now};
+use crate::pomdp::Spaces;
 use crate::web::curves::{Curve, MOST_POINTS, Tally};
 use crate::web::text;
 
@@ -36,10 +37,10 @@ pub fn tally(totals: &Totals) -> Tally {
     }
 }
 
-pub async fn curve(app: &App, standing: &Summary) -> Reply<Curve> {
-    let records = app.service.curve(standing.id, 0, MOST_POINTS as u32).await?;
+pub async fn curve(app: &App, summary: &Summary) -> Reply<Curve> {
+    let records = app.service.curve(summary.id, 0, MOST_POINTS as u32).await?;
     Ok(Curve {
-        name: standing.setup.name.clone(),
+        name: summary.setup.name.clone(),
         tallies: records.iter().map(|record| tally(&record.totals)).collect(),
     })
 }
@@ -66,9 +67,9 @@ pub fn ago(time: Micros) -> Markup {
 }
 
 /// The way back up from a page of one experiment.
-pub fn trail(standing: &Summary) -> Markup {
+pub fn trail(summary: &Summary) -> Markup {
     html! {
-        p.trail { a href="#/experiments" { "Experiments" } " / " a href={ "#/experiments/" (standing.id) } { (standing.setup.name) } }
+        p.trail { a href="#/experiments" { "Experiments" } " / " a href={ "#/experiments/" (summary.id) } { (summary.setup.name) } }
     }
 }
 
@@ -103,16 +104,24 @@ pub fn context(time: Option<&str>, context: &BTreeMap<String, String>) -> Markup
     }
 }
 
-/// What the sensors gave after a step's action.
-pub fn seen(step: &Step) -> Markup {
-    let soft = step.likelihoods.iter().flat_map(|soft| &soft.0).max_by(|a, b| a.1.total_cmp(&b.1));
+/// What the sensors gave after a step's action. Of a recogniser's likelihoods, the observations with the highest.
+pub fn seen(spaces: &Spaces, step: &Step) -> Markup {
+    /// Of observations that are equally likely.
+    const MOST_NAMED: usize = 3;
+    let Some(listed) = step.likelihoods.as_ref().map(|soft| &soft.0) else {
+        return html! {
+            @if let Some(name) = &step.observation { (name) } @else if step.action.is_some() { span.muted { "nothing" } }
+        };
+    };
+    let listed: BTreeMap<&String, f64> = listed.iter().map(|(name, likelihood)| (name, *likelihood)).collect();
+    let likelihood = |name: &String| listed.get(name).copied().or(step.other_likelihood).unwrap_or_default();
+    let all = spaces.observations.names();
+    let highest = all.iter().map(likelihood).fold(0.0, f64::max);
+    let best: Vec<&str> = all.iter().filter(|name| likelihood(name) == highest).map(String::as_str).collect();
     html! {
-        @match (&step.observation, soft) {
-            (Some(name), _) => (name),
-            (None, Some((name, likelihood))) => { (name) " " span.muted { "(likelihood " (text::number(*likelihood)) ")" } },
-            (None, None) if step.action.is_some() => span.muted { "nothing" },
-            (None, None) => {}
-        }
+        (best[..best.len().min(MOST_NAMED)].join(" or "))
+        @if best.len() > MOST_NAMED { " or " (text::counted(best.len() - MOST_NAMED, "other", "others")) }
+        " " span.muted { "(likelihood " (text::number(highest)) ")" }
     }
 }
 
