@@ -11,7 +11,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_stream::StreamExt;
 
 use super::{App, Problem, Reply};
-use crate::format::json;
+use crate::format::{json, text};
 use crate::pomdp::{Fault, Faults};
 use crate::service::{Error, limits};
 
@@ -49,6 +49,13 @@ async fn read(request: Request, most_mib: usize) -> Reply<Bytes> {
 
 /// Parses a body, whatever its Content-Type says.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Reply<T> {
+    let (body, damaged) = text::decode(body);
+    if damaged {
+        let line = text::line_at(&body, body.find(char::REPLACEMENT_CHARACTER).unwrap_or_default());
+        let fault = Fault::on_line(line, "the body has bytes that are not UTF-8 text");
+        return Err(Problem::listing(StatusCode::BAD_REQUEST, &fault.into()));
+    }
+    let body = body.as_bytes();
     json::parse(body).map_err(|faults| match json::parse::<IgnoredAny>(body) {
         Ok(_) => faults.into(),
         Err(_) => Problem::listing(StatusCode::BAD_REQUEST, &faults),

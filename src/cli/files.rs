@@ -8,10 +8,9 @@ use super::{Context, Outcome};
 use crate::format;
 use crate::pomdp::Model;
 
-/// A file's text. Bytes that are not UTF-8, as in the comments of old files, become U+FFFD.
+/// A file's text. Bytes that are not text become U+FFFD, which a comment may hold and a name may not.
 pub fn read_text(path: &Path) -> Outcome<String> {
-    let bytes = std::fs::read(path).about(path.display())?;
-    Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(format::text::decode(&std::fs::read(path).about(path.display())?).0.into_owned())
 }
 
 /// A model in any format that [`format::read_model`] knows.

@@ -91,8 +91,7 @@ pub fn run(args: Args) -> Outcome {
 fn read_prior(model: &Path, prior: Option<&Path>) -> Outcome<Prior> {
     let rough = files::read_model(model)?;
     let Some(path) = prior else { return PriorSpec::default().resolve(&rough).about(model.display()) };
-    let spec = json::parse::<PriorSpec>(files::read_text(path)?.as_bytes());
-    spec.and_then(|spec| spec.resolve(&rough)).about(path.display())
+    json::read_file(&files::read_text(path)?, |spec: PriorSpec| spec.resolve(&rough)).about(path.display())
 }
 
 fn write_json(path: &Path, value: &impl Serialize) -> Outcome {

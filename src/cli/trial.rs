@@ -38,8 +38,8 @@ impl TrialArgs {
         check_learnable(&truth).about(&self.world)?;
         let prior = match (&self.prior, self.knowledge, own_prior) {
             (Some(file), ..) => {
-                let spec: PriorSpec = json::parse(files::read_text(file)?.as_bytes()).about(file.display())?;
-                Arc::new(spec.resolve(&truth).about(file.display())?)
+                let resolve = |spec: PriorSpec| spec.resolve(&truth);
+                Arc::new(json::read_file(&files::read_text(file)?, resolve).about(file.display())?)
             }
             (None, None, Some(own)) => own,
             (None, knowledge, _) => hidden(&truth, knowledge.unwrap_or(Knowledge::Support))?,

@@ -18,7 +18,7 @@ pub struct Timestep {
     pub arrival: Option<Report>,
     /// How the episode began. Only step 0 has it.
     pub start: Option<Start>,
-    /// The episode's reward so far.
+    /// At the episode's latest step, its reward so far.
     pub reward: f64,
     /// The advice in the reply to the call that led here. An imported step has none.
     pub first_advice: Option<LoggedAdvice>,
@@ -36,6 +36,11 @@ impl Timestep {
             Event::Start { start, .. } => *self = Self { start: Some(start.clone()), ..arrived() },
             Event::Step { report, episode_reward } => {
                 *self = Self { arrival: Some(report.clone()), reward: *episode_reward, ..arrived() };
+            }
+            Event::Amendment { amendment, episode_reward } => {
+                self.arrival.iter_mut().for_each(|report| amendment.apply(report));
+                self.start.iter_mut().for_each(|start| amendment.apply_info(&mut start.info));
+                self.reward = *episode_reward;
             }
             Event::Answer { source, answer: Some(answer) } => drop(self.answers.insert(source.clone(), answer.clone())),
             Event::Answer { source, answer: None } => drop(self.answers.remove(source)),
@@ -107,6 +112,9 @@ impl Episode {
 
     /// Takes in a later record of this episode.
     pub fn fold(&mut self, record: &Record) {
+        if let (Event::Amendment { amendment, .. }, 0) = (&record.event, record.step) {
+            amendment.apply_info(&mut self.start.info);
+        }
         match record.event {
             Event::Learn(learn) => self.learn = learn,
             _ if record.step >= self.latest.step => self.latest.fold(record),

@@ -26,22 +26,33 @@ impl Ledger {
 
     pub fn write(&mut self, episode: EpisodeKey, step: u32, event: Event) -> &Record {
         let mut totals = self.summary.totals;
-        match &event {
-            Event::Start { .. } => totals.episodes += 1,
+        let ended_with = match &event {
+            Event::Start { .. } => {
+                totals.episodes += 1;
+                None
+            }
             Event::Step { report, episode_reward } => {
                 totals.steps += 1;
                 totals.reward += report.reward.unwrap_or_default();
-                if report.done {
-                    totals.finished += 1;
-                    totals.finished_reward += episode_reward;
-                }
+                report.done.then_some(episode_reward)
             }
-            _ => {}
+            Event::Amendment { amendment, episode_reward } => amendment.done.then_some(episode_reward),
+            _ => None,
+        };
+        if let Some(episode_reward) = ended_with {
+            totals.finished += 1;
+            totals.finished_reward += episode_reward;
         }
         let seq = self.summary.head + 1;
         let record = Record { seq, episode, step, at: now(), event, advice: None, query: None, totals };
         self.summary.follow(&record);
         self.pending.push_mut(record)
+    }
+
+    /// Counts a change in the reward of an episode that the log has, towards the next record's totals.
+    pub fn add_reward(&mut self, change: f64, is_finished: bool) {
+        self.summary.totals.reward += change;
+        self.summary.totals.finished_reward += if is_finished { change } else { 0.0 };
     }
 
     /// Adds advice to the pending record with this sequence number.

@@ -44,6 +44,12 @@ pub enum Event {
         report: Report,
         episode_reward: f64,
     },
+    /// An import added to a step that was held already, or at step 0 to the start.
+    Amendment {
+        amendment: Amendment,
+        /// Over all of the episode's steps so far.
+        episode_reward: f64,
+    },
     /// `None` retracts the source's answer.
     Answer {
         source: String,
@@ -64,7 +70,7 @@ impl Record {
             Event::Step { report, .. } => Fact::Step { action: report.action, percept: report.percept.clone() },
             Event::Answer { source, answer } => Fact::Answer { source: source.clone(), answer: answer.clone() },
             Event::Learn(learn) => Fact::Learn(*learn),
-            Event::Settings(_) | Event::Advice | Event::Query => return None,
+            Event::Settings(_) | Event::Amendment { .. } | Event::Advice | Event::Query => return None,
         };
         Some(entry(self.seq, self.episode, self.step, fact))
     }
@@ -96,6 +102,29 @@ pub struct Report {
     pub reward: Option<f64>,
     pub done: bool,
     pub info: StepInfo,
+}
+
+/// What a report lacked when it was stored. Its action and observation never change.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Amendment {
+    /// The step's reward, in place of any that it had.
+    pub reward: Option<f64>,
+    /// Whether the step turns out to have ended its episode.
+    pub done: bool,
+    /// A time, and further keys of the context.
+    pub info: StepInfo,
+}
+
+impl Amendment {
+    pub fn apply(&self, report: &mut Report) {
+        (report.reward, report.done) = (self.reward.or(report.reward), self.done || report.done);
+        self.apply_info(&mut report.info);
+    }
+
+    pub fn apply_info(&self, info: &mut StepInfo) {
+        info.time = self.info.time.clone().or(info.time.take());
+        info.context.extend(self.info.context.clone());
+    }
 }
 
 /// What else a controller says of the step that it has arrived at.

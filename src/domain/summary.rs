@@ -15,6 +15,9 @@ pub struct Outline {
     pub discount: f64,
     /// The price of a query that the rewards suggest.
     pub price: f64,
+    /// The joint values of a POMDPX model's fully observed variables. Other models have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<usize>,
 }
 
 /// An experiment as of one record of its log.

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 
 use super::vectors::{action, read_values, write_values};
-use super::xml::{self, Node};
+use super::xml::{Document, Node};
 use crate::pomdp::{Action, Fault, Spaces};
 use crate::solve::{Graph, Policy};
 
@@ -31,21 +31,23 @@ pub fn write(policy: &Policy, observed: usize, out: impl Write) -> io::Result<()
 }
 
 pub fn read(text: &str, spaces: &Spaces) -> Result<Policy, Fault> {
-    let root = xml::parse(text, "Policy")?;
+    let document = Document::parse(text)?;
+    let root = document.root("Policy")?;
     let (set, states) = (root.child("AlphaVector")?, spaces.states.count());
     let length = whole(set, "vectorLength", states + 1)?;
     if length * whole(set, "numObsValue", states + 1)? != states {
         return Err(set.fault(format!("the vectors do not span the model's {states} states")));
     }
-    let slice = |node: &Node| {
+    let slice = |node: Node| {
         let action = action(node.required("action")?, spaces).map_err(|message| node.fault(message))?;
         Ok((action, whole(node, "obsValue", states / length)?, values(node, length)?))
     };
     let mut graph = Graph::new(states, 0);
-    if set.children.is_empty() || set.children.len() * length > graph.room() * states {
+    let count = set.children().count();
+    if count == 0 || count * length > graph.room() * states {
         return Err(set.fault(format!("a policy must have from 1 to {} vectors", graph.room() * states / length)));
     }
-    let slices: Vec<(Action, usize, Vec<f64>)> = set.children.iter().map(slice).collect::<Result<_, Fault>>()?;
+    let slices: Vec<(Action, usize, Vec<f64>)> = set.children().map(slice).collect::<Result<_, Fault>>()?;
 
     // Slices of one action share whole vectors. What none fills is too low ever to be chosen.
     let lowest = slices.iter().flat_map(|slice| &slice.2).fold(f64::INFINITY, |low, &value| low.min(value));
@@ -66,18 +68,18 @@ pub fn read(text: &str, spaces: &Spaces) -> Result<Policy, Fault> {
 }
 
 /// An attribute that is a whole number below `end`.
-fn whole(node: &Node, attribute: &str, end: usize) -> Result<usize, Fault> {
+fn whole(node: Node, attribute: &str, end: usize) -> Result<usize, Fault> {
     let number = node.required(attribute)?.trim().parse().ok().filter(|&number| number < end);
     number.ok_or_else(|| node.fault(format!("{attribute} must be a whole number below {end} for this model")))
 }
 
-fn values(node: &Node, length: usize) -> Result<Vec<f64>, Fault> {
-    match node.name.as_str() {
-        "Vector" => read_values(&node.text, length).map_err(|message| node.fault(message)),
+fn values(node: Node, length: usize) -> Result<Vec<f64>, Fault> {
+    match node.name() {
+        "Vector" => read_values(&node.text(), length).map_err(|message| node.fault(message)),
         "SparseVector" => {
             let mut values = vec![0.0; length];
-            for entry in &node.children {
-                match super::finite_numbers(&entry.text).as_deref() {
+            for entry in node.children() {
+                match super::finite_numbers(&entry.text()).as_deref() {
                     Ok(&[at, value]) if at.fract() == 0.0 && (0.0..length as f64).contains(&at) => {
                         values[at as usize] = value
                     }

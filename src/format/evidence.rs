@@ -4,6 +4,9 @@ use super::json::{Weights, each, member};
 use crate::learn::{Answer, Likelihoods, Percept};
 use crate::pomdp::{Belief, Element, Fault, Faults, Space, Spaces, sum_of_distribution};
 
+/// Sources that may answer for one step.
+pub const MOST_SOURCES: usize = 32;
+
 /// A start belief. Faults point under `/start`.
 pub fn belief(spaces: &Spaces, start: &Weights) -> Result<Belief, Faults> {
     let weights = by_element(&spaces.states, start, "/start")?;

@@ -1,7 +1,9 @@
 //! The largest model that any reader accepts. Readers check these before they allocate, because a
 //! few lines with wildcards can describe terabytes.
 
-use crate::pomdp::{Draft, Fault, State};
+use super::quote;
+use super::text::NOT_TEXT;
+use crate::pomdp::{Draft, Element, Fault, Space, State};
 
 pub const STATES: usize = 1_000_000;
 pub const ACTIONS: usize = 10_000;
@@ -13,26 +15,65 @@ pub const CELLS: usize = 32_000_000;
 /// Combinations of action, state, next state and observation, if rewards depend on the observation.
 pub const REWARDED_OUTCOMES: usize = 100_000_000;
 
+/// The limits that depend on who reads a model.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Probabilities in one table.
+    pub cells: usize,
+    /// Characters in the name of a state, an action or an observation.
+    pub name_length: usize,
+}
+
+impl Limits {
+    pub const FILE: Self = Self { cells: CELLS, name_length: 1_000 };
+
+    /// Rows of a table, each of which holds a probability at least, and also reward rules.
+    pub fn rows(self) -> usize {
+        ROWS.min(self.cells)
+    }
+
+    /// Refuses spaces that are too large, alone or together.
+    pub fn check_spaces(self, states: usize, actions: usize, observations: usize) -> Result<(), Fault> {
+        check("states", states, STATES)?;
+        check("actions", actions, ACTIONS)?;
+        check("observations", observations, OBSERVATIONS)?;
+        check("pairs of action and state", actions * states, self.rows())?;
+        check("pairs of action and observation", actions * observations, ROWS)
+    }
+
+    /// Refuses a table, named by `table`, that would hold too many probabilities.
+    pub fn check_cells(self, table: &str, cells: usize) -> Result<(), Fault> {
+        check(&format!("entries in its table of {table}"), cells, self.cells)
+    }
+
+    /// A space of these names, unless one is too long, is not text, or differs from another only
+    /// in its Unicode normal form.
+    pub fn space<E: Element>(self, names: impl IntoIterator<Item: Into<String>>) -> Result<Space<E>, String> {
+        let space = Space::named(names)?;
+        for (index, name) in space.names().iter().enumerate() {
+            let cause = if name.len() > self.name_length && name.chars().count() > self.name_length {
+                &format!("has a name of more than {} characters", self.name_length)
+            } else if name.contains(char::REPLACEMENT_CHARACTER) {
+                NOT_TEXT
+            } else if name.contains('\0') {
+                "has a NUL character in its name"
+            } else if space.get_normalised(name).is_some_and(|first: E| first.index() != index) {
+                "is named twice, in different Unicode normal forms"
+            } else {
+                continue;
+            };
+            return Err(format!("the {} {} {cause}", E::NOUN, quote(name)));
+        }
+        Ok(space)
+    }
+}
+
 /// Refuses more than `limit` of `what`, a plural noun.
 pub fn check(what: &str, count: usize, limit: usize) -> Result<(), Fault> {
     if count > limit {
         return Err(Fault::new(format!("the model has {count} {what}, and the limit is {limit}")));
     }
     Ok(())
-}
-
-/// Refuses spaces that are too large, alone or together.
-pub fn check_spaces(states: usize, actions: usize, observations: usize) -> Result<(), Fault> {
-    check("states", states, STATES)?;
-    check("actions", actions, ACTIONS)?;
-    check("observations", observations, OBSERVATIONS)?;
-    check("pairs of action and state", actions * states, ROWS)?;
-    check("pairs of action and observation", actions * observations, ROWS)
-}
-
-/// Refuses a table, named by `table`, that would hold too many probabilities.
-pub fn check_cells(table: &str, cells: usize) -> Result<(), Fault> {
-    check(&format!("entries in its table of {table}"), cells, CELLS)
 }
 
 /// Refuses a model whose expected rewards would take too long to sum.

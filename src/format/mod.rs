@@ -15,10 +15,12 @@ pub mod pomdpx;
 pub mod prior;
 mod select;
 pub mod settings;
+pub mod text;
 mod vectors;
 mod words;
 mod xml;
 
+use self::limits::Limits;
 use self::words::{finite_numbers, quote};
 use crate::pomdp::{Faults, Model};
 
@@ -32,10 +34,17 @@ pub struct ModelFile {
 
 /// Reads the text of a model file, whose first character tells POMDPX and JSON from `.pomdp`.
 pub fn read_model_file(text: &str) -> Result<ModelFile, Faults> {
-    let model = match text.trim_start_matches('\u{feff}').trim_start().bytes().next() {
-        Some(b'<') => return pomdpx::read(text),
-        Some(b'{') => json::parse::<model_json::ModelSpec>(text.as_bytes())?.resolve()?,
-        _ => pomdp::read(text)?,
+    read_model_within(text, Limits::FILE)
+}
+
+/// The same, under other limits.
+pub fn read_model_within(text: &str, limits: Limits) -> Result<ModelFile, Faults> {
+    // A client that puts a file's text in a JSON field may have left its byte order mark in.
+    let text = text.trim_start_matches('\u{feff}');
+    let model = match text.trim_start().bytes().next() {
+        Some(b'<') => return pomdpx::read_within(text, limits),
+        Some(b'{') => json::read_file(text, |spec: model_json::ModelSpec| spec.resolve_within(limits))?,
+        _ => pomdp::read_within(text, limits)?,
     };
     Ok(ModelFile { model, observed: 1 })
 }

@@ -5,10 +5,11 @@ use utoipa::ToSchema;
 
 use super::evidence::{belief, by_name};
 use super::json::{Weights, each, member};
-use super::limits;
+use super::limits::{self, Limits};
 use super::select::{ALL, Names, Outcome, Selection, selecting};
 use crate::pomdp::{
-    Belief, Draft, Element, Fault, Faults, Model, RewardRule, Rewards, Space, Spaces, Table, sum_of_distribution,
+    Action, Belief, Draft, Element, Fault, Faults, Model, Observation, RewardRule, Rewards, Space, Spaces, State,
+    Table, sum_of_distribution,
 };
 
 /// A POMDP. In each of its lists, a later entry replaces an earlier one where they overlap.
@@ -59,16 +60,31 @@ selecting! {
 
 impl ModelSpec {
     pub fn resolve(&self) -> Result<Model, Faults> {
-        let spaces = self.spaces()?;
+        self.resolve_within(Limits::FILE)
+    }
+
+    pub fn resolve_within(&self, limits: Limits) -> Result<Model, Faults> {
+        limits.check_spaces(self.states.len(), self.actions.len(), self.observations.len())?;
+        let (states, actions) = (limits.space(&self.states), limits.space(&self.actions));
+        self.resolve_over(spaces(states, actions, limits.space(&self.observations))?, limits)
+    }
+
+    /// For a model that is stored already, whose names stand whatever they are.
+    pub fn resolve_stored(&self) -> Result<Model, Faults> {
+        let spaces = spaces(Space::named(&self.states), Space::named(&self.actions), Space::named(&self.observations));
+        self.resolve_over(spaces?, Limits::FILE)
+    }
+
+    fn resolve_over(&self, spaces: Spaces, limits: Limits) -> Result<Model, Faults> {
         let mut faults = Faults::default();
         if !(0.0..=1.0).contains(&self.discount) {
             faults.push(Fault::at("/discount", format!("the discount is {}, but must be from 0 to 1", self.discount)));
         }
         let uniform = || Ok(Belief::uniform(spaces.states.count()));
         let first = faults.note(self.start.as_ref().map_or_else(uniform, |start| belief(&spaces, start)));
-        let transitions = faults.note(table(&spaces, &spaces.states, "transitions", &self.transitions));
-        let observations = faults.note(table(&spaces, &spaces.observations, "sensors", &self.sensors));
-        let rewards = faults.note(rewards(&spaces, &self.rewards));
+        let transitions = faults.note(table(&spaces, &spaces.states, "transitions", &self.transitions, limits));
+        let observations = faults.note(table(&spaces, &spaces.observations, "sensors", &self.sensors, limits));
+        let rewards = faults.note(rewards(&spaces, &self.rewards, limits));
         let (Some(first), Some(transitions), Some(observations), Some(rewards), true) =
             (first, transitions, observations, rewards, faults.is_empty())
         else {
@@ -79,18 +95,6 @@ impl ModelSpec {
         let draft = Draft { spaces, discount: self.discount, start, transitions, observations, rewards };
         limits::check_rewards(&draft)?;
         draft.check()
-    }
-
-    fn spaces(&self) -> Result<Spaces, Faults> {
-        limits::check_spaces(self.states.len(), self.actions.len(), self.observations.len())?;
-        let mut faults = Faults::default();
-        let states = faults.note(Space::named(&self.states).map_err(|cause| Fault::at("/states", cause)));
-        let actions = faults.note(Space::named(&self.actions).map_err(|cause| Fault::at("/actions", cause)));
-        let observations = faults.note(Space::named(&self.observations).map_err(|c| Fault::at("/observations", c)));
-        match (states, actions, observations) {
-            (Some(states), Some(actions), Some(observations)) => Ok(Spaces { states, actions, observations }),
-            _ => Err(faults),
-        }
     }
 
     pub fn of(model: &Model) -> Self {
@@ -113,6 +117,21 @@ impl ModelSpec {
             sensors: entries(spaces, &spaces.observations, model.observations()),
             rewards: model.rewards().rules().iter().map(reward).collect(),
         }
+    }
+}
+
+fn spaces(
+    states: Result<Space<State>, String>,
+    actions: Result<Space<Action>, String>,
+    observations: Result<Space<Observation>, String>,
+) -> Result<Spaces, Faults> {
+    let mut faults = Faults::default();
+    let states = faults.note(states.map_err(|cause| Fault::at("/states", cause)));
+    let actions = faults.note(actions.map_err(|cause| Fault::at("/actions", cause)));
+    let observations = faults.note(observations.map_err(|cause| Fault::at("/observations", cause)));
+    match (states, actions, observations) {
+        (Some(states), Some(actions), Some(observations)) => Ok(Spaces { states, actions, observations }),
+        _ => Err(faults),
     }
 }
 
@@ -183,10 +202,11 @@ fn table<E: Element>(
     outcomes: &Space<E>,
     field: &str,
     entries: &[ModelRows],
+    limits: Limits,
 ) -> Result<Table, Faults> {
     let (owners, shares) = owners(spaces, outcomes, field, entries)?;
     let cells = owners.iter().flatten().map(|&entry| shares[entry as usize].cells(outcomes.count())).sum();
-    limits::check_cells(field, cells).map_err(|fault| Fault::at(format!("/{field}"), fault.message))?;
+    limits.check_cells(field, cells).map_err(|fault| Fault::at(format!("/{field}"), fault.message))?;
     let mut faults = Faults::default();
     let mut blamed = vec![false; entries.len()];
     let table = Table::from_rows(owners.iter().enumerate().map(|(row, &owner)| {
@@ -229,7 +249,7 @@ fn owners<E: Element>(
     let (mut owners, mut covered) = (vec![None; spaces.rows()], 0);
     for (at, (actions, states)) in selections.into_iter().enumerate() {
         covered += actions.count() * states.count();
-        limits::check_cells(field, covered).map_err(|fault| Fault::at(format!("/{field}/{at}"), fault.message))?;
+        Limits::FILE.check_cells(field, covered).map_err(|fault| Fault::at(format!("/{field}/{at}"), fault.message))?;
         for action in actions.iter() {
             states.iter().for_each(|state| owners[spaces.row(action, state)] = Some(at as u32));
         }
@@ -237,16 +257,16 @@ fn owners<E: Element>(
     Ok((owners, shares))
 }
 
-fn rewards(spaces: &Spaces, entries: &[ModelReward]) -> Result<Rewards, Faults> {
+fn rewards(spaces: &Spaces, entries: &[ModelReward], limits: Limits) -> Result<Rewards, Faults> {
     let (mut rewards, mut faults) = (Rewards::default(), Faults::default());
     each(&mut faults, entries, |at, entry| {
-        entry.add_to(&mut rewards, spaces).map_err(|found| found.under(&format!("/rewards/{at}")))
+        entry.add_to(&mut rewards, spaces, limits).map_err(|found| found.under(&format!("/rewards/{at}")))
     });
     faults.or(rewards)
 }
 
 impl ModelReward {
-    fn add_to(&self, rewards: &mut Rewards, spaces: &Spaces) -> Result<(), Faults> {
+    fn add_to(&self, rewards: &mut Rewards, spaces: &Spaces, limits: Limits) -> Result<(), Faults> {
         let mut faults = Faults::default();
         let actions = faults.note(Selection::of(&spaces.actions, "action", &self.action, &self.actions));
         let states = faults.note(Selection::of(&spaces.states, "state", &self.state, &self.states));
@@ -257,7 +277,7 @@ impl ModelReward {
         };
         let (actions, states, nexts, seen) = (patterns(actions), patterns(states), patterns(nexts), patterns(seen));
         let added = [actions.len(), states.len(), nexts.len(), seen.len()].into_iter().fold(1, usize::saturating_mul);
-        limits::check("reward rules", added.saturating_add(rewards.rules().len()), limits::ROWS)?;
+        limits::check("reward rules", added.saturating_add(rewards.rules().len()), limits.rows())?;
         for (&action, &state) in actions.iter().flat_map(|action| states.iter().map(move |state| (action, state))) {
             for (&next, &observation) in nexts.iter().flat_map(|next| seen.iter().map(move |seen| (next, seen))) {
                 rewards.push(RewardRule { action, state, next, observation, reward: self.reward });

@@ -2,7 +2,9 @@
 //!
 //! Wildcards are not expanded until the table's size is known to be within the limit.
 
-use crate::format::limits;
+use std::cell::LazyCell;
+
+use crate::format::limits::Limits;
 use crate::pomdp::{Action, Element, Fault, State, Table};
 
 /// What one entry writes into each row that it matches.
@@ -23,8 +25,8 @@ pub struct Overlay {
     actions: usize,
     states: usize,
     outcomes: usize,
-    /// In the file's order, each with the [`Overlay::bucket`] of the rows that it matches.
-    entries: Vec<(u32, Write)>,
+    /// In the file's order, each with the [`Overlay::bucket`] of the rows that it matches, and its line.
+    entries: Vec<(u32, Write, u32)>,
     /// The nonzero cells of rows that the file spells out.
     listed: Vec<(u32, f64)>,
 }
@@ -46,9 +48,9 @@ impl Overlay {
     }
 
     #[inline]
-    pub fn push(&mut self, action: Option<Action>, state: Option<State>, write: Write) {
+    pub fn push(&mut self, action: Option<Action>, state: Option<State>, write: Write, line: usize) {
         let bucket = self.bucket(action.map_or(self.actions, Action::index), state.map_or(self.states, State::index));
-        self.entries.push((bucket as u32, write));
+        self.entries.push((bucket as u32, write, line as u32));
     }
 
     /// Keeps a row of probabilities, and gives the write that sets it.
@@ -59,7 +61,7 @@ impl Overlay {
     }
 
     /// The finished table, whose name is for messages.
-    pub fn resolve(&self, name: &str, start: &[f64]) -> Result<Table, Fault> {
+    pub fn resolve(&self, name: &str, start: &[f64], limits: Limits) -> Result<Table, Fault> {
         let buckets = self.sort();
         let start: Vec<_> = (0..).zip(start.iter().copied()).filter(|cell| cell.1 != 0.0).collect();
         let rows = || (0..self.actions).flat_map(|action| (0..self.states).map(move |state| (action, state)));
@@ -75,7 +77,7 @@ impl Overlay {
             base + cells.iter().map(|list| list.len()).sum::<usize>()
         };
         let size = rows().map(size_of).sum();
-        limits::check_cells(name, size)?;
+        limits.check_cells(name, size)?;
 
         let mut table = Table::builder(self.actions * self.states, size);
         let (mut row, mut merged) = (Vec::new(), Vec::new());
@@ -93,6 +95,15 @@ impl Overlay {
             table.push_ascending(row.drain(..));
         }
         Ok(table.finish())
+    }
+
+    /// Gives the line of the last entry that writes into a row, if any does.
+    pub fn lines(&self) -> impl Fn(usize) -> Option<usize> {
+        let buckets = LazyCell::new(|| self.sort());
+        move |row| {
+            let lists = self.lists(&buckets, row / self.states, row % self.states);
+            Some(self.entries[*lists.iter().filter_map(|list| list.last()).max()? as usize].2 as usize)
+        }
     }
 
     /// Applies single cells to a row, and leaves it ascending with no outcome twice.
@@ -145,17 +156,22 @@ impl Overlay {
         Buckets { offsets, entries }
     }
 
-    /// The last write of a whole row that matches this one, and the single cells that follow it.
-    #[inline]
-    fn matching<'b>(&self, buckets: &'b Buckets, action: usize, state: usize) -> (Write, [&'b [u32]; 4]) {
+    /// The entries of the four buckets that match a row.
+    #[inline(always)]
+    fn lists<'b>(&self, buckets: &'b Buckets, action: usize, state: usize) -> [&'b [u32]; 4] {
         // Spelt out, since mapping over an array does not inline, and this runs twice for every row.
         let list = |action, state| {
             let bucket = self.bucket(action, state);
             &buckets.entries[buckets.offsets[bucket] as usize..buckets.offsets[bucket + 1] as usize]
         };
         let (any_action, any_state) = (self.actions, self.states);
-        let mut lists =
-            [list(action, state), list(action, any_state), list(any_action, state), list(any_action, any_state)];
+        [list(action, state), list(action, any_state), list(any_action, state), list(any_action, any_state)]
+    }
+
+    /// The last write of a whole row that matches this one, and the single cells that follow it.
+    #[inline]
+    fn matching<'b>(&self, buckets: &'b Buckets, action: usize, state: usize) -> (Write, [&'b [u32]; 4]) {
+        let mut lists = self.lists(buckets, action, state);
         let mut last_whole = None;
         for list in lists {
             last_whole = last_whole.max(list.first().copied().filter(|&entry| self.is_whole(entry)));

@@ -6,7 +6,7 @@ use crate::pomdp::{Action, Spaces};
 
 /// The lines that are not blank, numbered from 1.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.trim_start_matches('\u{feff}').split_inclusive(['\n', '\r']);
+    let lines = text.split_inclusive(['\n', '\r']);
     let mut number = 1;
     let mut after_return = false;
     let numbered = lines.map(move |line| {

@@ -1,105 +1,99 @@
-//! A small XML tree whose elements know their line.
+//! XML elements, with the checks that a strict reader makes of them.
 
-use quick_xml::events::{BytesStart, Event};
+use std::borrow::Cow;
+
+use roxmltree::ParsingOptions;
 
 use super::quote;
+use super::text::line_at;
 use crate::pomdp::Fault;
 
-/// No format read here nests half as deep, and dropping a deeper tree could overflow the stack.
-const DEEPEST: usize = 64;
-
-#[derive(Debug, Default)]
-pub struct Node {
-    pub name: String,
-    pub line: usize,
-    pub text: String,
-    pub children: Vec<Node>,
-    attributes: Vec<(String, String)>,
+pub struct Document<'a> {
+    tree: roxmltree::Document<'a>,
+    /// The blank lines before the document, which XML itself does not allow.
+    skipped_lines: usize,
 }
 
-/// Reads a document whose root is named `root`. Entities of its own are refused, never expanded.
-pub fn parse(text: &str, root: &str) -> Result<Node, Fault> {
-    let text = text.trim_start_matches('\u{feff}');
-    let mut reader = quick_xml::Reader::from_str(text);
-    reader.config_mut().expand_empty_elements = true;
-    let (mut parents, mut open) = (Vec::new(), Node::default());
-    let (mut line, mut counted) = (1, 0);
-    loop {
-        let at = (reader.buffer_position() as usize).clamp(counted, text.len());
-        line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..at]).count();
-        counted = at;
-        let broken = |error: &dyn std::fmt::Display| Fault::on_line(line, format!("the XML is broken: {error}"));
-        match reader.read_event().map_err(|error| broken(&error))? {
-            Event::Start(_) if parents.len() == DEEPEST => return Err(broken(&"its elements nest too deeply")),
-            Event::Start(tag) => {
-                let node = Node::new(&tag, line).map_err(|error| broken(&error))?;
-                parents.push(std::mem::replace(&mut open, node));
-            }
-            Event::End(_) => {
-                let closed = std::mem::replace(&mut open, parents.pop().unwrap_or_default());
-                open.children.push(closed);
-            }
-            Event::Text(part) => open.text.push_str(&part),
-            Event::CData(part) => open.text.push_str(&part),
-            Event::GeneralRef(name) => {
-                let reference = format!("&{};", &*name);
-                open.text.push_str(&quick_xml::escape::unescape(&reference).map_err(|error| broken(&error))?);
-            }
-            Event::Eof if !parents.is_empty() => return Err(open.fault(format!("<{}> is never closed", open.name))),
-            Event::Eof => break,
-            _ => {}
-        }
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    element: roxmltree::Node<'a, 'a>,
+    skipped_lines: usize,
+}
+
+impl<'a> Document<'a> {
+    /// Entities of its own are refused, since a few of them can expand to gigabytes.
+    pub fn parse(text: &'a str) -> Result<Self, Fault> {
+        let body = text.trim_start();
+        let skipped_lines = line_at(text, text.len() - body.len()) - 1;
+        let options = ParsingOptions { allow_dtd: !body.contains("<!ENTITY"), ..ParsingOptions::default() };
+        let tree = roxmltree::Document::parse_with_options(body, options).map_err(|error| {
+            let line = match error {
+                roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => body.lines().count(),
+                _ => error.pos().row as usize,
+            };
+            Fault::on_line(skipped_lines + line, format!("the XML is broken: {error}"))
+        })?;
+        Ok(Self { tree, skipped_lines })
     }
-    match open.children.pop() {
-        Some(node) if open.children.is_empty() && node.name.eq_ignore_ascii_case(root) => Ok(node),
-        _ => Err(Fault::new(format!("expected an XML document with one <{root}> element"))),
+
+    /// The root element, which must have this name.
+    pub fn root(&self, name: &str) -> Result<Node<'_>, Fault> {
+        let root = Node { element: self.tree.root_element(), skipped_lines: self.skipped_lines };
+        let is_named = root.name().eq_ignore_ascii_case(name);
+        if is_named { Ok(root) } else { Err(root.fault(format!("expected an XML document with one <{name}> element"))) }
     }
 }
 
-impl Node {
-    fn new(tag: &BytesStart, line: usize) -> Result<Self, quick_xml::Error> {
-        let mut node = Self { name: tag.local_name().as_ref().into(), line, ..Self::default() };
-        // Looking for repeats as they are read is quadratic.
-        for attribute in tag.attributes().with_checks(false) {
-            let attribute = attribute?;
-            node.attributes
-                .push((attribute.key.as_ref().into(), quick_xml::escape::unescape(&attribute.value)?.into()));
-        }
-        Ok(node)
+impl<'a> Node<'a> {
+    pub fn name(self) -> &'a str {
+        self.element.tag_name().name()
     }
 
-    pub fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault::on_line(self.line, message)
+    /// Its own text, without the comments in it.
+    pub fn text(self) -> Cow<'a, str> {
+        let mut parts = self.element.children().filter(|child| child.is_text()).filter_map(|child| child.text());
+        let first = Cow::Borrowed(parts.next().unwrap_or_default());
+        parts.fold(first, |text, part| text + part)
     }
 
-    pub fn not_understood(&self) -> Fault {
-        self.fault(format!("the element {} is not understood here", quote(&self.name)))
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        self.element.children().filter(|child| child.is_element()).map(move |element| Self { element, ..self })
     }
 
-    pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|pair| pair.0.eq_ignore_ascii_case(name)).map(|pair| pair.1.as_str())
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        let line = line_at(self.element.document().input_text(), self.element.range().start);
+        Fault::on_line(self.skipped_lines + line, message)
     }
 
-    pub fn required(&self, attribute: &str) -> Result<&str, Fault> {
-        self.attribute(attribute).ok_or_else(|| self.fault(format!("<{}> needs the attribute {attribute}", self.name)))
+    pub fn not_understood(self) -> Fault {
+        self.fault(format!("the element {} is not understood here", quote(self.name())))
+    }
+
+    pub fn attribute(self, name: &str) -> Option<&'a str> {
+        self.element.attributes().find(|one| one.name().eq_ignore_ascii_case(name)).map(|one| one.value())
+    }
+
+    pub fn required(self, attribute: &str) -> Result<&'a str, Fault> {
+        let missing = || self.fault(format!("<{}> needs the attribute {attribute}", self.name()));
+        self.attribute(attribute).ok_or_else(missing)
     }
 
     /// Refuses any child that is not one of these, which would otherwise be silently ignored.
-    pub fn only(&self, names: &[&str]) -> Result<&Self, Fault> {
-        let unknown = self.children.iter().find(|child| !names.contains(&child.name.as_str()));
+    pub fn only(self, names: &[&str]) -> Result<Self, Fault> {
+        let unknown = self.children().find(|child| !names.contains(&child.name()));
         unknown.map_or(Ok(self), |child| Err(child.not_understood()))
     }
 
     /// The child of this name, if any. There must not be two.
-    pub fn optional(&self, name: &str) -> Result<Option<&Node>, Fault> {
-        let mut named = self.children.iter().filter(|child| child.name == name);
+    pub fn optional(self, name: &str) -> Result<Option<Self>, Fault> {
+        let mut named = self.children().filter(|child| child.name() == name);
         match (named.next(), named.next()) {
             (_, Some(second)) => Err(second.fault(format!("<{name}> is given twice"))),
             (first, None) => Ok(first),
         }
     }
 
-    pub fn child(&self, name: &str) -> Result<&Node, Fault> {
-        self.optional(name)?.ok_or_else(|| self.fault(format!("<{}> has no <{name}>", self.name)))
+    pub fn child(self, name: &str) -> Result<Self, Fault> {
+        self.optional(name)?.ok_or_else(|| self.fault(format!("<{}> has no <{name}>", self.name())))
     }
 }

@@ -95,6 +95,10 @@ impl Faults {
         &self.listed
     }
 
+    pub fn listed_mut(&mut self) -> &mut [Fault] {
+        &mut self.listed
+    }
+
     pub fn unlisted(&self) -> usize {
         self.unlisted
     }

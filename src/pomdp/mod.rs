@@ -9,7 +9,7 @@ mod table;
 
 pub use belief::{Belief, Filter};
 pub use fault::{Fault, Faults, Place};
-pub use model::{Draft, Model, sum_of_distribution};
+pub use model::{Draft, Model, Part, sum_of_distribution};
 pub use reward::{RewardRule, Rewards};
 pub use space::{Action, Element, Observation, Space, Spaces, State, nearest};
 pub use table::{Table, TableBuilder};

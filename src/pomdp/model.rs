@@ -25,19 +25,41 @@ pub struct Draft {
     pub rewards: Rewards,
 }
 
+/// A part of a [`Draft`] that can be wrong. Rows are numbered by [`Spaces::row`].
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Discount,
+    Start,
+    Transitions(usize),
+    Observations(usize),
+}
+
 impl Draft {
     /// Renormalises rounded rows, and lists everything else that is wrong.
     ///
     /// A discount of 1 passes, since it suits a finite horizon.
-    pub fn check(mut self) -> Result<Model, Faults> {
-        let mut faults = Faults::default();
+    pub fn check(self) -> Result<Model, Faults> {
+        self.check_with(Faults::default(), |_, message| Some(Fault::new(message)))
+    }
+
+    /// The same, for a reader that has found `faults` already. `place` makes each further fault,
+    /// or leaves out one that follows from those.
+    pub fn check_with(
+        mut self,
+        mut faults: Faults,
+        place: impl Fn(Part, String) -> Option<Fault>,
+    ) -> Result<Model, Faults> {
+        let mut blame = |part, message| place(part, message).into_iter().for_each(|fault| faults.push(fault));
         if !(0.0..=1.0).contains(&self.discount) {
-            faults.push(Fault::new(format!("the discount is {}, but must be from 0 to 1", self.discount)));
+            blame(Part::Discount, format!("the discount is {}, but must be from 0 to 1", self.discount));
         }
         if let Err(cause) = sum_of_distribution(self.start.iter().copied()) {
-            faults.push(Fault::new(format!("the start belief {cause}")));
+            blame(Part::Start, format!("the start belief {cause}"));
         }
-        for (name, table) in [("transitions", &mut self.transitions), ("observations", &mut self.observations)] {
+        for (name, table, part) in [
+            ("transitions", &mut self.transitions, Part::Transitions as fn(usize) -> Part),
+            ("observations", &mut self.observations, Part::Observations),
+        ] {
             assert_eq!(table.rows(), self.spaces.rows());
             for row in 0..table.rows() {
                 match sum_of_distribution(table.row(row).map(|cell| cell.1)) {
@@ -47,9 +69,10 @@ impl Draft {
                     Err(cause) => {
                         let (action, state) = self.spaces.row_key(row);
                         let (action, state) = (self.spaces.actions.name(action), self.spaces.states.name(state));
-                        faults.push(Fault::new(format!(
-                            "the row of {name} for action {action:?} and state {state:?} {cause}"
-                        )));
+                        blame(
+                            part(row),
+                            format!("the row of {name} for action {action:?} and state {state:?} {cause}"),
+                        );
                     }
                 }
             }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// A member of a [`Space`].
 pub trait Element: Copy {
@@ -43,6 +44,7 @@ element!(Observation, "observation");
 #[derive(Clone, Debug, PartialEq)]
 pub struct Space<E> {
     names: Vec<String>,
+    /// By each name, and also by its composed normal form (NFC) where no member has that name.
     indices: HashMap<String, u32>,
     kind: PhantomData<E>,
 }
@@ -63,6 +65,9 @@ impl<E: Element> Space<E> {
             if indices.insert(name.clone(), index as u32).is_some() {
                 return Err(format!("the {} {name:?} is named twice", E::NOUN));
             }
+        }
+        for (index, name) in names.iter().enumerate().filter(|(_, name)| !name.is_ascii()) {
+            indices.entry(name.nfc().collect()).or_insert(index as u32);
         }
         Ok(Self { names, indices, kind: PhantomData })
     }
@@ -90,14 +95,27 @@ impl<E: Element> Space<E> {
         (0..self.count()).map(E::new)
     }
 
+    /// The member of that name, in whichever Unicode normal form it is given.
     pub fn get(&self, name: &str) -> Option<E> {
+        self.get_exact(name).or_else(|| self.get_normalised(name))
+    }
+
+    fn get_exact(&self, name: &str) -> Option<E> {
         self.indices.get(name).map(|&index| E::new(index as usize))
+    }
+
+    /// The member that a name beyond ASCII stands for once it is in NFC.
+    pub fn get_normalised(&self, name: &str) -> Option<E> {
+        (!name.is_ascii()).then(|| self.get_exact(&name.nfc().collect::<String>())).flatten()
     }
 
     /// The member of that name, or a message that suggests the nearest name.
     pub fn find(&self, name: &str) -> Result<E, String> {
         self.get(name).ok_or_else(|| {
             let unknown = format!("no {} is named {name:?}", E::NOUN);
+            if name.contains(char::REPLACEMENT_CHARACTER) {
+                return format!("{unknown}: the name has bytes that are not UTF-8 text");
+            }
             match nearest(name, self.names.iter().map(String::as_str)) {
                 Some(near) => format!("{unknown}; did you mean {near:?}?"),
                 None => unknown,

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Error, Lane, Result, Service, setup};
+use super::{Error, Lane, Result, Service, limits, setup};
 use crate::domain::{Event, Id, Ledger, Outline, Setup, Summary, Totals, now};
+use crate::format::ModelFile;
 use crate::format::model_json::ModelSpec;
 use crate::format::prior::{PriorReport, PriorSpec, carry_over};
 use crate::learn::{self, Dirichlet, EpisodeKey, Learner, Prior, Settings};
-use crate::pomdp::{Fault, Faults, Model, nearest};
+use crate::pomdp::{Fault, Faults, nearest};
 use crate::store::{Definition, Receipt, StoreError};
 use crate::{format, study};
 
@@ -25,6 +26,15 @@ pub struct ExperimentSpec {
 struct Earlier {
     prior: Arc<Prior>,
     learned: Vec<Dirichlet>,
+    observed: usize,
+}
+
+/// A spec whose every part has been checked.
+struct Resolved {
+    prior: Arc<Prior>,
+    settings: Settings,
+    /// As in [`ModelFile`].
+    observed: usize,
 }
 
 impl ExperimentSpec {
@@ -34,42 +44,48 @@ impl ExperimentSpec {
     }
 
     /// The model, and the prior that comes with it if one does.
-    fn model(&self, earlier: Option<&Earlier>) -> std::result::Result<(Model, Option<Arc<Prior>>), Faults> {
-        let with_prior = |prior: &Arc<Prior>| (prior.mean_model().clone(), Some(prior.clone()));
-        let learnable = |model: std::result::Result<Model, Faults>, pointer| {
-            let model = model.and_then(|model| Ok(learn::check_learnable(&model).map(|()| model)?));
-            model.map(|model| (model, None)).map_err(|faults| faults.under(pointer))
+    fn model(&self, earlier: Option<&Earlier>) -> std::result::Result<(ModelFile, Option<Arc<Prior>>), Faults> {
+        let with_prior = |prior: &Arc<Prior>, observed| {
+            (ModelFile { model: prior.mean_model().clone(), observed }, Some(prior.clone()))
+        };
+        let learnable = |file: std::result::Result<ModelFile, Faults>, pointer| {
+            let file = file.and_then(|file| Ok(learn::check_learnable(&file.model).map(|()| file)?));
+            file.map(|file| (file, None)).map_err(|faults| faults.under(pointer))
         };
         match (&self.pomdp, &self.model, &self.world, earlier) {
-            (Some(text), None, None, _) => learnable(format::read_model(text), "/pomdp"),
-            (None, Some(spec), None, _) => learnable(spec.resolve(), "/model"),
-            (None, None, Some(name), _) => Ok(with_prior(&world(name)?.prior)),
-            (None, None, None, Some(earlier)) => Ok(with_prior(&earlier.prior)),
+            (Some(text), None, None, _) => learnable(format::read_model_within(text, limits::MODEL), "/pomdp"),
+            (None, Some(spec), None, _) => {
+                learnable(spec.resolve_within(limits::MODEL).map(|model| ModelFile { model, observed: 1 }), "/model")
+            }
+            (None, None, Some(name), _) => Ok(with_prior(&world(name)?.prior, 1)),
+            (None, None, None, Some(earlier)) => Ok(with_prior(&earlier.prior, earlier.observed)),
             (None, None, None, None) => Err(Fault::at("/pomdp", "give a model, as pomdp, model, world or from").into()),
             _ => Err(Fault::at("/model", "give only one of pomdp, model and world").into()),
         }
     }
 
-    fn prior(&self, earlier: Option<&Earlier>) -> std::result::Result<Arc<Prior>, Faults> {
-        let prior = match (self.model(earlier)?, &self.prior) {
-            ((_, Some(prior)), None) => prior,
-            ((model, _), prior) => {
+    /// The prior, and its model's [`ModelFile::observed`].
+    fn prior(&self, earlier: Option<&Earlier>) -> std::result::Result<(Arc<Prior>, usize), Faults> {
+        let (ModelFile { model, observed }, own) = self.model(earlier)?;
+        let prior = match (own, &self.prior) {
+            (Some(prior), None) => prior,
+            (_, prior) => {
                 let resolved = prior.as_ref().unwrap_or(&PriorSpec::default()).resolve(&model);
                 Arc::new(resolved.map_err(|faults| faults.under("/prior"))?)
             }
         };
-        let Some(earlier) = earlier else { return Ok(prior) };
+        let Some(earlier) = earlier else { return Ok((prior, observed)) };
         let own = Prior::new(prior.mean_model(), prior.dirichlets().to_vec(), prior.rows().to_vec());
-        carry_over(own, &earlier.learned).map(Arc::new)
+        Ok((Arc::new(carry_over(own, &earlier.learned)?), observed))
     }
 
-    fn resolve(&self, earlier: Option<&Earlier>) -> std::result::Result<(Arc<Prior>, Settings), Faults> {
+    fn resolve(&self, earlier: Option<&Earlier>) -> std::result::Result<Resolved, Faults> {
         let mut faults = Faults::default();
-        let Some(prior) = faults.note(self.prior(earlier)) else {
+        let Some((prior, observed)) = faults.note(self.prior(earlier)) else {
             faults.note(setup::check_alone(&self.setup).or(()));
             return Err(faults);
         };
-        setup::check(&self.setup, &prior).map(|settings| (prior, settings))
+        setup::check(&self.setup, &prior).map(|settings| Resolved { prior, settings, observed })
     }
 }
 
@@ -86,7 +102,7 @@ fn world(name: &str) -> std::result::Result<study::worlds::World, Fault> {
 impl Service {
     /// Checks a spec, and says what it would learn.
     pub async fn dry_run(&self, spec: ExperimentSpec) -> Result<PriorReport> {
-        self.with_resolved(spec, |prior, _| PriorReport::of(&prior)).await
+        self.with_resolved(spec, |resolved| PriorReport::of(&resolved.prior)).await
     }
 
     /// A call whose receipt has been seen before returns what the first one created.
@@ -123,16 +139,12 @@ impl Service {
         }
     }
 
-    async fn with_resolved<T: Send + 'static>(
-        &self,
-        spec: ExperimentSpec,
-        then: fn(Arc<Prior>, Settings) -> T,
-    ) -> Result<T> {
+    async fn with_resolved<T: Send + 'static>(&self, spec: ExperimentSpec, then: fn(Resolved) -> T) -> Result<T> {
         let earlier = match &spec.from {
             Some(id) => Some(self.earlier(id).await?),
             None => None,
         };
-        let work = move || spec.resolve(earlier.as_ref()).map(|(prior, settings)| then(prior, settings));
+        let work = move || spec.resolve(earlier.as_ref()).map(then);
         Ok(self.compute(Lane::Report, work).await??)
     }
 
@@ -140,7 +152,8 @@ impl Service {
         let found = async {
             let experiment = self.experiment(id.parse().map_err(|_| Error::no_experiment(id))?).await?;
             let learned = experiment.learned().await?.posterior.as_prior(&experiment.prior);
-            Ok(Earlier { prior: experiment.prior.clone(), learned })
+            let observed = self.summary(experiment.id).await?.outline.observed.unwrap_or(1);
+            Ok(Earlier { prior: experiment.prior.clone(), learned, observed })
         };
         found.await.map_err(|error| match error {
             Error::NotFound(cause) => Fault::at("/from", cause).into(),
@@ -150,7 +163,7 @@ impl Service {
 }
 
 /// What is stored of a prior. It is spelt out, so that no later release's defaults can change it.
-fn describe(prior: Arc<Prior>, settings: Settings) -> (Outline, Definition) {
+fn describe(Resolved { prior, settings, observed }: Resolved) -> (Outline, Definition) {
     let (model, spaces) = (prior.mean_model(), prior.mean_model().spaces());
     let outline = Outline {
         states: spaces.states.count(),
@@ -159,6 +172,7 @@ fn describe(prior: Arc<Prior>, settings: Settings) -> (Outline, Definition) {
         dirichlets: prior.dirichlets().len(),
         discount: model.discount(),
         price: Learner::new(prior.clone(), Settings { cost: None, ..settings }, 0, None).query_cost(),
+        observed: (observed > 1).then_some(observed),
     };
     let unfailing = "models and priors have string keys";
     let model = serde_json::to_string(&ModelSpec::of(model)).expect(unfailing);

@@ -63,6 +63,6 @@ impl Experiment {
 }
 
 fn read(definition: &Definition) -> std::result::Result<Prior, Faults> {
-    let model = json::parse::<ModelSpec>(definition.model.as_bytes())?.resolve()?;
+    let model = json::parse::<ModelSpec>(definition.model.as_bytes())?.resolve_stored()?;
     json::parse::<PriorSpec>(definition.prior.as_bytes())?.resolve(&model)
 }

@@ -1,5 +1,9 @@
 //! The bounds on what the service takes in and keeps.
 
+use crate::format::limits::Limits;
+
+/// What readers check before they build a new model.
+pub const MODEL: Limits = Limits { cells: CELLS, name_length: NAME_LENGTH };
 /// Probabilities in a model, counting all that the prior leaves possible.
 pub const CELLS: usize = 5_000_000;
 /// The same, times the number of candidates, each of which holds 8 bytes for each.
@@ -9,7 +13,7 @@ pub const QUEUED_CALLS: usize = 1_024;
 /// Episodes of one experiment that are in use at the same time. Any number may lie open.
 pub const ACTIVE_EPISODES: usize = 10_000;
 /// Sources that may answer for one step.
-pub const SOURCES: usize = 32;
+pub const SOURCES: usize = crate::format::evidence::MOST_SOURCES;
 /// The largest setting of an inbox's size.
 pub const INBOX_SIZE: i32 = 100;
 /// Starts, steps and answers in one import.

@@ -66,7 +66,7 @@ fn resolve(setup: &Setup, prior: &Prior) -> std::result::Result<Settings, Faults
 impl Experiment {
     /// Replaces the settings with what `change` makes of them.
     pub async fn configure(&self, change: impl FnOnce(&Setup) -> Result<Setup>) -> Result<Summary> {
-        let mut writer = self.writer().await?;
+        let mut writer = self.writer(self.write_lock.lock().await).await?;
         let setup = change(&writer.ledger.summary.setup)?.settled();
         check(&setup, &self.prior)?;
         if setup != writer.ledger.summary.setup {

@@ -23,8 +23,8 @@ pub(super) struct Writer<'a> {
 }
 
 impl Experiment {
-    pub(super) async fn writer(&self) -> Result<Writer<'_>> {
-        let mut lock = self.write_lock.lock().await;
+    /// `lock` is this experiment's [`WriteLock`].
+    pub(super) async fn writer<'a>(&self, mut lock: MutexGuard<'a, Writes>) -> Result<Writer<'a>> {
         let transaction = self.service.store().begin(self.id).await?;
         let ledger = Ledger::new(self.service.summary(self.id).await?);
         lock.unseen_by_actor = true;

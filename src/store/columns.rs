@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sql::{Columns, Value, json};
 use super::{Result, StoreError};
-use crate::domain::{Event, Id, Record, Report, Start, StepInfo, Totals, entry, start_fact};
+use crate::domain::{Amendment, Event, Id, Record, Report, Start, StepInfo, Totals, entry, start_fact};
 use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Percept};
 use crate::pomdp::{Action, Observation, State};
 
@@ -81,6 +81,13 @@ fn cells(event: &Event) -> Cells<'_> {
                 ..of_kind("step")
             }
         }
+        Event::Amendment { amendment, episode_reward } => Cells {
+            reward: amendment.reward,
+            episode_reward: Some(*episode_reward),
+            done: Some(amendment.done),
+            details: details(&amendment.info),
+            ..of_kind("amendment")
+        },
         Event::Answer { source, answer: Some(Answer { states, reliability }) } => Cells {
             name: Some(source),
             evidence: Some(json(&AnswerEvidence { states: states.clone(), reliability: *reliability })),
@@ -203,7 +210,7 @@ pub fn fact(columns: &mut Columns) -> Result<Option<Entry>> {
         }
         "answer" | "retraction" => Fact::Answer { source: core.name(), answer: core.answer()? },
         "learn" => Fact::Learn(core.evidence()?),
-        "settings" | "advice" | "query" => return Ok(None),
+        "settings" | "amendment" | "advice" | "query" => return Ok(None),
         _ => return Err(core.unknown()),
     };
     Ok(Some(entry(core.seq, core.episode, core.step, fact)))
@@ -226,6 +233,10 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
         "start" => {
             let StartEvidence { belief, learn, explore } = core.evidence()?;
             Event::Start { id: core.name(), request_key, start: Start { belief, learn, explore, info: info()? } }
+        }
+        "amendment" => {
+            let amendment = Amendment { reward, done: done == Some(true), info: info()? };
+            Event::Amendment { amendment, episode_reward: episode_reward.unwrap_or_default() }
         }
         "answer" | "retraction" => Event::Answer { source: core.name(), answer: core.answer()? },
         "learn" => Event::Learn(core.evidence()?),

@@ -28,7 +28,7 @@ const AWKWARD: [&str; 18] = [
     "NA",
     "3",
     "étage",
-    "\tx",
+    "\tx\0",
 ];
 const CLEAN: &str = "episode,step,action,observation,state,reward\n\
     a,0,listen,hear-left,,-1.5\na,1,open-right,,tiger-left,10\nb,0,listen,hear-right,,\n";
@@ -162,9 +162,71 @@ fn files_as_people_save_them_read_like_the_clean_one() {
 }
 
 #[test]
+fn a_byte_order_mark_tells_the_encoding() {
+    let spaces = named("tiger").unwrap().truth.spaces().clone();
+    let marked = format!("\u{feff}{}", CLEAN.replace(',', "\t").replace('\n', "\r\n"));
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(read(&marked.encode_utf16().flat_map(to_bytes).collect::<Vec<_>>(), &spaces), read_tiger(CLEAN));
+    }
+    for latin1 in
+        [&b"action,observation\n\xe9coute,\n"[..], b"action,observation,caf\xe9\n", b"{\"action\": \"\xe9\"}\n"]
+    {
+        assert!(read(latin1, &spaces).unwrap_err().contains("bytes that are not UTF-8 text"));
+    }
+}
+
+#[test]
+fn names_match_in_any_normal_form_and_case() {
+    let with = |name| read(format!("action,observation\n{name},\n").as_bytes(), &awkward_spaces()).unwrap();
+    assert_eq!([with("e\u{301}tage"), with("E\u{301}TAGE")], [with("\u{e9}tage"), with("\u{e9}tage")]);
+}
+
+#[test]
+fn a_json_array_reads_like_json_lines() {
+    let (spaces, records) = (awkward_spaces(), random_history(2));
+    let lines = String::from_utf8(written(&records, &spaces, Format::Jsonl)).unwrap();
+    assert_eq!(read(format!("[\n{}\n]", lines.trim_end().replace('\n', ",\n")).as_bytes(), &spaces), Ok(records));
+    assert!(
+        read_tiger("[\n{\"action\": \"listen\"},\n{\"action\": \"jump\"}]").unwrap_err().starts_with("line 3: action")
+    );
+}
+
+#[test]
+fn a_file_cut_off_anywhere_gives_no_step_that_it_lacks() {
+    let spaces = Spaces { observations: Space::named(["1", "12"]).unwrap(), ..awkward_spaces() };
+    let lines = "{\"action\": \"plain\", \"observation\": \"12\"}\n".repeat(2);
+    for whole in [
+        "step,action,observation\n0,plain,12\n1,plain,12\n",
+        "action,observation,state\nplain,12,\nplain,12,\n",
+        &lines,
+    ] {
+        let all = read(whole.as_bytes(), &spaces).unwrap();
+        for length in whole.find('\n').unwrap()..whole.len() {
+            match read(&whole.as_bytes()[..length], &spaces) {
+                Ok(records) => assert!(all.starts_with(&records), "{:?}", &whole[..length]),
+                Err(faults) => assert!(faults.contains("cut off"), "{faults}"),
+            }
+        }
+        assert_eq!(read(whole.trim_end().as_bytes(), &spaces), Ok(all));
+    }
+}
+
+#[test]
+fn a_step_has_at_most_32_sources() {
+    let rows =
+        |count| (0..count).fold("step,state,source\n".to_owned(), |file, at| file + &format!("0,tiger-left,s{at}\n"));
+    assert_eq!(read_tiger(&(rows(32) + "0,tiger-right,s0\n")).unwrap().len(), 34);
+    assert_eq!(read_tiger(&rows(33)).unwrap_err(), "line 34: source: at most 32 sources may answer for one step");
+}
+
+#[test]
 fn an_unknown_column_is_a_note_unless_it_may_be_misnamed() {
     let with = |title| read_tiger(&format!("episode,action,observation,{title}\na,listen,hear-left,low"));
     assert!(matches!(&with("Battery").unwrap()[1].event, Event::Step { note, .. } if note.context["Battery"] == "low"));
+    for title in ["note", "Date", "comment", "site"] {
+        assert!(matches!(&with(title).unwrap()[1].event, Event::Step { note, .. } if note.context[title] == "low"));
+    }
+    assert!(read_tiger("action,observation,notes\nlisten,hear-left,low\n").is_ok());
     for title in ["true state", "stat", "rewrd"] {
         assert!(with(title).unwrap_err().contains("no column is named"));
     }
@@ -200,7 +262,7 @@ fn what_cannot_be_read_gets_its_cause() {
         ("step,action,obsevation\n", r#"did you mean "observation"?"#),
         ("step,action,Action\n", "comes twice"),
         ("0,listen,hear-left\n", "found no header"),
-        ("s\0t\0e\0p\0", "not UTF-8"),
+        ("s\0t\0e\0p\0", "expected CSV text in UTF-8"),
         ("step,action,context.a\n0,listen,\"open\n1,listen,\n", "line 2: a quote is opened and never closed"),
         ("step,action\n0,listen,hear-left\n", "line 2: the row has more cells"),
         ("step,action,reward\n0,listen,inf\n", "not a finite number"),

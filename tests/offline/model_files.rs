@@ -1,6 +1,6 @@
 //! `.pomdp` and POMDPX files.
 
-use medusa::format::{pomdp, read_model, read_model_file};
+use medusa::format::{pomdp, read_model, read_model_file, text};
 use medusa::pomdp::{Action, Draft, Model, Space, State};
 use rand::{RngExt, SeedableRng};
 
@@ -150,7 +150,7 @@ fn broken_files_are_refused_with_the_place_and_the_cause() {
         (with("T: goo : a : a 1\nT: go : a : d 1"), "did you mean \"go\"?\nline 8: no state is named \"d\""),
         (with("T: go : 3 : a 1"), "no state is named \"3\""),
         (with("T: go : a : a 0,5"), "line 7: expected a probability, but found \"0,5\""),
-        (with("T: go : a 1 0\nT: go : b 0 1 0"), "expected probability 3 of a row of 3"),
+        (with("T: go : a 1 0\nT: go : b 0 1 0"), "line 7: expected probability 3 of a row of 3"),
         (with("T: go : a 1 0 0 0"), "line 7: the number \"0\" is one more"),
         (with("states: 3"), "\"states\" is given twice"),
         (format!("{HEAD}atom 0 : x\n{BODY}"), "line 5: the statement \"atom 0\""),
@@ -161,6 +161,57 @@ fn broken_files_are_refused_with_the_place_and_the_cause() {
         (format!("{HEAD}{BODY}").replace("a b c", "a b a"), "named twice"),
         (String::new(), "\"states:\""),
     ]);
+}
+
+#[test]
+fn a_bad_row_is_blamed_on_its_own_line() {
+    let faults = |extra: &str| read_model(&with(extra)).unwrap_err().to_string();
+    let bad_sum = "the row of transitions for action \"stay\" and state \"b\" sums to 1.4, not 1";
+    assert_eq!(faults("T: stay\n1 0 0\n0.7 0.7 0\n0 0 1"), format!("line 9: {bad_sum}"));
+    assert_eq!(faults("T: stay : b : a 0.4\nR: go : a : * : * 1"), format!("line 7: {bad_sum}"));
+    // A misspelt name hides no other row's sum, and the row that it spoils is not blamed again.
+    assert_eq!(
+        faults("T: go : a : a 0.5\nT: goo : a : b 0.5\nT: stay : b 0.7 0.7 0"),
+        format!("line 8: no action is named \"goo\"; did you mean \"go\"?\nline 9: {bad_sum}")
+    );
+    let uneven = "line 9: expected a row of 3 probabilities, one for each state, but found";
+    assert_eq!(faults("T: go\n1 0 0\n0 1\n0 0 1\nR: go : a : * : * 1"), format!("{uneven} 2"));
+    assert_eq!(faults("T: go\n1 0 0\n0 1 0 0\n0 0 1"), format!("{uneven} 4"));
+    assert!(faults("R: go : a : b 1\n\nT: go identity").starts_with("line 7: expected reward 2"));
+    assert!(faults("start: 0.5 0.2 0.1").starts_with("line 7: the start belief sums to 0.8"));
+}
+
+#[test]
+fn text_is_decoded_by_its_byte_order_mark_and_names_must_be_text() {
+    let accented = TIGER.replace("left", "caf\u{e9}");
+    let utf16: Vec<u8> = format!("\u{feff}{accented}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(&text::decode(&utf16).0), read(&accented));
+    let latin1 = |file: &str| text::decode(&file.chars().map(|c| c as u8).collect::<Vec<_>>()).0.into_owned();
+    assert_eq!(read(&latin1(&format!("# caf\u{e9}\n{TIGER}"))), read(TIGER));
+    check_refusals(&[
+        (latin1(&accented), "bytes that are not UTF-8 text"),
+        (latin1(&DOOR.replace("locked", "ferm\u{e9}")), "bytes that are not UTF-8 text"),
+        (TIGER.replace("listen", "lis\0ten"), "NUL"),
+        (TIGER.replace("listen", &"a".repeat(1_001)), "more than 1000 characters"),
+        (with("").replace("a b c", "a caf\u{e9} cafe\u{301}"), "named twice"),
+    ]);
+}
+
+#[test]
+fn names_match_in_any_normal_form() {
+    let (composed, decomposed) = ("caf\u{e9}", "cafe\u{301}");
+    for (declared, used) in [(composed, decomposed), (decomposed, composed)] {
+        let model = read(&with(&format!("start: {used}")).replace("a b c", &format!("a {declared} c")));
+        assert_eq!((start(&model), model.spaces().states.name(State(1))), (vec![0.0, 1.0, 0.0], declared));
+    }
+}
+
+#[test]
+fn names_in_a_comment_have_a_line_of_their_own() {
+    let beside = with("").replace("states: a b c", r#"states: 3 #@names ["door open","2","c"]"#);
+    let model = read(&beside);
+    assert_eq!(model.spaces().states.names(), ["door open", "2", "c"]);
+    assert!(written(&model).contains("\nstates: 3\n#@names [\"door open\",\"2\",\"c\"]\n"));
 }
 
 #[test]
@@ -234,6 +285,7 @@ fn broken_factored_files_are_refused_with_the_place_and_the_cause() {
     check_refusals(&[
         (DOOR.replace("0.2 0.8", "0.7 0.7"), "line 26: the row of \"place1\" given \"push s0 free\" sums to 1.4"),
         (DOOR.replace("0.2 0.8", "0.2"), "line 28: expected 2 numbers, but found 1"),
+        (DOOR.replace("<NumValues>2</NumValues>", "<ValueEnum>2</ValueEnum>"), "\"place0\" has one value, named \"2\""),
         (DOOR.replace("0.2 0.8", "0,2 0,8"), "found \"0,2\""),
         (DOOR.replace("push s0 free", "push s0 ajar"), "\"door0\" has no value \"ajar\""),
         (DOOR.replace("push s0 free", "push s0"), "expected 4 values"),
@@ -242,7 +294,7 @@ fn broken_factored_files_are_refused_with_the_place_and_the_cause() {
         (DOOR.replace("RewardFunction", "Rewards"), "the element \"Rewards\" is not understood"),
         (DOOR.replace("</pomdpx>", ""), "never closed"),
         (DOOR.replace("</Discount>", "</Discont>"), "line 4: the XML is broken"),
-        ("<a>".repeat(100_000), "nest too deeply"),
+        ("<a>".repeat(100_000), "never closed"),
         (bomb, "the XML is broken"),
     ]);
 }

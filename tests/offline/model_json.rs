@@ -77,6 +77,14 @@ fn all_faults_are_listed_by_pointer() {
 }
 
 #[test]
+fn faults_in_a_file_have_their_lines() {
+    let file = format!("{:#}", tiger()).replace("\"hear-left\": 0.85", "\"here-left\": 0.85");
+    let line = 1 + file.lines().position(|line| line.contains("here-left")).unwrap();
+    let faults = medusa::format::read_model(&file).unwrap_err().to_string();
+    assert!(faults.starts_with(&format!("/sensors/1/outcomes/here-left: line {line}: no observation")), "{faults}");
+}
+
+#[test]
 fn digits_and_signs_are_names() {
     let model = resolve(&json!({
         "discount": 0.9, "states": ["2", "1", "*"], "actions": ["go"], "observations": ["="], "rewards": [],

@@ -138,3 +138,41 @@ fn a_deleted_experiment_is_gone_and_its_rows_follow() {
     assert_eq!(server.database.numbers("SELECT count(*) FROM log"), [1]);
     assert_eq!(kept.get("")["name"], "tiger");
 }
+
+#[test]
+fn a_model_past_the_service_s_limits_is_refused_by_its_reader() {
+    let server = Server::new();
+    let refuse = |pomdp: &str, words| {
+        server.send("POST", "/v1/experiments", json!({"name": "large", "pomdp": pomdp})).problem(422, words);
+    };
+    let model =
+        |states: &str| format!("discount: 0.9 states: {states} actions: 1 observations: 1 T: * uniform O: * uniform");
+    refuse(&model("5600"), "31360000 entries in its table of transitions, and the limit is 5000000");
+    refuse(&model(&format!("a {}", "b".repeat(201))), "more than 200 characters");
+    refuse(&model("a b\0"), "NUL");
+    if let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", server.process_id())) {
+        let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+        assert!(peak.parse::<u32>().unwrap() < 200_000, "it took {peak} kB");
+    }
+}
+
+#[test]
+fn a_stored_model_keeps_names_that_a_new_one_may_not_have() {
+    let mut server = Server::new();
+    let experiment = server.tiger(json!({}));
+    let renamed = |column| format!("{column} = replace({column}, 'open-left', '{}\\u0000')", "a".repeat(2_000));
+    server.database.execute(&format!("UPDATE experiments SET {}, {}", renamed("model"), renamed("prior")));
+    server.restart();
+    let action = experiment.get("/names")["actions"][1].clone();
+    experiment.start(json!({})).post("/observations", json!({"step": 0, "action": action}));
+    assert_eq!(experiment.post("/history", experiment.text("/history"))["skipped"], 1);
+}
+
+#[test]
+fn an_appl_policy_has_vectors_for_each_fully_observed_value() {
+    let server = Server::new();
+    let first = server.create(json!({"name": "door", "pomdp": include_str!("../offline/samples/door.pomdpx")}));
+    for experiment in [server.create(json!({"name": "again", "from": first.id()})), first] {
+        assert!(experiment.text("/policy?format=appl").contains(r#"vectorLength="2" numObsValue="2""#));
+    }
+}

@@ -15,5 +15,6 @@ mod fixture;
 mod harness;
 mod history;
 mod hosted;
+mod imports;
 mod replicas;
 mod site;

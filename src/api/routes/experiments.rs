@@ -91,23 +91,11 @@ pub async fn update_experiment(
     let patch = Value::Object(patch);
     json::parse::<ExperimentChange>(patch.to_string().as_bytes())?;
     let summary = experiment.configure(|setup| {
-        let old = serde_json::to_value(setup).expect("settings have string keys");
-        Ok(json::parse(merged(old, &patch).to_string().as_bytes())?)
+        let mut settings = serde_json::to_value(setup).expect("settings have string keys");
+        json_patch::merge(&mut settings, &patch);
+        Ok(json::parse(settings.to_string().as_bytes())?)
     });
     Ok(Json(summary.await?.into()))
-}
-
-/// Applies an RFC 7396 merge patch.
-fn merged(target: Value, patch: &Value) -> Value {
-    let Value::Object(changes) = patch else { return patch.clone() };
-    let mut fields = if let Value::Object(fields) = target { fields } else { Map::new() };
-    for (name, change) in changes {
-        let old = fields.remove(name).unwrap_or_default();
-        if !change.is_null() {
-            fields.insert(name.clone(), merged(old, change));
-        }
-    }
-    fields.into()
 }
 
 /// Delete an experiment with all its history

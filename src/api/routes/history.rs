@@ -10,7 +10,7 @@ use super::download;
 use crate::api::Reply;
 use crate::api::access::{Controller, Opened, Viewer};
 use crate::api::extract::{HISTORY_MIB, Options, Upload};
-use crate::api::wire::{HistoryFormat, HistoryOptions, ImportSummary};
+use crate::api::wire::{HistoryFormat, HistoryOptions, ImportOptions, ImportSummary};
 use crate::format::history::Format;
 use crate::service::Imported;
 
@@ -39,19 +39,21 @@ pub async fn export_history(
 
 /// Learn from a file of steps and answers
 ///
-/// Takes CSV or JSON Lines, and adds all of it or none. Rows that are held already are skipped,
+/// Takes CSV, JSON Lines or a JSON array, and adds all of it or none. Rows that are held already are skipped,
 /// so a growing log can be uploaded again. An episode stays open unless its last row is `done`.
-#[utoipa::path(post, path = "/v1/experiments/{id}/history", tag = "history", params(HistoryOptions),
+#[utoipa::path(post, path = "/v1/experiments/{id}/history", tag = "history", params(ImportOptions),
     request_body(content = inline(HistoryFile), content_type = "application/octet-stream"),
     responses((status = OK, description = "What was added.", body = ImportSummary)))]
 pub async fn import_history(
     Opened(experiment, _): Opened<Controller>,
-    _: Options<HistoryOptions>,
+    Options(options): Options<ImportOptions>,
     Upload(file, _place): Upload<HISTORY_MIB>,
 ) -> Reply<Json<ImportSummary>> {
-    let Imported { episodes, steps, answers, skipped } = experiment.import(file).await?;
-    let [episodes, steps, answers, skipped] = [episodes, steps, answers, skipped].map(|count| count as i64);
-    Ok(Json(ImportSummary { episodes, steps, answers, skipped }))
+    let Imported { episodes, steps, answers, amended, skipped, episode, warnings } =
+        experiment.import(file, options.episode).await?;
+    let [episodes, steps, answers, amended, skipped] =
+        [episodes, steps, answers, amended, skipped].map(|count| count as i64);
+    Ok(Json(ImportSummary { episodes, steps, answers, skipped, amended, episode, warnings }))
 }
 
 #[derive(utoipa::ToSchema)]

@@ -89,10 +89,11 @@ pub async fn export_policy(
     Options(options): Options<PolicyOptions>,
 ) -> Reply<Response> {
     let solution = experiment.plan().await?;
+    let observed = app.service.summary(experiment.id).await?.outline.observed.unwrap_or(1);
     let format = options.format.unwrap_or_default();
     let file = written(&app, move |out| match format {
         PolicyFormat::Alpha => alpha::write(&solution.policy, out),
-        PolicyFormat::Appl => appl::write(&solution.policy, 1, out),
+        PolicyFormat::Appl => appl::write(&solution.policy, observed, out),
     });
     let extension = if matches!(format, PolicyFormat::Alpha) { "alpha" } else { "policy" };
     Ok(download(experiment.id, extension, TEXT, file.await?))

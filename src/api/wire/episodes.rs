@@ -222,6 +222,13 @@ pub struct ImportSummary {
     pub answers: i64,
     /// Steps and answers that were held already.
     pub skipped: i64,
+    /// Steps that were held already, and gained a reward, an end, a time or a note.
+    pub amended: i64,
+    /// The episode that a file without an episode column went into.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub episode: Option<String>,
+    /// What was left out, in words.
+    pub warnings: Vec<String>,
 }
 
 /// A history's layout.
@@ -236,6 +243,17 @@ pub enum HistoryFormat {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct HistoryOptions {
-    /// [default: csv, or jsonl if the Accept header asks for it]. An import is known by its content.
+    /// [default: csv, or jsonl if the Accept header asks for it]
     pub format: Option<HistoryFormat>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ImportOptions {
+    /// It makes no difference, since a file is known by its content.
+    pub format: Option<HistoryFormat>,
+    /// The id for a file without an episode column [default: the one that it continues of `log`, `log-2` and so on, or else the next]
+    #[param(min_length = 1, max_length = 200)]
+    pub episode: Option<String>,
 }

@@ -1,6 +1,8 @@
 //! Steps and answers as CSV or JSON Lines, read and written one row at a time.
 
 mod cell;
+mod header;
+mod json_rows;
 mod reader;
 mod row;
 mod sheet;
@@ -9,7 +11,7 @@ mod writer;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use reader::Reader;
+pub use reader::{CUT_OFF, ONLY_EPISODE, Reader};
 pub use writer::Writer;
 
 use crate::learn::{Answer, Percept};

@@ -3,77 +3,106 @@
 use std::io::{self, Read};
 
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::LONGEST_ROW;
 use super::cell::{self, Slot};
-use super::reader::{NextRow, too_long, unreadable};
+use super::header::{self, Column};
+use super::reader::{Next, too_long, unreadable};
 use super::row::{COLUMNS, Row};
-use crate::format::json::{each, hint};
-use crate::pomdp::{Element, Fault, Faults, Space, Spaces, nearest};
-
-/// How many lines of titles and comments may come before the header.
-const MOST_TITLE_LINES: usize = 50;
-const MOST_COLUMNS: usize = 1_000;
-const SEPARATORS: [u8; 4] = *b",;\t|";
-/// A column with this prefix holds one key of each step's context.
-const CONTEXT_PREFIX: &str = "context.";
-
-enum Column {
-    Known(usize),
-    Context(String),
-    /// Such as a data frame's index.
-    Unnamed,
-}
+use crate::format::text::NOT_TEXT;
+use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
 
 pub(super) struct Sheet<R> {
-    cells: csv::Reader<io::Take<io::Chain<R, &'static [u8]>>>,
+    cells: csv::Reader<io::Take<Terminated<R>>>,
     record: csv::ByteRecord,
     line: usize,
     header: Vec<String>,
     columns: Vec<Column>,
+    /// The fewest cells in any row so far.
+    narrowest: usize,
     decimal_comma: bool,
     spellings: [Spellings; 3],
 }
 
 impl<R: Read> Sheet<R> {
     /// `head` is a copy of how `input` begins.
-    pub fn open(input: R, head: &str, spaces: &Spaces) -> Result<Self, Faults> {
-        let end = if head.contains('\n') || !head.contains('\r') { "\n" } else { "\r" };
-        let (titles, separator) = find_header(head, end).ok_or_else(|| {
-            Fault::on_line(
-                1,
-                "found no header: expected a row that names columns such as episode, step, action and observation",
-            )
-        })?;
-        // With one last line end, the reader is past its row's line after every row.
-        let mut input = input.chain(end.as_bytes()).take(titles.len() as u64);
+    pub fn open(input: R, head: &[u8], spaces: &Spaces) -> Result<Self, Faults> {
+        let end = if head.contains(&b'\n') || !head.contains(&b'\r') { b'\n' } else { b'\r' };
+        let (titles, separator) = header::find(head, end)?;
+        let mut input = Terminated { input, end, last: end, added: false }.take(titles.len() as u64);
         io::copy(&mut input, &mut io::sink()).map_err(unreadable)?;
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator);
-        let cells = builder.terminator(csv::Terminator::Any(end.as_bytes()[0])).from_reader(input);
+        let cells = builder.terminator(csv::Terminator::Any(end)).from_reader(input);
         let spellings =
             [Spellings::of(&spaces.states), Spellings::of(&spaces.actions), Spellings::of(&spaces.observations)];
-        let (record, line, decimal_comma) = (csv::ByteRecord::new(), titles.matches(end).count(), separator != b',');
-        let mut sheet = Self { cells, record, line, header: Vec::new(), columns: Vec::new(), decimal_comma, spellings };
+        let (record, line, decimal_comma) =
+            (csv::ByteRecord::new(), memchr::memchr_iter(end, titles).count(), separator != b',');
+        let mut sheet = Self {
+            cells,
+            record,
+            line,
+            header: Vec::new(),
+            columns: Vec::new(),
+            narrowest: 0,
+            decimal_comma,
+            spellings,
+        };
         sheet.advance()?;
-        sheet.header = sheet.record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
-        sheet.columns = columns(&sheet.header, sheet.line)?;
+        let titles: Result<_, _> =
+            sheet.record.iter().map(|cell| str::from_utf8(cell).map(|title| title.trim().into())).collect();
+        sheet.header = titles.map_err(|_| Fault::on_line(sheet.line, format!("the header {NOT_TEXT}")))?;
+        sheet.columns = header::columns(&sheet.header, sheet.line)?;
+        sheet.narrowest = sheet.header.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1);
         Ok(sheet)
     }
 
     pub fn has_column(&self, name: &str) -> bool {
-        self.columns.iter().any(|column| matches!(column, Column::Known(at) if COLUMNS[*at] == name))
+        self.columns.iter().any(|column| column.is(name))
     }
 
-    pub fn next_row(&mut self, spaces: &Spaces) -> NextRow {
+    pub fn next_row(&mut self, spaces: &Spaces) -> Result<Next, Fault> {
         while self.advance()? {
             let cells = || self.record.iter().map(<[u8]>::trim_ascii);
             // Files that were joined repeat their header.
             if !cells().all(<[u8]>::is_empty) && !cells().eq(self.header.iter().map(String::as_bytes)) {
-                return Ok(Some((self.line, self.row(spaces))));
+                if self.is_cut_off(spaces) {
+                    return Ok(Next::CutOff(self.line));
+                }
+                self.narrowest = self.narrowest.min(self.record.len());
+                return Ok(Next::Row(self.line, self.row(spaces)));
             }
         }
-        Ok(None)
+        Ok(Next::End)
+    }
+
+    /// Whether the row lacks its line end, and also either lacks cells that all others have or
+    /// ends in the first part of a name. Many whole files lack the last line end alone.
+    fn is_cut_off(&self, spaces: &Spaces) -> bool {
+        if !self.cells.get_ref().get_ref().lacked_line_end() {
+            return false;
+        }
+        let at = self.record.len() - 1;
+        let last = self.record[at].trim_ascii();
+        let begins_one_of = |names: &[String]| {
+            let begins =
+                |name: &String| name.as_bytes().get(..last.len()).is_some_and(|a| a.eq_ignore_ascii_case(last));
+            names.iter().any(|name| name.len() > last.len() && begins(name))
+        };
+        let column = if let Some(&Column::Known(column)) = self.columns.get(at) { COLUMNS[column] } else { "" };
+        // An empty action or state says nothing. An empty observation says that the sensors gave nothing.
+        let ends_early = match column {
+            "observation" => begins_one_of(spaces.observations.names()) && self.has_action(),
+            "action" | "advised" => !last.is_empty() && begins_one_of(spaces.actions.names()),
+            "state" | "next_state" => !last.is_empty() && begins_one_of(spaces.states.names()),
+            _ => false,
+        };
+        ends_early || self.record.len() < self.narrowest
+    }
+
+    fn has_action(&self) -> bool {
+        self.columns.iter().zip(&self.record).any(|(column, cell)| column.is("action") && !cell.trim_ascii().is_empty())
     }
 
     fn advance(&mut self) -> Result<bool, Fault> {
@@ -101,8 +130,7 @@ impl<R: Read> Sheet<R> {
                 let cause = format!("the row has more cells than the header's {}", self.columns.len());
                 return Err(Fault::new(cause).into());
             };
-            let text =
-                str::from_utf8(bytes).map_err(|_| "the text is not UTF-8; save the file as CSV UTF-8".to_owned());
+            let text = str::from_utf8(bytes).map_err(|_| format!("the cell {NOT_TEXT}"));
             let read = text.and_then(|text| match column {
                 Column::Known(column) => slots[*column].read(text, self.decimal_comma),
                 Column::Context(key) => {
@@ -124,72 +152,48 @@ impl<R: Read> Sheet<R> {
     }
 }
 
-/// The text before the header, and the separator.
-fn find_header<'a>(head: &'a str, end: &str) -> Option<(&'a str, u8)> {
-    let mut start = 0;
-    for line in head.split_inclusive(end).take(MOST_TITLE_LINES) {
-        let known = |separator: u8| line.split(separator as char).filter(|cell| column_index(cell).is_some()).count();
-        let separator = SEPARATORS.into_iter().rev().max_by_key(|&separator| known(separator))?;
-        if known(separator) >= 2 {
-            return Some((&head[..start], separator));
-        }
-        start += line.len();
+/// Adds a line end to its input, so that the CSV reader is past a row's line after every row.
+struct Terminated<R> {
+    input: R,
+    end: u8,
+    /// The input's last byte so far.
+    last: u8,
+    added: bool,
+}
+
+impl<R> Terminated<R> {
+    /// Whether the input has ended, and not with a line end of its own.
+    fn lacked_line_end(&self) -> bool {
+        self.added && !matches!(self.last, b'\n' | b'\r')
     }
-    None
 }
 
-fn column_index(title: &str) -> Option<usize> {
-    let name = title.trim().trim_matches('"').trim().to_lowercase().replace([' ', '-'], "_");
-    COLUMNS.iter().position(|column| *column == name)
-}
-
-fn columns(header: &[String], line: usize) -> Result<Vec<Column>, Faults> {
-    if header.len() > MOST_COLUMNS {
-        return Err(Fault::on_line(line, format!("a file may have at most {MOST_COLUMNS} columns")).into());
-    }
-    let given: Vec<&str> = header.iter().filter_map(|title| Some(COLUMNS[column_index(title)?])).collect();
-    let absent: Vec<&str> = COLUMNS.iter().copied().filter(|column| !given.contains(column)).collect();
-    let (mut faults, mut taken) = (Faults::default(), [false; COLUMNS.len()]);
-    let columns = each(&mut faults, header, |_, title| {
-        let key =
-            title.split_at_checked(CONTEXT_PREFIX.len()).filter(|parts| parts.0.eq_ignore_ascii_case(CONTEXT_PREFIX));
-        match (column_index(title), key) {
-            (Some(at), _) if std::mem::replace(&mut taken[at], true) => {
-                Err(Fault::on_line(line, format!("the column {title:?} comes twice")))
-            }
-            (Some(at), _) => Ok(Column::Known(at)),
-            (None, Some((_, key))) => Ok(Column::Context(key.into())),
-            _ if title.is_empty() || title.starts_with("Unnamed: ") => Ok(Column::Unnamed),
-            _ if is_plainly_a_note(title, &absent) => Ok(Column::Context(title.clone())),
-            _ => {
-                let (hint, keep) = (hint(title, &absent), format!("{CONTEXT_PREFIX}{title}"));
-                Err(Fault::on_line(
-                    line,
-                    format!("no column is named {title:?} (to keep it as a note, name it {keep:?}); {hint}"),
-                ))
-            }
+impl<R: Read> Read for Terminated<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.input.read(buffer)?;
+        if length > 0 {
+            self.last = buffer[length - 1];
+        } else if !buffer.is_empty() && !std::mem::replace(&mut self.added, true) {
+            buffer[0] = self.end;
+            return Ok(1);
         }
-    });
-    faults.or(columns)
+        Ok(length)
+    }
 }
 
-/// Whether an unknown title can hardly be meant for one of the columns that the file lacks.
-fn is_plainly_a_note(title: &str, absent: &[&str]) -> bool {
-    let title = title.to_lowercase();
-    let lacks = |column| absent.contains(&column);
-    let is_complete = !(lacks("episode") || lacks("action") || lacks("observation") && lacks("likelihoods"));
-    let overlaps = |column: &&str| title.contains(column) || column.starts_with(&title);
-    is_complete && !absent.iter().any(overlaps) && nearest(&title, absent.iter().copied()).is_none()
+/// A name in lower case and in one Unicode normal form.
+fn folded(name: &str) -> String {
+    name.to_lowercase().nfc().collect()
 }
 
-/// The member that each lower-case name stands for, where only one does.
+/// The member that each [`folded`] name stands for, where only one does.
 struct Spellings(HashMap<String, Option<usize>>);
 
 impl Spellings {
     fn of<E: Element>(space: &Space<E>) -> Self {
         let mut members = HashMap::default();
         for (at, name) in space.names().iter().enumerate() {
-            members.entry(name.to_lowercase()).and_modify(|member| *member = None).or_insert(Some(at));
+            members.entry(folded(name)).and_modify(|member| *member = None).or_insert(Some(at));
         }
         Self(members)
     }
@@ -197,7 +201,7 @@ impl Spellings {
     /// Undoes what spreadsheets and data frames do to names. A name that the model has always stands.
     fn mend<E: Element>(&self, space: &Space<E>, cell: &mut Option<String>) {
         let Some(name) = cell.as_deref().filter(|name| space.get(name).is_none()) else { return };
-        match self.0.get(&cell::whole(name).to_lowercase()) {
+        match self.0.get(&folded(cell::whole(name))) {
             Some(&Some(at)) => *cell = Some(space.names()[at].clone()),
             None if cell::is_blank(name) => *cell = None,
             _ => {}

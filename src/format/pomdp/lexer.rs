@@ -3,6 +3,8 @@
 use crate::format::quote;
 use crate::pomdp::Fault;
 
+pub const HEADS: [&str; 9] = ["T", "O", "R", "discount", "values", "states", "actions", "observations", "start"];
+
 /// A place in the text, always at the start of a word, at a colon or at the end.
 #[derive(Clone, Copy)]
 pub struct Lexer<'a> {
@@ -26,7 +28,7 @@ const ENDS_WORD: [bool; 256] = {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut lexer = Self { text: text.trim_start_matches('\u{feff}'), at: 0, line: 1, last_line: 1 };
+        let mut lexer = Self { text, at: 0, line: 1, last_line: 1 };
         lexer.advance_to(0);
         lexer
     }
@@ -140,10 +142,16 @@ impl<'a> Lexer<'a> {
         std::iter::from_fn(|| (!self.at_end_of_list()).then(|| self.word()))
     }
 
-    /// What follows the next word on its line, comments included.
-    pub fn after_word(&self) -> &'a str {
-        let rest = &self.text[self.at + self.peek().len()..];
-        rest[..line_length(rest.as_bytes())].trim()
+    /// Whether a known statement begins here.
+    pub fn at_statement(&self) -> bool {
+        HEADS.contains(&self.peek()) && self.at_end_of_list()
+    }
+
+    /// The lines of comment between the next word and the one after it.
+    pub fn comments_after_word(&self) -> impl Iterator<Item = &'a str> {
+        let mut ahead = *self;
+        let end_of_word = self.at + ahead.word().len();
+        self.text[end_of_word..ahead.at].split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
     }
 
     /// The text from the start of the line to the end of the next word.
@@ -158,6 +166,7 @@ impl<'a> Lexer<'a> {
     pub fn expected(&self, wanted: &str) -> Fault {
         let (line, found) = match self.peek() {
             "" if self.is_done() => (self.last_line, "the end of the file".into()),
+            _ if self.line > self.last_line && self.at_statement() => (self.last_line, "the next statement".into()),
             "" => (self.line, quote(":")),
             word => (self.line, quote(word)),
         };

@@ -2,8 +2,9 @@
 
 use super::NAMES_COMMENT;
 use super::lexer::Lexer;
-use crate::format::{limits, quote};
-use crate::pomdp::{Element, Fault, Space, State};
+use crate::format::limits::{self, Limits};
+use crate::format::quote;
+use crate::pomdp::{Element, Fault, Space, State, nearest};
 
 /// A space, and how entries refer to its members.
 pub struct Declared<E> {
@@ -16,7 +17,7 @@ pub struct Declared<E> {
 
 impl<E: Element> Declared<E> {
     /// Reads a count or a list of names.
-    pub fn read(lexer: &mut Lexer, limit: usize) -> Result<Self, Fault> {
+    pub fn read(lexer: &mut Lexer, limit: usize, limits: Limits) -> Result<Self, Fault> {
         let line = lexer.line();
         let on_line = |message: String| Fault::on_line(line, message);
         let check = |count| limits::check(&format!("{}s", E::NOUN), count, limit).map_err(|f| on_line(f.message));
@@ -25,7 +26,7 @@ impl<E: Element> Declared<E> {
         let mut names = first;
         if count != 1 || names.number().is_none() {
             check(count)?;
-            let space = Space::named({ first }.list()).map_err(on_line)?;
+            let space = limits.space({ first }.list()).map_err(on_line)?;
             let indexed = !space.names().iter().any(|name| is_digits(name));
             return Ok(Self { space, named: true, indexed });
         }
@@ -34,10 +35,10 @@ impl<E: Element> Declared<E> {
         }
         let count = first.peek().parse().map_err(|_| first.expected(&format!("at most {limit} {}s", E::NOUN)))?;
         check(count)?;
-        let space = match first.after_word().strip_prefix(NAMES_COMMENT) {
+        let space = match first.comments_after_word().find_map(|comment| comment.strip_prefix(NAMES_COMMENT)) {
             None => Space::counted(count),
             Some(json) => match serde_json::from_str::<Vec<String>>(json) {
-                Ok(names) if names.len() == count => Space::named(names),
+                Ok(names) if names.len() == count => limits.space(names),
                 _ => Err(format!("{NAMES_COMMENT} must be followed by a JSON array of {count} strings")),
             },
         };
@@ -55,6 +56,13 @@ impl<E: Element> Declared<E> {
             "*" => Ok(None),
             word => self.named.then(|| self.space.get(word)).flatten().map(Some).ok_or_else(|| self.unknown(&before)),
         }
+    }
+
+    /// Reads the member that a broken statement probably means, or `None` if it could be any.
+    pub fn probable_member(&self, lexer: &mut Lexer) -> Option<E> {
+        let (word, names) = (lexer.peek(), self.space.names().iter().map(String::as_str));
+        let member = self.member_or_any(lexer);
+        member.unwrap_or_else(|_| self.space.get(nearest(word, names).filter(|_| self.named)?))
     }
 
     #[cold]

@@ -1,37 +1,45 @@
 //! Reads a `.pomdp` file, statement by statement.
 
-use super::entries::Body;
-use super::lexer::Lexer;
+use super::entries::{Body, Spoilt};
+use super::lexer::{HEADS, Lexer};
 use super::preamble::{self, Declared, StartForm};
-use crate::format::{limits, quote};
-use crate::pomdp::{Action, Draft, Fault, Faults, Model, Observation, RewardRule, Spaces, State, nearest};
+use crate::format::limits::{self, Limits};
+use crate::format::overlay::Overlay;
+use crate::format::quote;
+use crate::pomdp::{
+    Action, Draft, Element, Fault, Faults, Model, Observation, Part, Place, RewardRule, Spaces, State, nearest,
+};
 
-const HEADS: [&str; 9] = ["T", "O", "R", "discount", "values", "states", "actions", "observations", "start"];
 /// Reading stops after this many broken statements: the rest of such a file says nothing new.
 const MOST_FAULTS: usize = 20;
 
 /// Reads a model, or lists what is wrong with it.
 pub fn read(text: &str) -> Result<Model, Faults> {
+    read_within(text, Limits::FILE)
+}
+
+pub fn read_within(text: &str, limits: Limits) -> Result<Model, Faults> {
     let (mut lexer, mut file, mut faults) = (Lexer::new(text), File::default(), Faults::default());
     while !lexer.is_done() {
         let statement = lexer;
-        if let Err(fault) = file.read_statement(&mut lexer) {
+        if let Err(fault) = file.read_statement(&mut lexer, limits) {
             faults.push(fault);
             // Without the spaces, every later entry would be a fault too.
-            if file.body.is_none() || faults.listed().len() == MOST_FAULTS {
-                break;
-            }
+            let Some(body) = file.body.as_ref().filter(|_| faults.listed().len() < MOST_FAULTS) else {
+                return Err(faults);
+            };
+            file.spoilt.extend(body.spoilt_by(statement));
             lexer = next_statement(statement);
         }
     }
-    faults.or(file)?.finish()
+    file.finish(faults, limits)
 }
 
 /// The first known statement on a later line.
 fn next_statement(mut lexer: Lexer) -> Lexer {
     let mut line = lexer.line();
     while !lexer.is_done() {
-        if lexer.line() > line && HEADS.contains(&lexer.peek()) && lexer.at_end_of_list() {
+        if lexer.line() > line && lexer.at_statement() {
             break;
         }
         line = lexer.line();
@@ -43,7 +51,8 @@ fn next_statement(mut lexer: Lexer) -> Lexer {
 
 #[derive(Default)]
 struct File<'a> {
-    discount: Option<f64>,
+    /// With its line.
+    discount: Option<(f64, usize)>,
     /// −1 for costs.
     sign: Option<f64>,
     /// Read last, since it may come before the states.
@@ -53,17 +62,18 @@ struct File<'a> {
     observations: Option<Declared<Observation>>,
     /// Takes the three spaces over at the first entry.
     body: Option<Body>,
+    spoilt: Vec<Spoilt>,
 }
 
 impl<'a> File<'a> {
     #[inline]
-    fn read_statement(&mut self, lexer: &mut Lexer<'a>) -> Result<(), Fault> {
+    fn read_statement(&mut self, lexer: &mut Lexer<'a>, limits: Limits) -> Result<(), Fault> {
         let statement = *lexer;
         let read_entry = match lexer.word() {
             "T" | "t" => Body::read_transition,
             "O" | "o" => Body::read_observation,
             "R" | "r" => Body::read_reward,
-            _ => return self.read_declaration(statement, lexer),
+            _ => return self.read_declaration(statement, lexer, limits),
         };
         if !lexer.colon() {
             return Err(lexer.expected("a colon"));
@@ -72,13 +82,13 @@ impl<'a> File<'a> {
             Some(body) => read_entry(body, lexer),
             None => {
                 let too_early = |fault: Fault| Fault::on_line(statement.line(), fault.message);
-                let body = self.take_spaces().map_err(too_early)?;
+                let body = self.take_spaces(limits).map_err(too_early)?;
                 read_entry(self.body.insert(body), lexer)
             }
         }
     }
 
-    fn read_declaration(&mut self, statement: Lexer<'a>, lexer: &mut Lexer<'a>) -> Result<(), Fault> {
+    fn read_declaration(&mut self, statement: Lexer<'a>, lexer: &mut Lexer<'a>, limits: Limits) -> Result<(), Fault> {
         let head = statement.peek().to_ascii_lowercase();
         if !HEADS.contains(&head.as_str()) {
             return Err(not_understood(&statement));
@@ -93,12 +103,15 @@ impl<'a> File<'a> {
         }
         let has_body = self.body.is_some();
         let repeated = match head.as_str() {
-            "discount" => self.discount.replace(lexer.number().ok_or_else(|| lexer.expected("a discount"))?).is_some(),
+            "discount" => {
+                let discount = lexer.number().ok_or_else(|| lexer.expected("a discount"))?;
+                self.discount.replace((discount, statement.line())).is_some()
+            }
             "values" => self.sign.replace(read_sign(lexer)?).is_some(),
-            "states" => has_body || self.states.replace(Declared::read(lexer, limits::STATES)?).is_some(),
-            "actions" => has_body || self.actions.replace(Declared::read(lexer, limits::ACTIONS)?).is_some(),
+            "states" => has_body || self.states.replace(Declared::read(lexer, limits::STATES, limits)?).is_some(),
+            "actions" => has_body || self.actions.replace(Declared::read(lexer, limits::ACTIONS, limits)?).is_some(),
             "observations" => {
-                has_body || self.observations.replace(Declared::read(lexer, limits::OBSERVATIONS)?).is_some()
+                has_body || self.observations.replace(Declared::read(lexer, limits::OBSERVATIONS, limits)?).is_some()
             }
             _ => {
                 let repeated = self.start.replace((form, *lexer)).is_some();
@@ -109,42 +122,76 @@ impl<'a> File<'a> {
         if repeated { Err(Fault::on_line(statement.line(), format!("{head:?} is given twice"))) } else { Ok(()) }
     }
 
-    fn take_spaces(&mut self) -> Result<Body, Fault> {
+    fn take_spaces(&mut self, limits: Limits) -> Result<Body, Fault> {
         let missing = |head: &str| Fault::new(format!("the file must declare \"{head}:\" before its entries"));
         Body::new(
             self.states.take().ok_or_else(|| missing("states"))?,
             self.actions.take().ok_or_else(|| missing("actions"))?,
             self.observations.take().ok_or_else(|| missing("observations"))?,
+            limits,
         )
     }
 
-    fn finish(mut self) -> Result<Model, Faults> {
+    /// Adds the faults of the tables to those of the statements.
+    fn finish(mut self, mut faults: Faults, limits: Limits) -> Result<Model, Faults> {
         let body = match self.body.take() {
             Some(body) => body,
-            None => self.take_spaces()?,
+            None => self.take_spaces(limits)?,
         };
-        let discount = self.discount.ok_or_else(|| Fault::new("the file has no \"discount:\" line"))?;
-        let states = body.states.space.count();
+        let has_broken_statement = !faults.is_empty();
+        let Body { states, actions, observations, transitions, sensor, rewards } = body;
+        let draft = self.draft((states, actions, observations), [&transitions, &sensor], rewards, limits);
+        let Some(draft) = faults.note(draft) else { return Err(faults) };
+        let (states, lines) = (draft.spaces.states.count(), [transitions.lines(), sensor.lines()]);
+        draft.check_with(faults, |part, message| {
+            let line = match part {
+                Part::Discount => self.discount.map(|discount| discount.1),
+                Part::Start => self.start.map(|start| start.1.line()),
+                Part::Transitions(row) | Part::Observations(row) => {
+                    let is_sensor = matches!(part, Part::Observations(_));
+                    let (action, state) = (Action::new(row / states), State::new(row % states));
+                    let covers = |spoilt: &Spoilt| {
+                        spoilt.is_sensor == is_sensor
+                            && spoilt.action.is_none_or(|one| one == action)
+                            && spoilt.state.is_none_or(|one| one == state)
+                    };
+                    let line = lines[usize::from(is_sensor)](row);
+                    // A statement that was not understood may have been meant for any row that has no entry.
+                    if self.spoilt.iter().any(covers) || has_broken_statement && line.is_none() {
+                        return None;
+                    }
+                    line
+                }
+            };
+            Some(Fault { message, place: Place { pointer: None, line } })
+        })
+    }
+
+    fn draft(
+        &self,
+        (states, actions, observations): (Declared<State>, Declared<Action>, Declared<Observation>),
+        [transitions, sensor]: [&Overlay; 2],
+        rewards: Vec<RewardRule>,
+        limits: Limits,
+    ) -> Result<Draft, Fault> {
+        let (discount, _) = self.discount.ok_or_else(|| Fault::new("the file has no \"discount:\" line"))?;
+        let count = states.space.count();
         let start = match self.start {
-            Some((form, lexer)) => preamble::start(form, lexer, &body.states)?,
-            None => vec![1.0 / states as f64; states],
+            Some((form, lexer)) => preamble::start(form, lexer, &states)?,
+            None => vec![1.0 / count as f64; count],
         };
         // Adding zero turns the −0 of a negated cost into 0.
         let signed = |rule: RewardRule| RewardRule { reward: rule.reward * self.sign.unwrap_or(1.0) + 0.0, ..rule };
         let draft = Draft {
-            transitions: body.transitions.resolve("transitions", &start)?,
-            observations: body.sensor.resolve("observations", &start)?,
-            rewards: body.rewards.into_iter().map(signed).collect(),
-            spaces: Spaces {
-                states: body.states.space,
-                actions: body.actions.space,
-                observations: body.observations.space,
-            },
+            transitions: transitions.resolve("transitions", &start, limits)?,
+            observations: sensor.resolve("observations", &start, limits)?,
+            rewards: rewards.into_iter().map(signed).collect(),
+            spaces: Spaces { states: states.space, actions: actions.space, observations: observations.space },
             discount,
             start,
         };
         limits::check_rewards(&draft)?;
-        draft.check()
+        Ok(draft)
     }
 }
 

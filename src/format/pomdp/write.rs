@@ -55,7 +55,7 @@ fn declare<E: Element>(out: &mut impl Write, space: &Space<E>) -> io::Result<Vec
     let indices: Vec<String> = (0..names.len()).map(|index| index.to_string()).collect();
     write!(out, "{}s: {}", E::NOUN, names.len())?;
     if indices != names {
-        write!(out, " {NAMES_COMMENT} {}", serde_json::to_string(names)?)?;
+        write!(out, "\n{NAMES_COMMENT} {}", serde_json::to_string(names)?)?;
     }
     writeln!(out)?;
     Ok(indices)

@@ -83,12 +83,13 @@ fn table(
         Ok::<_, Fault>(())
     };
     let widest = |factor: &Factor| (0..factor.table.rows()).map(|row| factor.table.cells(row).len()).max().unwrap_or(0);
-    if factors.iter().map(widest).fold(actions * states, usize::saturating_mul) > limits::CELLS {
+    if factors.iter().map(widest).fold(actions * states, usize::saturating_mul) > variables.limits.cells {
         let mut cells = 0;
         each_row(&mut |row| {
             cells += row.len();
-            limits::check_cells(name, cells)
-                .map_err(|_| Fault::new(format!("the table of {name} passes the limit of {} entries", limits::CELLS)))
+            variables.limits.check_cells(name, cells).map_err(|_| {
+                Fault::new(format!("the table of {name} passes the limit of {} entries", variables.limits.cells))
+            })
         })?;
     }
     let mut table = Table::builder(actions * states, actions * states);
@@ -110,7 +111,7 @@ pub fn rewards(variables: &Variables, terms: &[Factor]) -> Result<Rewards, Fault
     let mut steps = used.iter().flatten().fold(1, |steps: usize, role| steps.saturating_mul(role.0));
     let (sensed, observed) =
         (variables.count(Role::Observation), if used[3].is_some() { variables.observed_values } else { 1 });
-    limits::check("combinations that its rewards depend on", steps.saturating_mul(observed), limits::ROWS)?;
+    limits::check("combinations that its rewards depend on", steps.saturating_mul(observed), variables.limits.rows())?;
     limits::check("terms to add up for its rewards", steps * terms.len(), MOST_SUMMANDS)?;
 
     let (mut rewards, mut values, mut digits) = (Rewards::default(), vec![0; variables.all.len()], [0; 4]);

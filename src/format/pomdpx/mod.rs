@@ -9,7 +9,9 @@ mod variables;
 
 use self::factor::Factors;
 use self::variables::{Role, Variables};
-use super::{ModelFile, finite_numbers, limits, xml};
+use super::limits::{self, Limits};
+use super::xml::Document;
+use super::{ModelFile, finite_numbers};
 use crate::pomdp::{Draft, Faults};
 
 const SECTIONS: [&str; 7] = [
@@ -23,20 +25,24 @@ const SECTIONS: [&str; 7] = [
 ];
 
 pub fn read(text: &str) -> Result<ModelFile, Faults> {
-    let root = xml::parse(text, "pomdpx")?;
-    root.only(&SECTIONS)?;
+    read_within(text, Limits::FILE)
+}
+
+pub fn read_within(text: &str, limits: Limits) -> Result<ModelFile, Faults> {
+    let document = Document::parse(text)?;
+    let root = document.root("pomdpx")?.only(&SECTIONS)?;
     let discount = root.child("Discount")?;
-    let Ok(&[discount]) = finite_numbers(&discount.text).as_deref() else {
+    let Ok(&[discount]) = finite_numbers(&discount.text()).as_deref() else {
         return Err(discount.fault("the discount must be one number").into());
     };
-    let variables = Variables::read(root.child("Variable")?)?;
+    let variables = Variables::read(root.child("Variable")?, limits)?;
     let mut factors = Factors::new(&variables);
     let start = match root.optional("InitialStateBelief")? {
-        Some(section) => Some(factors.distributions(&root, Some(section), Role::Before)?),
+        Some(section) => Some(factors.distributions(root, Some(section), Role::Before)?),
         None => None,
     };
-    let transitions = factors.distributions(&root, Some(root.child("StateTransitionFunction")?), Role::After)?;
-    let observations = factors.distributions(&root, root.optional("ObsFunction")?, Role::Observation)?;
+    let transitions = factors.distributions(root, Some(root.child("StateTransitionFunction")?), Role::After)?;
+    let observations = factors.distributions(root, root.optional("ObsFunction")?, Role::Observation)?;
     let rewards = factors.rewards(root.optional("RewardFunction")?)?;
     let draft = Draft {
         discount,

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use crate::format::limits::{self, Limits};
+use crate::format::quote;
+use crate::format::text::NOT_TEXT;
 use crate::format::xml::Node;
-use crate::format::{limits, quote};
 use crate::pomdp::{Element, Fault, Space, Spaces, State};
 
 /// Variables of all kinds. Twenty with two values each already pass the limit on states.
@@ -33,21 +35,22 @@ pub struct Variables {
     pub all: Vec<Variable>,
     /// The number of joint values of the fully observed variables.
     pub observed_values: usize,
+    pub limits: Limits,
 }
 
 impl Variables {
-    pub fn read(section: &Node) -> Result<Self, Fault> {
+    pub fn read(section: Node, limits: Limits) -> Result<Self, Fault> {
         section.only(&["StateVar", "ObsVar", "ActionVar", "RewardVar"])?;
-        limits::check("variables", section.children.len(), MOST_VARIABLES)?;
-        let mut variables = Self { all: Vec::new(), observed_values: 1 };
-        for node in &section.children {
-            let (names, prefix): (&[_], _) = match node.name.as_str() {
+        limits::check("variables", section.children().count(), MOST_VARIABLES)?;
+        let mut variables = Self { all: Vec::new(), observed_values: 1, limits };
+        for node in section.children() {
+            let (names, prefix): (&[_], _) = match node.name() {
                 "StateVar" => (&[("vnamePrev", Role::Before), ("vnameCurr", Role::After)], 's'),
                 "ObsVar" => (&[("vname", Role::Observation)], 'o'),
                 "ActionVar" => (&[("vname", Role::Action)], 'a'),
                 _ => continue,
             };
-            let is_observed = node.name == "StateVar" && read_flag(node, "fullyObs")?;
+            let is_observed = node.name() == "StateVar" && read_flag(node, "fullyObs")?;
             let values = std::rc::Rc::new(read_values(node, prefix)?);
             variables.observed_values *= if is_observed { values.count() } else { 1 };
             for &(attribute, role) in names {
@@ -58,7 +61,8 @@ impl Variables {
                 variables.all.push(Variable { name, role, values: values.clone(), is_observed });
             }
             let observations = variables.observed_values.saturating_mul(variables.count(Role::Observation));
-            limits::check_spaces(variables.count(Role::Before), variables.count(Role::Action), observations)
+            limits
+                .check_spaces(variables.count(Role::Before), variables.count(Role::Action), observations)
                 .map_err(|fault| node.fault(fault.message))?;
         }
         variables.all.sort_by_key(|variable| (variable.role, !variable.is_observed));
@@ -81,6 +85,18 @@ impl Variables {
     #[inline]
     pub fn size(&self, slot: usize) -> usize {
         self.all[slot].values.count()
+    }
+
+    /// How many values a variable has, for a message about a table of the wrong size.
+    pub fn describe(&self, slot: usize) -> String {
+        let name = quote(&self.all[slot].name);
+        match self.all[slot].values.names() {
+            [only] if only.parse::<usize>().is_ok() => {
+                format!("{name} has one value, named {only:?} (for {only} values, write <NumValues>)")
+            }
+            [_] => format!("{name} has one value"),
+            values => format!("{name} has {} values", values.len()),
+        }
     }
 
     /// The number of joint values of a role's variables.
@@ -106,14 +122,17 @@ impl Variables {
             self.all.iter().filter(|variable| wanted(variable)).collect::<Vec<_>>()
         };
         Ok(Spaces {
-            states: joint(&with(&|variable| variable.role == Role::Before))?,
-            actions: joint(&with(&|variable| variable.role == Role::Action))?,
-            observations: joint(&with(&|v| v.role == Role::Observation || v.role == Role::After && v.is_observed))?,
+            states: joint(self.limits, &with(&|variable| variable.role == Role::Before))?,
+            actions: joint(self.limits, &with(&|variable| variable.role == Role::Action))?,
+            observations: joint(
+                self.limits,
+                &with(&|v| v.role == Role::Observation || v.role == Role::After && v.is_observed),
+            )?,
         })
     }
 }
 
-fn joint<E: Element>(variables: &[&Variable]) -> Result<Space<E>, Fault> {
+fn joint<E: Element>(limits: Limits, variables: &[&Variable]) -> Result<Space<E>, Fault> {
     let Some((first, rest)) = variables.split_first() else {
         return Space::named(["nothing"]).map_err(Fault::new);
     };
@@ -130,10 +149,10 @@ fn joint<E: Element>(variables: &[&Variable]) -> Result<Space<E>, Fault> {
         let values = variable.values.names();
         names = names.iter().flat_map(|name| values.iter().map(move |value| [name, " ", value].concat())).collect();
     }
-    Space::named(names).map_err(Fault::new)
+    limits.space(names).map_err(Fault::new)
 }
 
-fn read_flag(node: &Node, attribute: &str) -> Result<bool, Fault> {
+fn read_flag(node: Node, attribute: &str) -> Result<bool, Fault> {
     match node.attribute(attribute).unwrap_or("false").trim().to_ascii_lowercase().as_str() {
         "true" | "1" => Ok(true),
         "false" | "0" => Ok(false),
@@ -142,12 +161,16 @@ fn read_flag(node: &Node, attribute: &str) -> Result<bool, Fault> {
 }
 
 /// Listed names, or a count of names that start with `prefix`.
-fn read_values(node: &Node, prefix: char) -> Result<Space<State>, Fault> {
+fn read_values(node: Node, prefix: char) -> Result<Space<State>, Fault> {
     node.only(&["ValueEnum", "NumValues"])?;
     let names: Vec<String> = match (node.optional("ValueEnum")?, node.optional("NumValues")?) {
-        (Some(listed), None) => listed.text.split_whitespace().map(String::from).collect(),
+        (Some(listed), None) if listed.text().contains(char::REPLACEMENT_CHARACTER) => {
+            return Err(listed.fault(format!("a value {NOT_TEXT}")));
+        }
+        (Some(listed), None) => listed.text().split_whitespace().map(String::from).collect(),
         (None, Some(counted)) => {
-            let count = counted.text.trim().parse().map_err(|_| counted.fault("<NumValues> must be a whole number"))?;
+            let count =
+                counted.text().trim().parse().map_err(|_| counted.fault("<NumValues> must be a whole number"))?;
             limits::check("values of one variable", count, limits::STATES)
                 .map_err(|fault| counted.fault(fault.message))?;
             (0..count).map(|index| format!("{prefix}{index}")).collect()

@@ -55,7 +55,9 @@ pub(super) async fn pending(state: &mut ActorState, key: EpisodeKey) -> Result<A
     let Episode { id, latest: timestep, .. } = state.episode(key);
     let status = timestep.query.map(|logged| state.ledger.summary.status(key, timestep.step, logged, now()));
     let reason = timestep.reason().filter(|_| status == Some(QueryStatus::Open)).map(String::from);
-    let given = LoggedAdvice { reason, ..timestep.advice().cloned().unwrap_or_default() };
+    let mut given = LoggedAdvice { reason, ..timestep.advice().cloned().unwrap_or_default() };
+    // An import may have ended the episode since.
+    given.action.take_if(|_| timestep.is_done());
     Ok(Advised { episode: id.clone(), step: timestep.step, given })
 }
 

@@ -1,19 +1,33 @@
 //! Reading a history file into episodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::domain::{DEFAULT_SOURCE, QueryStatus, Report, Start, StepInfo};
+use crate::domain::{Amendment, DEFAULT_SOURCE, QueryStatus, Report, Start, StepInfo};
 use crate::format::history::{Event, Note, Reader, Record};
 use crate::learn::{Answer, EpisodeKey};
 use crate::pomdp::{Fault, Faults, Spaces};
 use crate::service::limits;
 
+/// A history file.
+pub struct File {
+    /// In the order in which they first appear.
+    pub episodes: Vec<FileEpisode>,
+    /// If not, it has one episode at most.
+    pub names_episodes: bool,
+    /// The line of a last row that was left out as cut off.
+    pub cut_line: Option<usize>,
+    /// Answers that were left out because their source speaks of the same step again.
+    pub superseded: u64,
+}
+
 /// What a file has of one episode.
-pub struct Track {
+pub struct FileEpisode {
     pub id: Arc<str>,
+    /// Its first line.
+    pub line: usize,
     pub start: Start,
     /// By step, with the arrival at a step before its answers.
     pub rows: Vec<Row>,
@@ -23,12 +37,13 @@ pub struct Track {
 }
 
 /// Where an episode that the log already has stands.
-#[derive(Clone, Copy)]
 pub struct Held {
     pub key: EpisodeKey,
     pub step: u32,
     pub done: bool,
     pub reward: f64,
+    /// What the file adds to its start.
+    pub amendment: Option<Box<Amendment>>,
 }
 
 pub struct Row {
@@ -40,16 +55,28 @@ pub struct Row {
 
 pub enum Addition {
     Step(Report),
+    /// A step that is held, with what this report adds to it, and by how much its reward changes.
+    Amended(Box<(Report, Amendment, f64)>),
     Answer(String, Answer),
 }
 
-/// The file's episodes, in the order in which they first appear.
-pub fn read(file: &[u8], spaces: &Spaces) -> Result<Vec<Track>, Faults> {
+impl Row {
+    pub fn report(&self) -> Option<&Report> {
+        match &self.addition {
+            Addition::Step(report) => Some(report),
+            Addition::Amended(amended) => Some(&amended.0),
+            Addition::Answer(..) => None,
+        }
+    }
+}
+
+pub fn read(file: &[u8], spaces: &Spaces) -> Result<File, Faults> {
     if file.trim_ascii().is_empty() {
         return Err(Fault::new("the file is empty").into());
     }
-    let (mut tracks, mut places, mut faults) = (Vec::<Track>::new(), HashMap::default(), Faults::default());
-    for (count, read) in Reader::new(file, spaces)?.enumerate() {
+    let (mut episodes, mut places, mut faults) = (Vec::<FileEpisode>::new(), HashMap::default(), Faults::default());
+    let mut reader = Reader::new(file, spaces)?.allowing_cut();
+    for (count, read) in reader.by_ref().enumerate() {
         let Some((line, record)) = faults.note(read) else { continue };
         if count >= limits::IMPORTED_RECORDS {
             let cause = format!("an import may have {} steps and answers; split the file", limits::IMPORTED_RECORDS);
@@ -60,8 +87,8 @@ pub fn read(file: &[u8], spaces: &Spaces) -> Result<Vec<Track>, Faults> {
         let (step, addition) = match event {
             Event::Start { belief, learn, explore, note } => {
                 let start = Start { belief: belief.map(|b| b.entries().to_vec()), learn, explore, info: info(note) };
-                places.insert(id.clone(), tracks.len());
-                tracks.push(Track { id, start, rows: Vec::new(), held: None, queries: BTreeMap::new() });
+                places.insert(id.clone(), episodes.len());
+                episodes.push(FileEpisode { id, line, start, rows: Vec::new(), held: None, queries: BTreeMap::new() });
                 continue;
             }
             Event::Step { action, percept, reward, done, note, .. } => {
@@ -72,13 +99,27 @@ pub fn read(file: &[u8], spaces: &Spaces) -> Result<Vec<Track>, Faults> {
             }
         };
         if let Some(&place) = places.get(&id) {
-            tracks[place].rows.push(Row { line, step, addition });
+            episodes[place].rows.push(Row { line, step, addition });
         }
     }
-    for track in &mut tracks {
-        track.rows.sort_by_key(|row| (row.step, matches!(row.addition, Addition::Answer(..))));
+    let superseded = episodes.iter_mut().map(|episode| put_in_order(&mut episode.rows)).sum();
+    faults.or(File { episodes, names_episodes: reader.names_episodes(), cut_line: reader.cut_line(), superseded })
+}
+
+/// Sorts rows, keeps only each source's last word on a step, and returns how many it dropped.
+fn put_in_order(rows: &mut Vec<Row>) -> u64 {
+    rows.sort_by_key(|row| (row.step, row.report().is_none()));
+    let mut keep = Vec::with_capacity(rows.len());
+    for of_step in rows.chunk_by(|a, b| a.step == b.step).rev() {
+        let mut sources = BTreeSet::new();
+        keep.extend(of_step.iter().rev().map(|row| match &row.addition {
+            Addition::Answer(source, _) => sources.insert(source),
+            _ => true,
+        }));
     }
-    faults.or(tracks)
+    let before = rows.len();
+    rows.retain(|_| keep.pop() == Some(true));
+    (before - rows.len()) as u64
 }
 
 fn info(note: Note) -> StepInfo {

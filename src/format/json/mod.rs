@@ -1,5 +1,8 @@
 //! Reads JSON, and says by pointer everything that is wrong with it.
 
+mod lines;
+mod mismatch;
+
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
@@ -9,6 +12,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 use utoipa::ToSchema;
 
+use self::mismatch::{Mismatch, Tree};
 use crate::pomdp::{Fault, Faults, nearest};
 
 /// Each further fault costs another pass over the document, so the search stops after this many.
@@ -16,18 +20,16 @@ const MOST_PASSES: usize = 100;
 /// The search also stops once its passes have covered this many bytes.
 const MOST_BYTES_SEARCHED: usize = 64 << 20;
 
-/// Parses a document. Unknown fields get the nearest known name.
+/// Parses a document in UTF-8. Unknown fields get the nearest known name.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Faults> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let first = match serde_json::from_slice(bytes) {
         Ok(parsed) => return Ok(parsed),
         Err(first) => first,
     };
-    let mut document: Value = serde_json::from_slice(bytes)
-        .map_err(|error| Fault::on_line(error.line(), format!("not valid JSON: {}", at_column(&error))))?;
+    let mut document: Value = serde_json::from_slice(bytes).map_err(|error| not_json(&error))?;
     let mut search = Search::default();
     for _ in 0..(MOST_BYTES_SEARCHED / bytes.len()).clamp(1, MOST_PASSES) {
-        let Err(error) = serde_path_to_error::deserialize::<_, T>(&document) else { break };
+        let Err(error) = serde_path_to_error::deserialize::<_, T>(Tree(&document)) else { break };
         if search.note_and_remove(&mut document, &error).is_none() {
             break;
         }
@@ -37,6 +39,14 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Faults> {
         search.faults.push(Fault::on_line(first.line(), at_column(&first)));
     }
     Err(search.faults)
+}
+
+/// Parses a file's text, and passes it through `resolve`. The faults of both get their lines.
+pub fn read_file<T: DeserializeOwned, U>(
+    text: &str,
+    resolve: impl FnOnce(T) -> Result<U, Faults>,
+) -> Result<U, Faults> {
+    parse(text.as_bytes()).and_then(resolve).map_err(|faults| lines::add(text, faults))
 }
 
 /// The pointer to a member of the object at `parent`.
@@ -55,6 +65,10 @@ pub(super) fn each<I, T, F: Into<Faults>>(
     checked.map_while(|(at, item)| (faults.unlisted() == 0).then(|| faults.note(check(at, item)))).flatten().collect()
 }
 
+pub(super) fn not_json(error: &serde_json::Error) -> Fault {
+    Fault::on_line(error.line(), format!("not valid JSON: {}", at_column(error)))
+}
+
 fn at_column(error: &serde_json::Error) -> String {
     error.to_string().replace(&format!(" at line {} column", error.line()), " at column")
 }
@@ -71,19 +85,15 @@ struct Search {
 
 impl Search {
     /// `None` when nothing more can be cut.
-    fn note_and_remove(
-        &mut self,
-        document: &mut Value,
-        error: &serde_path_to_error::Error<serde_json::Error>,
-    ) -> Option<()> {
+    fn note_and_remove(&mut self, document: &mut Value, error: &serde_path_to_error::Error<Mismatch>) -> Option<()> {
         let path: Vec<&Segment> = error.path().iter().collect();
         let Some((last, parents)) = path.split_last() else {
-            self.note("", "", &error.inner().to_string());
+            self.note("", "", error.inner());
             return None;
         };
         let parent = parents.iter().fold(String::new(), |pointer, segment| self.descend(&pointer, segment));
         let pointer = self.descend(&parent, last);
-        self.note(&parent, &pointer, &error.inner().to_string());
+        self.note(&parent, &pointer, error.inner());
         let holder = parents.iter().try_fold(document, |value, segment| match segment {
             Segment::Seq { index } => value.get_mut(index),
             other => value.get_mut(other.to_string()),
@@ -106,27 +116,18 @@ impl Search {
         }
     }
 
-    fn note(&mut self, parent: &str, pointer: &str, message: &str) {
-        if let Some(field) = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`')) {
-            if !self.excused.contains(&member(pointer, field)) {
-                self.faults.push(Fault::at(member(pointer, field), format!("the field {field:?} is missing")));
+    fn note(&mut self, parent: &str, pointer: &str, mismatch: &Mismatch) {
+        let pointer = match mismatch {
+            Mismatch::MissingField(field) if self.excused.contains(&member(pointer, field)) => return,
+            Mismatch::MissingField(field) => member(pointer, field),
+            Mismatch::UnknownField(name, known) => {
+                self.excused.extend(nearest(name, known.iter().copied()).map(|near| member(parent, near)));
+                pointer.into()
             }
-        } else if let Some((name, known)) = unknown("field", message) {
-            let near = nearest(name, known.iter().copied());
-            self.excused.extend(near.map(|near| member(parent, near)));
-            self.faults.push(Fault::at(pointer, format!("no field is named {name:?}; {}", hint(name, &known))));
-        } else if let Some((name, known)) = unknown("variant", message) {
-            self.faults.push(Fault::at(pointer, format!("{name:?} is not a choice here; {}", hint(name, &known))));
-        } else {
-            self.faults.push(Fault::at(pointer, in_json_terms(message)));
-        }
+            _ => pointer.into(),
+        };
+        self.faults.push(Fault::at(pointer, mismatch.to_string()));
     }
-}
-
-/// The name and the known names in serde's message about an unknown field or variant.
-fn unknown<'a>(kind: &str, message: &'a str) -> Option<(&'a str, Vec<&'a str>)> {
-    let (name, known) = message.strip_prefix(&format!("unknown {kind} `"))?.rsplit_once("`, expected ")?;
-    Some((name, known.split('`').skip(1).step_by(2).collect()))
 }
 
 /// The known name that was probably meant, or else all of them.
@@ -135,26 +136,6 @@ pub(super) fn hint(name: &str, known: &[&str]) -> String {
         Some(near) => format!("did you mean {near:?}?"),
         None => format!("expected one of {}", known.join(", ")),
     }
-}
-
-/// Serde names Rust's types, which mean nothing to whoever wrote the JSON.
-fn in_json_terms(message: &str) -> String {
-    const LONGEST_QUOTE: usize = 80;
-    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.into() };
-    let expected = match expected {
-        "f64" => "a number",
-        "i32" | "i64" => "a whole number within range",
-        "u32" | "u64" | "usize" => "a whole number from 0 up, within range",
-        "a sequence" => "a list",
-        other if other == "a map" || other.starts_with("struct ") => "an object",
-        other => other,
-    };
-    let found = match found.split_once(": ").map_or(found, |(_, found)| found) {
-        "sequence" => "a list",
-        "map" => "an object",
-        other => other,
-    };
-    format!("expected {expected}, but found {}", &found[..found.floor_char_boundary(LONGEST_QUOTE)])
 }
 
 /// A number for each of some names.
@@ -236,7 +217,9 @@ mod tests {
     }
 
     #[test]
-    fn a_byte_order_mark_is_skipped() {
-        assert_eq!(parse::<Robot>("\u{feff}{\"name\": \"r\"}".as_bytes()).unwrap().name, "r");
+    fn a_file_s_faults_have_their_lines() {
+        let text = "{\n\"name\": \"r\",\n\"wheels\": [\n{\"radius\": 1},\n{},\n{\"radius\": 1,\n\"a/b\": 0}]}";
+        let faults = read_file(text, Ok::<Robot, _>).unwrap_err();
+        assert_eq!(faults.listed().iter().map(|fault| fault.place.line).collect::<Vec<_>>(), [Some(5), Some(7)]);
     }
 }

@@ -1,0 +1,63 @@
+//! What a file's row adds to the same step as it is held.
+//!
+//! A file may have been through a spreadsheet, which rounds numbers and rewrites times. And the
+//! held step may come from a log that was cut off within its last cell.
+
+use crate::domain::{Amendment, Episode, Report, Start, StepInfo};
+
+/// What `new` adds to `held`, or how it contradicts it. `is_latest` is whether `held` is its episode's last step.
+pub fn reports(new: &Report, held: &Report, is_latest: bool) -> Result<Amendment, String> {
+    if (new.action, &new.percept) != (held.action, &held.percept) {
+        return Err("with another action or observation".into());
+    }
+    let reward = match (new.reward, held.reward) {
+        (Some(new), Some(held)) if is_rounding_of(new, held) => None,
+        (Some(new), Some(held)) if !(is_latest && continues(&new.to_string(), &held.to_string())) => {
+            return Err(format!("with the reward {held} where this row has {new}"));
+        }
+        (new, _) => new,
+    };
+    Ok(Amendment { reward, done: new.done && !held.done, info: infos(&new.info, &held.info) })
+}
+
+/// The same for how an episode began. What the file leaves at its default contradicts nothing.
+pub fn starts(new: &Start, held: &Episode) -> Result<Amendment, String> {
+    let is_close = |a: &[_], b: &[_]| {
+        a.len() == b.len()
+            && a.iter().zip(b).all(|((s, p), (t, q)): (&(_, f64), &(_, f64))| s == t && (p - q).abs() < 1e-9)
+    };
+    if new.belief.as_ref().is_some_and(|new| !held.start.belief.as_ref().is_some_and(|held| is_close(new, held))) {
+        Err("with another start belief".into())
+    } else if !new.explore && held.start.explore {
+        Err("with explore true".into())
+    } else if !new.learn && held.start.learn && held.learn {
+        Err("with learn true; change that on the episode itself".into())
+    } else {
+        Ok(Amendment { info: infos(&new.info, &held.start.info), ..Amendment::default() })
+    }
+}
+
+/// The time and the notes that `held` lacks, or has only the first part of.
+fn infos(new: &StepInfo, held: &StepInfo) -> StepInfo {
+    let adds = |new: &str, held: Option<&String>| held.is_none_or(|held| continues(new, held));
+    let context = new.context.iter().filter(|(key, value)| adds(value, held.context.get(*key)));
+    StepInfo {
+        time: new.time.clone().filter(|time| adds(time, held.time.as_ref())),
+        context: context.map(|(key, value)| (key.clone(), value.clone())).collect(),
+        ..StepInfo::default()
+    }
+}
+
+fn continues(text: &str, start: &str) -> bool {
+    text.len() > start.len() && text.starts_with(start)
+}
+
+/// Whether `shown` is `exact` to as many decimals as it has. Only zero itself counts as rounding to zero.
+fn is_rounding_of(shown: f64, exact: f64) -> bool {
+    if shown == exact || shown == 0.0 {
+        return shown == exact;
+    }
+    let decimals = shown.to_string().split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    // The second term allows for the 15 digits that a spreadsheet keeps.
+    (shown - exact).abs() <= 0.5 * 0.1f64.powi(decimals as i32) + 1e-14 * exact.abs()
+}

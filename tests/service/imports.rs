@@ -1,0 +1,112 @@
+//! An import takes in all that a file says, or tells what it will not take.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Server, column, listen};
+
+/// What an experiment holds, as far as a file can say it.
+fn held(experiment: &Client) -> Value {
+    let (episodes, curves) = (experiment.get("/episodes"), experiment.get("/metrics?points=1"));
+    let [done, rewards] = ["done", "total_reward"].map(|field| column(&episodes, field));
+    let returns = column(&curves, "episode_return");
+    json!([experiment.text("/history"), done, rewards, experiment.get("")["total_reward"], returns])
+}
+
+/// Checks that uploading each file in turn comes to the same as uploading the last alone.
+#[track_caller]
+fn check_uploads(server: &Client, files: &[&str]) -> Value {
+    let (stepwise, at_once) = (server.tiger(json!({})), server.tiger(json!({})));
+    let last = files.iter().fold(Value::Null, |_, file| stepwise.post("/history", file));
+    at_once.post("/history", files[files.len() - 1]);
+    assert_eq!(held(&stepwise), held(&at_once), "{files:?}");
+    let again = stepwise.post("/history", files[files.len() - 1]);
+    assert_eq!([&again["steps"], &again["amended"]], [0, 0]);
+    last
+}
+
+#[test]
+fn rows_uploaded_again_with_more_columns_are_amended() {
+    let server = Server::new();
+    let bare = "episode,action,observation\na,listen,hear-left\na,open-right,\nb,listen,\nb,listen,\n";
+    let ended = "episode,action,observation,done\na,listen,hear-left,\na,open-right,,true\nb,listen,,\nb,listen,,\n";
+    let full = "episode,action,observation,reward,done,time,note,start_time\n\
+        a,listen,hear-left,-1,,t1,windy,t0\na,open-right,,10,true,,,\nb,listen,,-2,,,,\nb,listen,,,,,,\n";
+    assert_eq!(check_uploads(&server, &[bare, full])["amended"], 3);
+    check_uploads(&server, &[bare, ended, full]);
+
+    let experiment = server.tiger(json!({}));
+    let episode = experiment.start(json!({"id": "live"}));
+    episode.post("/observations", listen(0));
+    experiment.post("/history", "episode,action,observation,done\nlive,listen,hear-left,true\n");
+    assert!(episode.get("/action").get("action").is_none());
+    episode.send("POST", "/observations", listen(1)).problem(409, "ended");
+}
+
+#[test]
+fn a_row_that_contradicts_what_is_held_is_refused() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({}));
+    let file = |cells: &str| format!("episode,action,observation,reward,done,start\na,listen,,{cells}\n");
+    experiment.post("/history", file("-1.2345,,") + "a,listen,,,,\n");
+    assert_eq!(experiment.post("/history", file("-1.23,,"))["skipped"], 1, "a spreadsheet rounds");
+    for (cells, words) in [
+        ("3,,", "with the reward -1.2345 where this row has 3"),
+        (",true,", "later steps are already held"),
+        (r#",,"{""tiger-left"": 1}""#, "another start belief"),
+    ] {
+        experiment.send("POST", "/history", file(cells)).problem(422, words);
+    }
+}
+
+#[test]
+fn files_without_an_episode_column_do_not_collide() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({}));
+    let file = |heard: &str| {
+        heard.split(' ').fold("action,observation\n".to_owned(), |file, side| format!("{file}listen,hear-{side}\n"))
+    };
+    let upload = |query: &str, heard: &str| {
+        let summary = experiment.post(&format!("/history{query}"), file(heard));
+        json!([summary["episode"], summary["steps"]])
+    };
+    assert_eq!(upload("", "left left"), json!(["log", 2]));
+    assert_eq!(upload("", "left right left"), json!(["log-2", 3]));
+    assert_eq!(upload("", "left left right"), json!(["log", 1]));
+    assert_eq!(upload("", "left right left left"), json!(["log-2", 1]));
+    assert_eq!(upload("?episode=pump", "left left"), json!(["pump", 2]));
+
+    // Neither an edited log nor one with other times is taken for new without a word.
+    let long = "right ".repeat(40);
+    assert_eq!(upload("", &format!("{long}right")), json!(["log-3", 41]));
+    experiment.send("POST", "/history", file(&format!("{long}left"))).problem(422, "?episode=ID");
+    experiment.post("/history", "action,observation,time\nopen-left,,monday\n");
+    experiment.send("POST", "/history", "action,observation,time\nopen-left,,tuesday\n").problem(422, "at other times");
+}
+
+#[test]
+fn a_log_cut_off_anywhere_is_completed_by_the_finished_one() {
+    let server = Server::new();
+    for whole in [
+        "episode,action,observation,reward\na,listen,hear-left,-1\na,listen,hear-right,-10.5\n",
+        "time,action,observation\n1,listen,hear-left\n2,listen,hear-right\n",
+    ] {
+        for length in whole.trim_end().rfind('\n').unwrap() + 1..whole.len() {
+            check_uploads(&server, &[&whole[..length], whole]);
+        }
+    }
+    let summary = server.tiger(json!({})).post("/history", "action,observation,reward\nlisten,hear-left,-1\nlisten");
+    assert!(summary["steps"] == 1 && summary["warnings"][0].as_str().unwrap().starts_with("line 3 was left out"));
+}
+
+#[test]
+fn imports_count_towards_the_limit_on_sources() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({}));
+    let file = |sources: std::ops::Range<u32>| {
+        sources.fold("episode,step,state,source\n".to_owned(), |file, at| format!("{file}a,0,tiger-left,s{at}\n"))
+    };
+    assert_eq!(experiment.post("/history", file(0..20))["answers"], 20);
+    let problem = experiment.send("POST", "/history", file(10..33)).problem(422, "at most 32 sources");
+    assert_eq!(column(&problem["errors"], "line"), json!([24]));
+    assert_eq!(experiment.post("/history", file(10..32))["answers"], 12);
+}
