@@ -30,12 +30,12 @@ impl PackedLog {
         let [first, second] = (*self.0.get(seq as usize - 1)?)?;
         let place = (seq - 1) % SEQS;
         let fact = match place {
-            0 => Fact::Start { belief: None, learn: true, explore: true },
+            0 => Fact::START,
             _ if place % 2 == 1 => {
                 let answer = Answer { states: vec![State(first.into())], reliability: None };
                 Fact::Answer { source: String::new(), answer: Some(answer) }
             }
-            _ => Fact::Step { action: Action(first.into()), percept: Percept::Seen(Observation(second.into())) },
+            _ => Fact::seen(Action(first.into()), Observation(second.into())),
         };
         Some(Entry { seq, episode: EpisodeKey(seq - place), step: (place.saturating_sub(1) / 2) as u32, fact })
     }
@@ -82,7 +82,7 @@ fn main() {
         log.append(&mut learner, Some([0, 0]));
         let mut state = world.truth.start().draw(rng.random());
         for _ in 0..EPISODE {
-            let advice = learner.advise(episode, &Ask { allowed: None, may_query: true, steps, spent });
+            let advice = learner.advise(episode, &Ask { allowed: None, may_query: true, spent });
             log.append(&mut learner, advice.query.map(|_| [state.0 as u8, 0]));
             let (next, seen, _) = world.truth.sample(state, advice.action, &mut rng);
             log.append(&mut learner, Some([advice.action.0 as u8, seen.0 as u8]));

@@ -3,6 +3,7 @@
 //! Budgets are tried along a ladder by bisection. A budget reaches the goal if the seeds' mean
 //! score does, and none is below 0.5. If `smoothed` then earns less while learning than `classic`
 //! does, it gets a second row: the next budget with which it does not.
+//! Rewards are no evidence here, since `classic` cannot use them.
 //! Arguments name the tasks to run; the default is all.
 
 use std::sync::Arc;
@@ -90,7 +91,8 @@ impl<'a> Judge<'a> {
     }
 
     fn attempt(&self, form: &Settings, rung: usize) -> Found {
-        let (trial, settings) = (&self.task.trial, Settings { budget: Some(LADDER[rung]), ..form.clone() });
+        let (trial, settings) =
+            (&self.task.trial, Settings { budget: Some(LADDER[rung]), reward_evidence: false, ..form.clone() });
         let record = Contender::Medusa(settings.clone()).record(trial, 0..self.seeds, self.runs, || {});
         let score_of = |earned| self.yardstick.score(earned).expect("learning brings something");
         let score = score_of(record.mean(|run| run.earned).mean);

@@ -104,6 +104,7 @@ impl Spec {
                 (Some(Method::Classic), learner.query_rule.or(Some(QueryRule::Lost)));
         }
         let oracle = OracleSettings {
+            hindsight: oracle.hindsight.or(shared.hindsight),
             budget: oracle.budget.or(shared.budget),
             cost: oracle.cost.or(shared.cost),
             reliability: oracle.reliability.or(shared.reliability),

@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use super::{Context, Outcome, files};
 use crate::format::model_json::ModelSpec;
-use crate::format::prior::{PriorSpec, carry_over, component_names};
+use crate::format::prior::{Lessons, PriorSpec, carry_over, component_names};
 use crate::format::settings::{self, LearnerSettings, OracleSettings};
 use crate::format::{self, json};
-use crate::learn::{Learner, Method, Pace, Posterior, Prior};
+use crate::learn::{Method, Pace, Posterior, Prior, Snapshot};
 use crate::study::Recorded;
 
 /// The most probabilities that the table shows, so that the summary stays on screen.
@@ -26,7 +26,7 @@ pub struct Args {
     model: PathBuf,
     /// The steps and answers, as CSV or JSON Lines
     log: PathBuf,
-    /// The prior, as JSON [default: each row of the model is a guess worth 10 steps]
+    /// The prior, as JSON [default: each row of the model is a guess]
     #[arg(long, value_name = "FILE")]
     prior: Option<PathBuf>,
     /// Write the learned model here, as .pomdp or .json [default: standard output, as .pomdp]
@@ -63,14 +63,14 @@ pub fn run(args: Args) -> Outcome {
         return Err("the log has no steps to learn from").about(args.log.display());
     }
     let bar = ProgressBar::new(recorded.log.head());
-    let survey = Learner::new(prior.clone(), settings, recorded.log.head(), None).survey();
-    let posterior = survey.run_with_progress(&recorded.log, |reached| bar.set_position(reached))?;
+    let mut snapshot = Snapshot::of_whole_log(prior.clone(), settings, recorded.log.head());
+    snapshot.catch_up(&recorded.log, |reached| bar.set_position(reached))?;
+    let posterior = snapshot.posterior(&recorded.log)?;
     bar.finish_and_clear();
 
     let model = posterior.model(&prior);
     if let Some(path) = &args.posterior {
-        let given = Prior::new(&model, prior.dirichlets().to_vec(), prior.rows().to_vec());
-        write_json(path, &PriorSpec::of(&carry_over(given, &posterior.as_prior(&prior))?))?;
+        write_json(path, &PriorSpec::of(&carry_over(&prior, &Lessons::of(&prior, &posterior))?))?;
     }
     match &args.output {
         Some(path) if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) => {

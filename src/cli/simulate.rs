@@ -66,8 +66,8 @@ pub fn run(args: Args) -> Outcome {
     let bar = ProgressBar::new(trial.steps);
     bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} steps  {msg}  {eta}")?);
     let (mut queries, mut last) = (0, None);
-    let run = trial.run(&settings, |episode, learner| {
-        last = Some((learner.progress(), learner.candidates()));
+    let run = trial.run(&settings, |episode, experiment| {
+        last = Some((experiment.progress(), experiment.learner().candidates()));
         queries += episode.queries;
         bar.set_message(format!("{queries} queries"));
         bar.inc(episode.steps);

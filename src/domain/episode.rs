@@ -24,6 +24,8 @@ pub struct Timestep {
     pub first_advice: Option<LoggedAdvice>,
     pub revised_advice: Option<LoggedAdvice>,
     pub query: Option<QueryStatus>,
+    /// When it was asked about in hindsight, with the reason and the belief as of then.
+    pub hindsight: Option<(Micros, LoggedAdvice)>,
     /// The standing answer of each source.
     pub answers: BTreeMap<String, Answer>,
 }
@@ -52,8 +54,11 @@ impl Timestep {
     /// Takes in just the advice and the query's status of a record of this step.
     pub fn annotate(&mut self, record: &Record) {
         if let Some(advice) = &record.advice {
-            let revises = matches!(record.event, Event::Advice);
-            *(if revises { &mut self.revised_advice } else { &mut self.first_advice }) = Some(advice.clone());
+            match record.event {
+                Event::Query => self.hindsight = Some((record.at, advice.clone())),
+                Event::Advice => self.revised_advice = Some(advice.clone()),
+                _ => self.first_advice = Some(advice.clone()),
+            }
         }
         self.query = record.query.as_ref().map(|change| change.0).or(self.query);
     }
@@ -72,7 +77,13 @@ impl Timestep {
         self.revised_advice.as_ref().or(self.first_advice.as_ref())
     }
 
-    /// The code of the reason why the oracle was asked.
+    /// When the oracle was asked, if it was, and what came with that.
+    pub fn asking(&self) -> Option<(Micros, &LoggedAdvice)> {
+        let in_hindsight = self.hindsight.as_ref().map(|(at, asked)| (*at, asked));
+        in_hindsight.or(self.first_advice.as_ref().map(|first| (self.at, first)))
+    }
+
+    /// The code of the reason why the advice asked the oracle.
     pub fn reason(&self) -> Option<&str> {
         self.first_advice.as_ref()?.reason.as_deref()
     }

@@ -66,8 +66,15 @@ impl Record {
     /// What a learner is to make of this record, if anything.
     pub fn entry(&self) -> Option<Entry> {
         let fact = match &self.event {
-            Event::Start { start, .. } => start_fact(start.belief.as_deref(), start.learn, start.explore),
-            Event::Step { report, .. } => Fact::Step { action: report.action, percept: report.percept.clone() },
+            Event::Start { start, .. } => start_fact(
+                start.belief.as_deref(),
+                start.learn,
+                start.explore,
+                self.advice.is_some() || start.info.time.is_some(),
+            ),
+            Event::Step { report, .. } => {
+                Fact::Step { action: report.action, percept: report.percept.clone(), reward: report.reward }
+            }
             Event::Answer { source, answer } => Fact::Answer { source: source.clone(), answer: answer.clone() },
             Event::Learn(learn) => Fact::Learn(*learn),
             Event::Settings(_) | Event::Amendment { .. } | Event::Advice | Event::Query => return None,
@@ -76,8 +83,13 @@ impl Record {
     }
 }
 
-pub(crate) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool) -> Fact {
-    Fact::Start { belief: belief.and_then(|weights| Belief::from_weights(weights.iter().copied())), learn, explore }
+pub(crate) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool, dated: bool) -> Fact {
+    Fact::Start {
+        belief: belief.and_then(|weights| Belief::from_weights(weights.iter().copied())),
+        learn,
+        explore,
+        dated,
+    }
 }
 
 /// A learner counts a step where it leaves, and the log where it arrives.

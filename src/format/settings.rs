@@ -50,6 +50,11 @@ pub struct LearnerSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0, maximum = 1)]
     pub unanswered_rate: Option<f64>,
+    /// Whether reported rewards tell of the state, as far as they are found to follow the model's [default: true]
+    #[arg(long, value_name = "BOOL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub reward_evidence: Option<bool>,
     /// Actions too risky to try just to learn
     #[arg(long, value_name = "ACTION")]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,6 +81,11 @@ pub struct OracleSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, exclusive_minimum = 0, maximum = 1)]
     pub reliability: Option<f64>,
+    /// Whether queries may be about any earlier step, as suits a person with a video [default: false]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub hindsight: Option<bool>,
 }
 
 /// Checks settings against a model's names. Faults point under `/learner` and `/oracle`.
@@ -127,8 +137,10 @@ pub fn resolve(
         query_rule: learner.query_rule.unwrap_or(defaults.query_rule),
         decay: learner.decay,
         unanswered_rate: learner.unanswered_rate.unwrap_or(defaults.unanswered_rate),
+        reward_evidence: learner.reward_evidence.unwrap_or(defaults.reward_evidence),
         never_explore: risky.collect(),
         budget: oracle.budget.map(|budget| budget as u64),
+        hindsight: oracle.hindsight.unwrap_or(defaults.hindsight),
         cost: oracle.cost,
         reliability: oracle.reliability,
         pace,

@@ -1,50 +1,29 @@
 //! Priors, candidates, the two learners, and the rules for acting and asking.
 //!
-//! A [`Learner`] takes in facts and gives advice at once. Whatever takes longer it hands out as a
-//! [`Job`], which reads the facts back from a [`Log`].
+//! An [`Experiment`] is all that a program needs. Under it, a [`Learner`] takes in facts and gives
+//! advice at once, and hands out whatever takes longer as a [`Job`], which reads the facts back from a [`Log`].
+//!
+//! Each module imports only from those after it: `experiment`, `learner`, `background`, `decide`,
+//! `ensemble`, `inference`, `filter`, `data`, `prior`, `settings`, `random`.
 
-mod act;
-mod advice;
-mod ask;
-mod candidate;
-mod classic;
-mod dirichlet;
-mod dynamics;
-mod episode;
-mod history;
-mod job;
-mod knowledge;
-mod layout;
+mod background;
+mod data;
+mod decide;
+mod ensemble;
+mod experiment;
+mod filter;
+mod inference;
 mod learner;
-mod log;
-mod memory_log;
-mod opinion;
-mod posterior;
 mod prior;
 pub(crate) mod random;
-mod recording;
-mod regret;
-mod schedule;
 mod settings;
-mod smoothed;
-mod source;
-mod stretch;
-mod tally;
-mod trail;
-mod view;
 
-pub use advice::{Advice, Ask, Progress, Standing};
-pub use ask::Reason;
-pub use candidate::{check_learnable, plan, plan_quickly};
-pub use episode::Warning;
-pub use job::{Job, Outcome, Survey};
-pub use knowledge::Checkpoint;
+pub use background::{Checkpoint, Job, Outcome, Snapshot};
+pub use data::{Answer, Change, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, MemoryLog, Percept, Span};
+pub use decide::{Advice, Ask, Obstacle, Progress, Question, Reason, Standing};
+pub use ensemble::{ActionValue, Warning, check_learnable, plan, plan_quickly};
+pub use experiment::Experiment;
+pub use inference::{Estimate, Misfit, Overlooked, Posterior, Recording};
 pub use learner::Learner;
-pub use log::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, Percept, Span};
-pub use memory_log::MemoryLog;
-pub use opinion::ActionValue;
-pub use posterior::{Estimate, Posterior};
-pub use prior::{Dirichlet, Prior, Row, RowKey};
-pub use recording::Recording;
+pub use prior::{Dirichlet, Prior, Row, RowKey, Trust};
 pub use settings::{ActionRule, Method, Pace, Planner, QueryRule, Settings};
-pub use smoothed::Change;

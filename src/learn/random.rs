@@ -9,9 +9,10 @@ pub type Rng = ChaCha8Rng;
 pub enum Purpose {
     Advice,
     Job,
-    Survey,
+    Summary,
     /// A simulated world's own randomness.
     World,
+    Query,
 }
 
 /// The stream for one occasion. No state is kept between occasions, so none has to be stored.

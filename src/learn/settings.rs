@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::pomdp::{Action, Model};
+use crate::pomdp::{Action, Element, Fault, Model, Spaces};
 
 macro_rules! choice {
     ($(#[$attribute:meta])* $name:ident { $($variants:tt)* }) => {
@@ -30,8 +30,8 @@ choice! {
 choice! {
     /// How an action is picked while learning.
     ActionRule {
-        /// The best action of one candidate, drawn by weight. `smoothed` passes over lone gambles, and
-        /// tries a few other actions until it has learned enough.
+        /// The best action of one candidate, drawn by weight. `smoothed` keeps to it for as many steps as
+        /// the discount looks ahead, which is posterior sampling.
         #[default]
         Sample,
         /// The action with the highest value in any candidate.
@@ -96,10 +96,14 @@ pub struct Settings {
     pub decay: Option<f64>,
     /// What a step without an answer counts for in `classic`, where an answered one counts 1.
     pub unanswered_rate: f64,
+    /// Whether reported rewards tell `smoothed` of the state, as far as they are found to follow the model's.
+    pub reward_evidence: bool,
     /// Actions that are advised only when they are best for the posterior as a whole.
     pub never_explore: Vec<Action>,
     /// The most queries to ask.
     pub budget: Option<u64>,
+    /// Whether `auto` asks about earlier steps, rather than the present one.
+    pub hindsight: bool,
     /// The price of a query, where it is not derived from the rewards.
     pub cost: Option<f64>,
     /// The chance that an answer is right, where it is not the method's default.
@@ -118,8 +122,10 @@ impl Default for Settings {
             query_rule: QueryRule::default(),
             decay: None,
             unanswered_rate: 0.05,
+            reward_evidence: true,
             never_explore: Vec::new(),
             budget: None,
+            hindsight: false,
             cost: None,
             reliability: None,
             pace: Pace::default(),
@@ -129,6 +135,23 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Refuses settings that a learner cannot work with.
+    pub(super) fn check(&self, spaces: &Spaces) -> Result<(), Fault> {
+        let is_share = |share: f64| share > 0.0 && share <= 1.0;
+        let tests = [
+            (self.candidates > 0, "there must be a candidate"),
+            (self.decay.is_none_or(is_share), "decay must be above 0 and at most 1"),
+            ((0.0..=1.0).contains(&self.unanswered_rate), "unanswered_rate must be from 0 to 1"),
+            (self.cost.is_none_or(|cost| cost >= 0.0 && cost.is_finite()), "the cost must be finite and not negative"),
+            (self.reliability.is_none_or(is_share), "reliability must be above 0 and at most 1"),
+            (
+                self.never_explore.iter().all(|action| action.index() < spaces.actions.count()),
+                "the model has no such action",
+            ),
+        ];
+        tests.into_iter().find(|test| !test.0).map_or(Ok(()), |failed| Err(Fault::new(failed.1)))
+    }
+
     /// The price of one query: by default, a tenth of the range of the model's rewards.
     pub fn query_cost(&self, model: &Model) -> f64 {
         self.cost.unwrap_or_else(|| 0.1 * reward_scale(model))
@@ -145,8 +168,10 @@ impl Settings {
     }
 }
 
-/// The range of a model's rewards, or 1 if they are all the same.
+/// The range of a model's expected rewards. Where those are all the same, as when the rewards follow
+/// the next state and a blank prior makes all states lead alike, it is the largest reward given, or 1.
 pub(super) fn reward_scale(model: &Model) -> f64 {
     let (lowest, highest) = model.reward_range();
-    if highest > lowest { highest - lowest } else { 1.0 }
+    let largest = model.rewards().rules().iter().fold(0.0, |largest, rule| rule.reward.abs().max(largest));
+    [highest - lowest, largest].into_iter().find(|&scale| scale > 1e-9 * largest).unwrap_or(1.0)
 }

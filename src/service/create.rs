@@ -6,8 +6,8 @@ use super::{Error, Lane, Result, Service, limits, setup};
 use crate::domain::{Event, Id, Ledger, Outline, Setup, Summary, Totals, now};
 use crate::format::ModelFile;
 use crate::format::model_json::ModelSpec;
-use crate::format::prior::{PriorReport, PriorSpec, carry_over};
-use crate::learn::{self, Dirichlet, EpisodeKey, Learner, Prior, Settings};
+use crate::format::prior::{Lessons, PriorReport, PriorSpec, carry_over};
+use crate::learn::{self, EpisodeKey, Learner, Prior, Settings};
 use crate::pomdp::{Fault, Faults, nearest};
 use crate::store::{Definition, Receipt, StoreError};
 use crate::{format, study};
@@ -25,7 +25,7 @@ pub struct ExperimentSpec {
 /// The experiment that `from` names.
 struct Earlier {
     prior: Arc<Prior>,
-    learned: Vec<Dirichlet>,
+    learned: Lessons,
     observed: usize,
 }
 
@@ -75,8 +75,7 @@ impl ExperimentSpec {
             }
         };
         let Some(earlier) = earlier else { return Ok((prior, observed)) };
-        let own = Prior::new(prior.mean_model(), prior.dirichlets().to_vec(), prior.rows().to_vec());
-        Ok((Arc::new(carry_over(own, &earlier.learned)?), observed))
+        Ok((Arc::new(carry_over(&prior, &earlier.learned)?), observed))
     }
 
     fn resolve(&self, earlier: Option<&Earlier>) -> std::result::Result<Resolved, Faults> {
@@ -151,7 +150,7 @@ impl Service {
     async fn earlier(&self, id: &str) -> Result<Earlier> {
         let found = async {
             let experiment = self.experiment(id.parse().map_err(|_| Error::no_experiment(id))?).await?;
-            let learned = experiment.learned().await?.posterior.as_prior(&experiment.prior);
+            let learned = Lessons::of(&experiment.prior, &experiment.learned().await?.posterior);
             let observed = self.summary(experiment.id).await?.outline.observed.unwrap_or(1);
             Ok(Earlier { prior: experiment.prior.clone(), learned, observed })
         };

@@ -1,5 +1,6 @@
 //! What the learner knows: values, candidates, progress and the posterior.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,13 +8,13 @@ use tokio::sync::{OnceCell, oneshot};
 
 use super::actor::{ActorState, Command};
 use super::{Experiment, Lane, Result};
-use crate::learn::{self, ActionValue, Posterior, Progress};
+use crate::learn::{self, ActionValue, Posterior, Progress, Question, Snapshot};
 use crate::solve::Solution;
 
 /// The longest that a call waits for the candidates to catch up.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// A survey reads a backlog of this many steps itself. It leaves a longer one to the jobs, whose work is kept.
-const SURVEYED_BACKLOG: u64 = 10_000;
+/// A snapshot reads a backlog of this many steps itself. It leaves a longer one to the jobs, whose work is kept.
+const SHORT_BACKLOG: u64 = 10_000;
 
 /// The posterior at one place in the log.
 pub struct Learned {
@@ -79,25 +80,41 @@ impl Experiment {
         self.call(Inspect(|state| (state.learner.progress(), lag(state)))).await
     }
 
-    /// The posterior given every fact so far. Callers at the same time share one survey.
+    /// The posterior given every fact so far. Callers at the same time share the work.
     pub async fn learned(self: &Arc<Self>) -> Result<Arc<Learned>> {
         let wanted = self.service.summary(self.id).await?.head;
         let mut latest = self.learned.lock().await;
         if let Some(learned) = latest.as_ref().filter(|learned| learned.head >= wanted) {
             return Ok(learned.clone());
         }
+        let (((head, steps), mut snapshot), facts) =
+            (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
+        let posterior = self.service.compute(Lane::Report, move || snapshot.posterior(&facts)).await??;
+        Ok(latest.insert(Arc::new(Learned { head, steps, posterior, plan: OnceCell::new() })).clone())
+    }
+
+    /// The steps most worth asking about, best first, each with its episode's id.
+    pub async fn questions(self: &Arc<Self>, most: u32) -> Result<Vec<(String, Question)>> {
+        let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
+        let history = self.service.store().history(self.id, snapshot.head());
+        let questions = self.service.compute(Lane::Report, move || snapshot.questions(&facts, most as usize)).await??;
+        let keys: BTreeSet<_> = questions.iter().map(|question| question.episode).collect();
+        let episodes = history.episodes(&Vec::from_iter(keys)).await?;
+        let ids: BTreeMap<_, _> = episodes.into_iter().map(|episode| (episode.key, episode.id)).collect();
+        Ok(questions.into_iter().map(|question| (ids[&question.episode].clone(), question)).collect())
+    }
+
+    /// The log's head and steps, and the learner's state once it has little of the log left to read.
+    async fn snapshot_of_learner(self: &Arc<Self>) -> Result<((u64, u64), Snapshot)> {
         self.wait(|state| {
             let steps = state.ledger.summary.totals.steps;
-            state.jobs.until(&state.learner, move |learner| learner.lag(steps) <= SURVEYED_BACKLOG)
+            state.jobs.until(&state.learner, move |learner| learner.lag(steps) <= SHORT_BACKLOG)
         })
         .await?;
-        let take = |state: &mut ActorState| {
-            (state.ledger.summary.head, state.ledger.summary.totals.steps, state.learner.survey())
-        };
-        let (head, steps, survey) = self.call(Inspect(take)).await?;
-        let facts = self.service.store().facts(self.id);
-        let posterior = self.service.compute(Lane::Report, move || survey.run(&facts)).await??;
-        Ok(latest.insert(Arc::new(Learned { head, steps, posterior, plan: OnceCell::new() })).clone())
+        self.call(Inspect(|state| {
+            ((state.ledger.summary.head, state.ledger.summary.totals.steps), state.learner.snapshot())
+        }))
+        .await
     }
 
     /// The policy of the posterior's mean model, well solved.

@@ -10,7 +10,9 @@ use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Percept};
 use crate::pomdp::{Action, Observation, State};
 
 /// The columns that a learner needs. It reads each row many times, so they are few.
-pub const FACT: &str = "log.seq, log.episode, log.step, log.kind, log.name, log.action, log.observation, log.evidence";
+/// The last says whether the row is dated: it has advice, and so came live, or it has a time.
+pub const FACT: &str = "log.seq, log.episode, log.step, log.kind, log.name, log.action, log.observation, log.evidence, \
+    log.reward, log.advice IS NOT NULL OR COALESCE(log.details, '') LIKE '{\"time\"%'";
 pub const TOTALS: &str =
     "log.steps, log.episodes, log.finished, log.answered, log.total_reward, log.finished_reward, log.paid";
 /// All columns, of which [`record`] reads all but the first.
@@ -202,11 +204,12 @@ impl<'r> Core<'r> {
 /// Reads the [`FACT`] columns. `None` for a row that means nothing to a learner.
 pub fn fact(columns: &mut Columns) -> Result<Option<Entry>> {
     let core = Core::read(columns)?;
+    let (reward, dated) = (columns.get()?, columns.get()?);
     let fact = match core.kind {
-        "step" => core.step().map(|(action, percept)| Fact::Step { action, percept })?,
+        "step" => core.step().map(|(action, percept)| Fact::Step { action, percept, reward })?,
         "start" => {
             let StartEvidence { belief, learn, explore } = core.evidence()?;
-            start_fact(belief.as_deref(), learn, explore)
+            start_fact(belief.as_deref(), learn, explore, dated)
         }
         "answer" | "retraction" => Fact::Answer { source: core.name(), answer: core.answer()? },
         "learn" => Fact::Learn(core.evidence()?),

@@ -57,7 +57,7 @@ pub fn hide_numbers(model: &Model, knowledge: Knowledge) -> Prior {
             }
             if factor == dirichlets.len() {
                 let (name, counts) = (row_name(spaces, key), vec![1.0; row.len()]);
-                dirichlets.push(Dirichlet { name, counts, components: Vec::new() });
+                dirichlets.push(Dirichlet { name, counts, ..Dirichlet::default() });
             }
             rows.push(Row { key, factors: vec![factor], outcomes: row.iter().map(|cell| cell.0).collect() });
         }

@@ -71,8 +71,8 @@ impl Recorded {
 
 fn fact(event: Event) -> Fact {
     match event {
-        Event::Start { belief, learn, explore, .. } => Fact::Start { belief, learn, explore },
-        Event::Step { action, percept, .. } => Fact::Step { action, percept },
+        Event::Start { belief, learn, explore, .. } => Fact::Start { belief, learn, explore, dated: false },
+        Event::Step { action, percept, reward, .. } => Fact::Step { action, percept, reward },
         Event::Answer { source, answer } => Fact::Answer { source: source.unwrap_or_default(), answer: Some(answer) },
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use foldhash::HashMap;
 use rand::RngExt;
 
 use crate::learn::random::{Purpose, Rng, stream};
-use crate::learn::{Answer, Ask, Entry, EpisodeKey, Fact, Learner, MemoryLog, Percept, Posterior, Prior, Settings};
+use crate::learn::{EpisodeKey, Experiment, Posterior, Prior, Settings};
 use crate::pomdp::{Action, Model, State};
 
 /// A problem to learn: the truth, what is known of it, and how long there is.
@@ -85,86 +86,66 @@ impl Trial {
     }
 
     /// Runs a learner to the end. `watch` is called after each episode.
-    pub fn run(&self, settings: &Settings, mut watch: impl FnMut(&EpisodeResult, &Learner)) -> Run {
+    pub fn run(&self, settings: &Settings, mut watch: impl FnMut(&EpisodeResult, &mut Experiment)) -> Run {
         let began = Instant::now();
         let mut robot = Robot::new(self.prior.clone(), settings.clone());
         let play = |(world, steps)| {
             let result = robot.play(world, steps);
-            watch(&result, &robot.learner);
+            watch(&result, &mut robot.experiment);
             result
         };
         let episodes = self.episodes().map(play).collect();
-        let (posterior, query_cost) = (robot.posterior(), robot.learner.query_cost());
+        let (posterior, query_cost) = (robot.experiment.posterior(), robot.experiment.learner().query_cost());
         Run { episodes, posterior, query_cost, seconds: began.elapsed().as_secs_f64() }
     }
 }
 
-/// A learner with its log, driven in lockstep as the service would drive it.
+/// Plays the world, the controller and the oracle for an experiment.
 pub struct Robot {
-    pub learner: Learner,
-    pub log: MemoryLog,
-    steps: u64,
-    queries: u64,
+    pub experiment: Experiment,
+    /// The true state at each step of each episode, for queries in hindsight.
+    truths: HashMap<EpisodeKey, Vec<State>>,
     rng: Rng,
 }
 
+const SUITS: &str = "the world has the prior's states, actions and observations";
+
 impl Robot {
+    /// The prior and the settings must have been checked.
     pub fn new(prior: Arc<Prior>, settings: Settings) -> Self {
         let rng = stream(settings.seed, Purpose::World, [0, 0]);
-        Self { learner: Learner::new(prior, settings, 0, None), log: MemoryLog::default(), steps: 0, queries: 0, rng }
+        Self {
+            experiment: Experiment::new(prior, settings).expect("they are checked"),
+            truths: HashMap::default(),
+            rng,
+        }
     }
 
     /// Plays one episode.
     pub fn play(&mut self, world: &Model, steps: u32) -> EpisodeResult {
-        let episode = EpisodeKey(self.log.head() + 1);
-        self.record(episode, 0, Fact::Start { belief: None, learn: true, explore: true });
-        let (mut result, queries_before) = (EpisodeResult::default(), self.queries);
-        let mut state = world.start().draw(self.rng.random());
-        for step in 0..steps {
-            let action = self.consult(episode, step, state);
+        let (episode, queries_before) = (self.experiment.start_episode(), self.experiment.queries());
+        let (mut result, mut state) = (EpisodeResult::default(), world.start().draw(self.rng.random()));
+        for _ in 0..steps {
+            let action = self.consult(episode, state);
             let (next, observation, reward) = world.sample(state, action, &mut self.rng);
-            self.record(episode, step, Fact::Step { action, percept: Percept::Seen(observation) });
+            self.experiment.report(episode, action, observation, Some(reward)).expect(SUITS);
             result.add(reward);
             state = next;
         }
-        self.consult(episode, steps, state);
-        self.learner.close(episode);
-        EpisodeResult { queries: self.queries - queries_before, ..result }
+        self.consult(episode, state);
+        self.experiment.close(episode);
+        EpisodeResult { queries: self.experiment.queries() - queries_before, ..result }
     }
 
-    /// Takes advice, and answers any query that comes with it.
-    fn consult(&mut self, episode: EpisodeKey, step: u32, state: State) -> Action {
-        let ask = Ask { allowed: None, may_query: true, steps: self.steps, spent: self.queries };
-        let advice = self.learner.advise(episode, &ask);
-        if advice.query.is_none() {
-            return advice.action;
-        }
-        self.queries += 1;
-        let answer = Some(Answer { states: vec![state], reliability: None });
-        self.record(episode, step, Fact::Answer { source: String::new(), answer });
-        match self.learner.revises() {
-            true => self.learner.advise(episode, &Ask { may_query: false, ..ask }).action,
+    /// Takes advice on arriving in a state, and answers any query that comes with it.
+    fn consult(&mut self, episode: EpisodeKey, state: State) -> Action {
+        self.truths.entry(episode).or_default().push(state);
+        let advice = self.experiment.advise(episode).expect(SUITS);
+        let Some(&(asked, step)) = self.experiment.open_queries().first() else { return advice.action };
+        self.experiment.answer(asked, step, self.truths[&asked][step as usize]).expect(SUITS);
+        match self.experiment.learner().revises() {
+            true => self.experiment.advise(episode).expect(SUITS).action,
             false => advice.action,
         }
-    }
-
-    /// Does the work that is due, and then appends a fact.
-    pub fn record(&mut self, episode: EpisodeKey, step: u32, fact: Fact) {
-        self.work();
-        self.steps += u64::from(matches!(fact, Fact::Step { .. }));
-        let entry = Entry { seq: self.log.head() + 1, episode, step, fact };
-        self.learner.observe(&entry);
-        self.log.push(entry);
-    }
-
-    /// Runs the learner's jobs until none is due.
-    pub fn work(&mut self) {
-        while let Some(job) = self.learner.job() {
-            self.learner.finish(job.run(&self.log).expect("a log in memory can be read"));
-        }
-    }
-
-    pub fn posterior(&self) -> Posterior {
-        self.learner.survey().run(&self.log).expect("a log in memory can be read")
     }
 }

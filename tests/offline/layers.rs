@@ -4,6 +4,19 @@ use std::path::{Path, PathBuf};
 
 const LAYERS: [&str; 11] =
     ["cli", "web", "api", "service", "store", "domain", "study", "format", "learn", "solve", "pomdp"];
+const LEARN: [&str; 11] = [
+    "experiment",
+    "learner",
+    "background",
+    "decide",
+    "ensemble",
+    "inference",
+    "filter",
+    "data",
+    "prior",
+    "settings",
+    "random",
+];
 const SERVICE_CRATES: [&str; 3] = ["tokio::", "axum::", "sqlx::"];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
@@ -30,5 +43,20 @@ fn no_layer_imports_from_one_above_it() {
             let found: Vec<_> = banned.iter().filter(|name| text.contains(*name)).collect();
             assert!(found.is_empty(), "{} uses {found:?}", path.display());
         }
+    }
+}
+
+#[test]
+fn no_part_of_the_learner_imports_from_one_above_it() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/learn");
+    for path in sources(&root).into_iter().filter(|path| *path != root.join("mod.rs") && !path.ends_with("tests.rs")) {
+        let part = Path::new(path.strip_prefix(&root).unwrap().iter().next().unwrap()).file_stem().unwrap();
+        let depth = LEARN.iter().position(|&known| part == known).expect("every part has its place");
+        let text = std::fs::read_to_string(&path).unwrap();
+        let imports = |above: &&&str| {
+            ["use crate::learn::", "use super::"].iter().any(|from| text.contains(&format!("{from}{above}::")))
+        };
+        let found: Vec<_> = LEARN[..depth].iter().filter(imports).collect();
+        assert!(found.is_empty(), "{} uses {found:?}", path.display());
     }
 }

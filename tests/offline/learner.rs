@@ -4,24 +4,26 @@ use std::sync::Arc;
 
 use medusa::learn::*;
 use medusa::pomdp::{Action, Belief, Observation, State};
-use medusa::study::{Robot, worlds};
+use medusa::study::worlds;
+
+use crate::rig::{Rig, played};
 
 const LISTEN: Action = Action(0);
 const LEFT: State = State(0);
 const RIGHT: State = State(1);
 const METHODS: [Method; 2] = [Method::Smoothed, Method::Classic];
 
-fn robot_in(world: &str, settings: Settings) -> Robot {
-    Robot::new(worlds::named(world).unwrap().prior, Settings { candidates: 6, ..settings })
+fn robot_in(world: &str, settings: Settings) -> Rig {
+    Rig::new(worlds::named(world).unwrap().prior, Settings { candidates: 6, ..settings })
 }
 
-fn tiger(method: Method) -> Robot {
+fn tiger(method: Method) -> Rig {
     robot_in("tiger", Settings { method, unanswered_rate: 0.0, ..Settings::default() })
 }
 
-fn start_with(robot: &mut Robot, belief: Option<Belief>, learn: bool, explore: bool) -> EpisodeKey {
+fn start_with(robot: &mut Rig, belief: Option<Belief>, learn: bool, explore: bool) -> EpisodeKey {
     let episode = EpisodeKey(robot.log.head() + 1);
-    robot.record(episode, 0, Fact::Start { belief, learn, explore });
+    robot.record(episode, 0, Fact::Start { belief, learn, explore, dated: true });
     episode
 }
 
@@ -30,23 +32,23 @@ fn says(source: &str, states: &[State], reliability: Option<f64>) -> Fact {
 }
 
 fn hears(side: u32) -> Fact {
-    Fact::Step { action: LISTEN, percept: Percept::Seen(Observation(side)) }
+    Fact::seen(LISTEN, Observation(side))
 }
 
 /// An episode of listening, in which `left` steps hear left and then `right` steps hear right.
-fn listen(robot: &mut Robot, left: u32, right: u32) -> EpisodeKey {
+fn listen(robot: &mut Rig, left: u32, right: u32) -> EpisodeKey {
     let episode = start_with(robot, None, true, true);
     (0..left + right).for_each(|step| robot.record(episode, step, hears(u32::from(step >= left))));
     episode
 }
 
 /// The counts of hearing right and wrong that the data have added, to the nearest tenth.
-fn heard(robot: &Robot) -> [f64; 2] {
+fn heard(robot: &Rig) -> [f64; 2] {
     let counts = &robot.posterior().dirichlets[0].counts;
     [0, 1].map(|at| ((counts[at] - 1.0) * 10.0).round() / 10.0)
 }
 
-fn advice(robot: &mut Robot, episode: EpisodeKey, allowed: Option<&[Action]>) -> Advice {
+fn advice(robot: &mut Rig, episode: EpisodeKey, allowed: Option<&[Action]>) -> Advice {
     robot.work();
     robot.learner.advise(episode, &Ask { allowed, ..Ask::default() })
 }
@@ -92,34 +94,35 @@ fn facts_far_older_than_the_window_can_still_be_changed() {
         let settings = Settings { method, decay: Some(1.0), unanswered_rate: 0.0, ..Settings::default() };
         let mut robot = robot_in("tiger", settings);
         let mut append = |episode, step, fact| robot.log.push(Entry { seq: robot.log.head() + 1, episode, step, fact });
-        let episodes: Vec<_> = (0..300).map(|index| EpisodeKey(1 + 102 * index)).collect();
+        let episodes: Vec<_> = (0..1_500).map(|index| EpisodeKey(1 + 102 * index)).collect();
         for &episode in &episodes {
-            append(episode, 0, Fact::Start { belief: None, learn: true, explore: true });
+            append(episode, 0, Fact::START);
             append(episode, 0, says("", &[LEFT], Some(1.0)));
             (0..100).for_each(|step| append(episode, step, hears(u32::from(step >= 80))));
         }
         robot.learner.skip_to(robot.log.head());
         robot.record(episodes[0], 0, says("", &[RIGHT], Some(1.0)));
         robot.record(episodes[1], 0, Fact::Learn(false));
-        assert_eq!(heard(&robot), [298.0 * 80.0 + 20.0, 298.0 * 20.0 + 80.0], "{method:?}");
+        assert_eq!(heard(&robot), [1_498.0 * 80.0 + 20.0, 1_498.0 * 20.0 + 80.0], "{method:?}");
     }
 }
 
 #[test]
-fn a_change_that_an_old_bad_episode_caused_goes_with_it() {
+fn a_change_that_old_bad_episodes_caused_goes_with_them() {
     let mut robot = tiger(Method::Smoothed);
-    let mut bad = EpisodeKey(0);
-    for index in 0..60 {
+    let mut bad = Vec::new();
+    for index in 0..280 {
         let episode = EpisodeKey(robot.log.head() + 1);
         let mut append = |step, fact| robot.log.push(Entry { seq: robot.log.head() + 1, episode, step, fact });
-        append(0, Fact::Start { belief: Some(Belief::certain(LEFT)), learn: true, explore: true });
-        let (steps, wrong) = if index == 4 { (2_000, 2) } else { (500, 10) };
+        append(0, Fact::Start { belief: Some(Belief::certain(LEFT)), learn: true, explore: true, dated: true });
+        let (steps, wrong) = if (4..8).contains(&index) { (2_000, 2) } else { (500, 10) };
         (0..steps).for_each(|step| append(step, hears(u32::from(step % wrong == 0))));
-        bad = if index == 4 { episode } else { bad };
+        bad.extend((wrong == 2).then_some(episode));
     }
     robot.learner.skip_to(robot.log.head());
-    robot.record(bad, 0, Fact::Learn(false));
+    robot.work();
     assert!(!robot.learner.progress().changes.is_empty());
+    bad.into_iter().for_each(|episode| robot.record(episode, 0, Fact::Learn(false)));
     assert!(robot.posterior().changes.is_empty());
 }
 
@@ -181,7 +184,11 @@ fn one_hot_likelihoods_equal_the_plain_observation() {
                 robot.record(
                     episode,
                     step,
-                    Fact::Step { action: LISTEN, percept: if soft { one_hot } else { Percept::Seen(side) } },
+                    Fact::Step {
+                        action: LISTEN,
+                        percept: if soft { one_hot } else { Percept::Seen(side) },
+                        reward: None,
+                    },
                 );
             }
             (advice(&mut robot, episode, None), robot.posterior())
@@ -198,7 +205,7 @@ fn impossible_facts_warn_and_the_belief_recovers() {
         let state = |name| spaces.states.find(name).unwrap();
         let mut robot = robot_in("hide", Settings { method, planner: Planner::Qmdp, ..Settings::default() });
         let episode = start_with(&mut robot, None, true, true);
-        let caught = Fact::Step { action: Action(0), percept: Percept::Seen(Observation(21)) };
+        let caught = Fact::seen(Action(0), Observation(21));
         let far = state("robot9-person3");
         for (step, fact, warning, likeliest) in [
             (0, caught, Warning::ImpossibleObservation, state("caught")),
@@ -219,11 +226,12 @@ fn tiny_and_huge_counts_give_finite_results() {
     for (method, count) in METHODS.into_iter().flat_map(|method| [1e-9, 1e-3, 1e12].map(|count| (method, count))) {
         let dirichlets = vec![Dirichlet { counts: vec![count; 2], ..world.prior.dirichlets()[0].clone() }];
         let prior = Arc::new(Prior::new(&world.truth, dirichlets, world.prior.rows().to_vec()));
-        let mut robot = Robot::new(prior, Settings { method, query_rule: QueryRule::Lost, ..Settings::default() });
+        let mut robot =
+            medusa::study::Robot::new(prior, Settings { method, query_rule: QueryRule::Lost, ..Settings::default() });
         robot.play(&world.truth, 60);
-        let weight: f64 = robot.learner.candidates().iter().map(|candidate| candidate.weight).sum();
+        let weight: f64 = robot.experiment.learner().candidates().iter().map(|candidate| candidate.weight).sum();
         assert!((weight - 1.0).abs() < 1e-9, "{method:?} {count}");
-        let Estimate { low, mean, high, .. } = &robot.posterior().dirichlets[0];
+        let Estimate { low, mean, high, .. } = &robot.experiment.posterior().dirichlets[0];
         assert!(low[0] <= mean[0] && mean[0] <= high[0], "{method:?} {count}");
     }
 }
@@ -245,8 +253,8 @@ fn advice_keeps_to_allowed_actions_and_never_explores_risky_ones() {
 
 #[test]
 fn values_wait_for_candidates_that_reflect_all_data() {
-    let mut robot = robot_in("tiger", Settings { budget: Some(20), ..Settings::default() });
-    (0..5).for_each(|_| _ = robot.play(&worlds::named("tiger").unwrap().truth, 100));
+    let mut robot = robot_in("tiger", Settings::default());
+    robot.import(&played("tiger", Settings { budget: Some(20), ..Settings::default() }, 5, 100));
     let episode = start_with(&mut robot, Some(Belief::certain(LEFT)), false, false);
     robot.learner.refresh();
     assert!(!robot.learner.is_fresh());

@@ -2,7 +2,9 @@
 
 mod compare;
 mod fixed_points;
+mod guesses;
 mod history;
+mod honesty;
 mod layers;
 mod learn_command;
 mod learner;
@@ -12,5 +14,6 @@ mod model_json;
 mod models;
 mod prior;
 mod report;
+mod rig;
 mod solve_command;
 mod solving;

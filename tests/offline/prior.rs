@@ -1,7 +1,7 @@
 //! Priors written as JSON.
 
 use medusa::format::json::parse;
-use medusa::format::prior::{PriorReport, PriorSpec, carry_over};
+use medusa::format::prior::{Lessons, PriorReport, PriorSpec, carry_over};
 use medusa::learn::{Dirichlet, Prior};
 use medusa::pomdp::Faults;
 use medusa::study::worlds::{NAMES, named};
@@ -61,6 +61,7 @@ fn the_explicit_form_is_lossless() {
         for prior in [&*built_in, &guessed] {
             let again = PriorSpec::of(prior).resolve(prior.mean_model()).unwrap();
             assert_eq!(again.dirichlets(), prior.dirichlets());
+            assert_eq!(again.open_rows(), prior.open_rows());
             assert_eq!(again.rows().len(), prior.rows().len());
             let theta = prior.normalised(&(1..=prior.counts().len()).map(|count| count as f64).collect::<Vec<_>>());
             assert_alike(&again.model(&theta), &prior.model(&theta));
@@ -117,7 +118,7 @@ fn all_faults_are_listed_by_pointer() {
         "/dirichlets/1/rows/1/outcomes: expected 2 outcomes, one state for each count, but found 1",
         r#"/dirichlets/1/rows/1/outcomes/0: no state is named "hear-left"; did you mean "tiger-left"?"#,
         r#"/products/0/factors/0: no Dirichlet is named "hering"; did you mean "hearing"?"#,
-        "/unseen: beside dirichlets, unseen needs a strength",
+        "/unseen: beside dirichlets, unseen needs a strength, or tables to learn",
     ];
     assert_eq!(faults.unwrap_err().to_string(), expected.join("\n"));
 }
@@ -132,18 +133,16 @@ fn a_prior_past_the_limit_is_refused() {
 #[test]
 fn counts_carry_over_by_the_names_of_dirichlets_and_components() {
     let learned = |name: &str, components: &[&str], counts: &[f64]| {
-        [Dirichlet {
-            name: name.into(),
-            counts: counts.into(),
-            components: components.iter().map(|&c| c.into()).collect(),
-        }]
+        let components = components.iter().map(|&c| c.into()).collect();
+        let dirichlet = Dirichlet { name: name.into(), counts: counts.into(), components, ..Dirichlet::default() };
+        Lessons { dirichlets: vec![dirichlet], ..Lessons::default() }
     };
     let guessed = || resolve("tiger", json!({"learn": ["observations"]})).unwrap();
     let row = "observations/listen/tiger-left";
-    let carried = carry_over(guessed(), &learned(row, &["growl", "hear-right"], &[5.0, 40.0])).unwrap();
+    let carried = carry_over(&guessed(), &learned(row, &["growl", "hear-right"], &[5.0, 40.0])).unwrap();
     assert_eq!(carried.counts()[..4], [8.5, 40.0, 1.5, 8.5]);
-    assert_eq!(carry_over(guessed(), &learned(row, &[], &[7.0, 2.0])).unwrap().counts()[..2], [7.0, 2.0]);
-    let refusal = |earlier: [Dirichlet; 1]| carry_over(guessed(), &earlier).unwrap_err().to_string();
+    assert_eq!(carry_over(&guessed(), &learned(row, &[], &[7.0, 2.0])).unwrap().counts()[..2], [7.0, 2.0]);
+    let refusal = |earlier: Lessons| carry_over(&guessed(), &earlier).unwrap_err().to_string();
     assert!(refusal(learned(row, &[], &[1.0; 3])).contains("has 2 counts here, but had 3 before"));
     assert!(refusal(learned("other", &[], &[1.0])).contains("nothing would carry over"));
 }

@@ -143,3 +143,36 @@ fn classic_lets_its_advice_stand() {
     assert!(advice.as_object_mut().unwrap().remove("query").is_some());
     assert_eq!(episode.put("/queries/0", json!({"state": "tiger-left"})), advice);
 }
+
+#[test]
+fn hindsight_asks_through_the_inbox_alone_and_questions_spend_nothing() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({"pace": "lockstep", "seed": 1, "oracle": {"budget": 40, "hindsight": true}}));
+    for _ in 0..12 {
+        let episode = experiment.start(json!({}));
+        assert!((0..20).all(|step| episode.post("/observations", listen(step)).get("query").is_none()));
+    }
+    let (inbox, before) = (experiment.get("/queries?status=open"), spending(&experiment));
+    let query = &inbox["items"][0];
+    assert!(query["reason"] == "hindsight" && query["belief"].as_object().is_some_and(|belief| !belief.is_empty()));
+
+    let questions = experiment.get("/questions?limit=4");
+    let worth: Vec<f64> = serde_json::from_value(column(&questions, "information")).unwrap();
+    assert!(worth.len() == 4 && worth.is_sorted_by(|a, b| a >= b) && spending(&experiment) == before, "{questions}");
+
+    let step = format!("/episodes/{}/queries/{}", query["episode"].as_str().unwrap(), query["step"]);
+    experiment.put(&step, json!({"state": "tiger-left"}));
+    assert_eq!(column(&experiment.get("/queries?status=answered"), "step"), json!([query["step"]]));
+}
+
+#[test]
+fn a_new_query_displaces_one_that_has_long_been_ignored() {
+    let server = Server::new();
+    let experiment =
+        server.tiger(json!({"learner": {"query_rule": "always"}, "inbox": {"size": 1, "expires_after": 60}}));
+    let episode = experiment.start(json!({}));
+    std::thread::sleep(std::time::Duration::from_millis(1_100));
+    assert!(episode.post("/observations", listen(0)).get("query").is_some());
+    assert_eq!(column(&experiment.get("/queries?status=open"), "step"), json!([1]));
+    assert_eq!(column(&experiment.get("/queries?status=expired"), "step"), json!([0]));
+}

@@ -112,12 +112,13 @@ fn a_long_history_gives_bounded_curves_and_shows_where_the_world_changed() {
     let server = Server::new();
     let experiment = server.tiger(json!({}));
     let live = experiment.start(json!({"id": "live"}));
-    let (mut rng, mut file) = (ChaCha8Rng::seed_from_u64(0), HEADER.to_owned());
+    let (mut rng, mut file) = (ChaCha8Rng::seed_from_u64(0), format!("start_time,{HEADER}"));
     for at in 0..3000 {
         let (episode, step, changed) = (at / 10, at % 10, at >= 1500);
         let heard = if rng.random_bool(if changed { 0.55 } else { 0.95 }) { "left" } else { "right" };
         let state = if step == 0 { "tiger-left" } else { "" };
-        file += &format!("{episode},{step},{state},listen,hear-{heard},{},{}\n", u8::from(changed), step == 9);
+        let time = if step == 0 { episode.to_string() } else { String::new() };
+        file += &format!("{time},{episode},{step},{state},listen,hear-{heard},{},{}\n", u8::from(changed), step == 9);
     }
     assert_eq!(counts(experiment.post("/history", &file)), json!([300, 3000, 300, 0]));
     assert_eq!(counts(experiment.post("/history", experiment.text("/history"))), json!([0, 0, 0, 3300]));

@@ -12,7 +12,7 @@ use crate::api::access::{Opened, Permitted, Viewer};
 use crate::api::extract::Options;
 use crate::api::wire::{
     Candidate, CandidateList, CurveOptions, CurvePoint, Curves, ModelFormat, ModelOptions, PolicyFormat, PolicyOptions,
-    Posterior, Progress,
+    Posterior, Progress, Question, QuestionList, QuestionOptions,
 };
 use crate::api::{App, Reply};
 use crate::format::model_json::ModelSpec;
@@ -35,6 +35,20 @@ pub async fn get_posterior(State(app): State<App>, Opened(experiment, _): Opened
     responses((status = OK, description = "How far learning has come.", body = Progress)))]
 pub async fn get_progress(Opened(experiment, _): Opened<Viewer>) -> Reply<Json<Progress>> {
     Ok(Json(Progress::of(&experiment.prior, experiment.progress().await?)))
+}
+
+/// List the steps most worth asking about
+///
+/// This spends nothing of the budget, and puts nothing in the inbox.
+#[utoipa::path(get, path = "/v1/experiments/{id}/questions", tag = "oracle", params(QuestionOptions),
+    responses((status = OK, description = "The steps.", body = QuestionList)))]
+pub async fn list_questions(
+    Opened(experiment, _): Opened<Viewer>,
+    Options(options): Options<QuestionOptions>,
+) -> Reply<Json<QuestionList>> {
+    let questions = experiment.questions(options.limit()?).await?.into_iter();
+    let items = questions.map(|(episode, question)| Question::of(experiment.spaces(), episode, question)).collect();
+    Ok(Json(QuestionList { items, next: None }))
 }
 
 /// List the candidate models

@@ -37,6 +37,7 @@ pub(super) fn all() -> OpenApiRouter<App> {
         .routes(routes!(oracle::answer_query, oracle::retract_answer))
         .routes(routes!(learning::get_posterior))
         .routes(routes!(learning::get_progress))
+        .routes(routes!(learning::list_questions))
         .routes(routes!(learning::list_candidates))
         .routes(routes!(learning::get_curves))
         .routes(routes!(learning::export_model))

@@ -176,20 +176,18 @@ impl Query {
     pub fn of(spaces: &Spaces, QueryContext { episode, timesteps }: QueryContext) -> Self {
         let mut recent_steps = Step::all(spaces, &timesteps);
         let (step, timestep) = recent_steps.pop().zip(timesteps.last()).expect("a query has its step");
-        let QueryReason { reason, explanation } = QueryReason::of(timestep.reason().unwrap_or_default());
+        let (asked_at, asked) = timestep.asking().expect("the step was asked about");
+        let QueryReason { reason, explanation } = QueryReason::of(asked.reason.as_deref().unwrap_or_default());
         Self {
             episode,
             step: step.step,
             status: step.query.expect("the step was asked about"),
             reason,
             explanation,
-            asked_at: step.reached_at,
+            asked_at: timestamp(asked_at),
             time: step.time,
             context: step.context,
-            belief: by_name(
-                &spaces.states,
-                timestep.first_advice.iter().flat_map(|first| first.belief.iter().copied()),
-            ),
+            belief: by_name(&spaces.states, asked.belief.iter().copied()),
             recent_steps,
             answers: step.answers,
         }

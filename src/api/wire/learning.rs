@@ -7,8 +7,11 @@ use super::{bounded, list, timestamp};
 use crate::api::Reply;
 use crate::api::extract::bad_option;
 use crate::domain::Record;
-use crate::format::prior::{component_names, row_name};
+use crate::format::evidence::by_name;
+use crate::format::json::Weights;
+use crate::format::prior::{PriorTable, component_names, row_name};
 use crate::learn::{self, Prior};
+use crate::pomdp::Spaces;
 use crate::service::Learned;
 
 /// A Dirichlet may be tied across a million rows.
@@ -21,10 +24,36 @@ pub struct Posterior {
     /// The steps that it reflects.
     pub steps: i64,
     pub dirichlets: Vec<DirichletEstimate>,
-    /// Whether the data showed rows to have far fewer outcomes than flat counts allow. If so, `mean`,
-    /// `low` and `high` take each flat Dirichlet of three or more outcomes to be worth one step in all.
+    /// Outcomes that the guess ruled out and the data did not.
+    pub overlooked: Vec<OverlookedOutcome>,
+    /// Whether the data spoke so strongly against the prior's flat counts that `mean`, `low` and `high`
+    /// no longer rest on most of them.
     pub prior_weakened: bool,
     pub changes: Vec<WorldChange>,
+}
+
+/// An outcome that the guess gave no chance. The row's Dirichlet shares out what such outcomes leave.
+#[derive(Serialize, ToSchema)]
+pub struct OverlookedOutcome {
+    /// As `table/action/state`.
+    pub row: String,
+    pub outcome: String,
+    pub mean: f64,
+    /// The lower end of its 95% interval.
+    pub low: f64,
+    pub high: f64,
+    /// How often it is expected to have happened.
+    pub count: f64,
+}
+
+impl OverlookedOutcome {
+    fn of(
+        spaces: &Spaces,
+        &learn::Overlooked { row, outcome, mean, low, high, count, .. }: &learn::Overlooked,
+    ) -> Self {
+        let outcome = PriorTable::of(row).0.outcomes(spaces)[outcome as usize].clone();
+        Self { row: row_name(spaces, row), outcome, mean, low, high, count }
+    }
 }
 
 /// One Dirichlet. Its lists have one entry for each component.
@@ -96,6 +125,12 @@ impl Posterior {
         Self {
             steps: learned.steps as i64,
             dirichlets,
+            overlooked: learned
+                .posterior
+                .overlooked
+                .iter()
+                .map(|own| OverlookedOutcome::of(prior.mean_model().spaces(), own))
+                .collect(),
             prior_weakened: learned.posterior.weakened,
             changes: changes(prior, &learned.posterior.changes),
         }
@@ -105,21 +140,80 @@ impl Posterior {
 /// How far learning has come.
 #[derive(Serialize, ToSchema)]
 pub struct Progress {
-    /// The candidates' mean value at the start belief.
+    /// The return to expect of the exported policy, from the start belief.
     pub value: f64,
     /// About the return that knowing the model would add.
     pub regret: f64,
     /// Whether more knowledge would hardly change the decisions.
     pub enough: bool,
+    /// Why it is not enough: `unread`, `untouched`, `poor_fit`, `unnamed_states` or `regret`.
+    pub obstacles: Vec<Finding>,
+    /// Where the model does not fit the data: `impossible_observation`, `poor_forecast` or `surprising_answers`.
+    pub warnings: Vec<Finding>,
     /// How many steps the candidates have yet to learn from.
     pub lag: i64,
     pub changes: Vec<WorldChange>,
 }
 
+/// Something that the learner has to say, as a code and in words. More codes may be added.
+#[derive(Serialize, ToSchema)]
+pub struct Finding {
+    pub code: String,
+    pub detail: String,
+}
+
 impl Progress {
     pub fn of(prior: &Prior, (progress, lag): (learn::Progress, u64)) -> Self {
         let learn::Progress { value, regret, enough, .. } = progress;
-        Self { value, regret, enough, lag: lag as i64, changes: changes(prior, &progress.changes) }
+        let obstacles =
+            progress.obstacles.iter().map(|own| Finding { code: own.code().into(), detail: own.to_string() });
+        let warning = |own: &learn::Misfit| Finding {
+            code: own.code().into(),
+            detail: own.describe(prior.mean_model().spaces()),
+        };
+        let (obstacles, warnings) = (obstacles.collect(), progress.misfits.iter().map(warning).collect());
+        Self { value, regret, enough, obstacles, warnings, lag: lag as i64, changes: changes(prior, &progress.changes) }
+    }
+}
+
+/// A step whose true state would teach much. Answer it as you would a query.
+#[derive(Serialize, ToSchema)]
+pub struct Question {
+    pub episode: String,
+    pub step: i32,
+    /// About the nats that its answer would teach of the model.
+    pub information: f64,
+    /// Its likeliest states, given all that is known now.
+    pub belief: Weights,
+}
+
+impl Question {
+    pub fn of(
+        spaces: &Spaces,
+        episode: String,
+        learn::Question { step, information, belief, .. }: learn::Question,
+    ) -> Self {
+        Self { episode, step: step as i32, information, belief: by_name(&spaces.states, belief) }
+    }
+}
+
+list!(
+    /// The steps most worth asking about, best first. They are chosen as a set, so that few answers repeat each other.
+    QuestionList of Question
+);
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct QuestionOptions {
+    /// The most steps to list [default: 10]
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<i32>,
+}
+
+impl QuestionOptions {
+    pub fn limit(&self) -> Reply<u32> {
+        bounded("limit", self.limit.unwrap_or(10))
     }
 }
 

@@ -22,7 +22,9 @@ pub(super) fn add(parts: &mut Parts, spec: &PriorSpec, spaces: &Spaces) -> Resul
         let checked = dirichlet.check(repeated, in_products.contains(&dirichlet.name));
         faults.note(checked.map_err(|found| found.under(&format!("/dirichlets/{at}"))));
         let components = dirichlet.components.clone().unwrap_or_default();
-        parts.dirichlets.push(Dirichlet { name: dirichlet.name.clone(), counts: dirichlet.counts.clone(), components });
+        let (name, counts, trust) =
+            (dirichlet.name.clone(), dirichlet.counts.clone(), dirichlet.trust.unwrap_or_default());
+        parts.dirichlets.push(Dirichlet { name, counts, components, trust });
     }
     let mut claims = Claims { parts, spaces, owners: HashMap::default(), pointers: Vec::new() };
     for (at, dirichlet) in given.iter().enumerate() {

@@ -6,10 +6,12 @@ mod report;
 mod spec;
 mod strength;
 
-pub use carry::carry_over;
+pub use carry::{Lessons, carry_over};
 pub use report::{PriorReport, TableReport, TiedReport};
 pub use spec::{DirichletSpec, PriorRows, PriorSpec, PriorTable, ProductRows, Tie};
 pub(crate) use strength::likeness;
+
+use foldhash::HashSet;
 
 use crate::learn::{Dirichlet, Prior, Row, RowKey};
 use crate::pomdp::{Action, Element, Fault, Faults, Model, Observation, Spaces, State};
@@ -32,7 +34,8 @@ impl PriorSpec {
         if let Some(guess) = faults.or(guess)? {
             guess.add(&mut parts, model)?;
         }
-        Ok(Prior::new(model, parts.dirichlets, parts.rows))
+        parts.open_by(self, model);
+        Ok(Prior::new(model, parts.dirichlets, parts.rows).with_open_rows(parts.open))
     }
 }
 
@@ -41,11 +44,22 @@ impl PriorSpec {
 struct Parts {
     dirichlets: Vec<Dirichlet>,
     rows: Vec<Row>,
+    open: Vec<RowKey>,
     counts: usize,
     outcomes: usize,
 }
 
 impl Parts {
+    /// Opens the rows that the explicit form asks to have open.
+    fn open_by(&mut self, spec: &PriorSpec, model: &Model) {
+        let given = spec.dirichlets.as_deref().unwrap_or_default();
+        let is_open = |factor: &usize| given.get(*factor).is_some_and(|dirichlet| dirichlet.open == Some(true));
+        self.open.extend(self.rows.iter().filter(|row| row.factors.iter().all(is_open)).map(|row| row.key));
+        let uncertain: HashSet<RowKey> = self.rows.iter().map(|row| row.key).collect();
+        let keys = spec.open.iter().flatten().flat_map(|table| table.keys(model.spaces()));
+        self.open.extend(keys.filter(|key| !uncertain.contains(key) && cells(model, *key).len() == 1));
+    }
+
     /// To be called before the counts and outcomes are allocated.
     fn reserve(&mut self, counts: usize, outcomes: usize) -> Result<(), Fault> {
         self.counts = self.counts.saturating_add(counts);

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::format::select::{Names, selecting};
-use crate::learn::{Prior, Row};
+use crate::learn::{Prior, Row, Trust};
 use crate::pomdp::{Action, Spaces};
 
-/// What is known of a model's probabilities before learning. With no `dirichlets`, `strength` is 10.
+/// What is known of a model's probabilities before learning. With no `dirichlets`, every row of the model is a guess.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PriorSpec {
-    /// Rows that none of these names are certain, unless `strength` is given too.
+    /// Rows that none of these names are certain, unless `strength` or `learn` is given too.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub dirichlets: Option<Vec<DirichletSpec>>,
@@ -22,11 +22,11 @@ pub struct PriorSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub products: Option<Vec<ProductRows>>,
-    /// Each other row of the model is a guess worth this many steps.
+    /// Each other row of the model is a guess worth this many steps. Left out, how far to trust the guess is learned.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, exclusive_minimum = 0)]
     pub strength: Option<f64>,
-    /// The tables that `strength` applies to. Left out, transitions and observations.
+    /// The tables whose rows are guesses. Left out, transitions and observations.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub learn: Option<Vec<PriorTable>>,
@@ -38,10 +38,15 @@ pub struct PriorSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub groups: Option<BTreeMap<String, Vec<String>>>,
-    /// The share of a guessed row that is left for the outcomes it gives zero. Left out, they stay impossible.
+    /// The share of a guessed row that is left for the outcomes it gives zero. Left out, a zero stays zero until
+    /// the data insist; 0 keeps it for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0, exclusive_maximum = 1)]
     pub unseen: Option<f64>,
+    /// Tables in which a certain row with one outcome may gain others, if the data insist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub open: Option<Vec<PriorTable>>,
 }
 
 /// Probabilities that are learned together, and the rows that share them.
@@ -59,6 +64,14 @@ pub struct DirichletSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub rows: Option<Vec<PriorRows>>,
+    /// How far the counts are to be believed. Left out, they stand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub trust: Option<Trust>,
+    /// Whether its rows may gain other outcomes, if the data insist. Left out, they may not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub open: Option<bool>,
 }
 
 selecting! {
@@ -108,8 +121,16 @@ impl PriorSpec {
                 counts: dirichlet.counts.clone(),
                 components: Some(dirichlet.components.clone()).filter(|names| !names.is_empty()),
                 rows: None,
+                trust: Some(dirichlet.trust).filter(|&trust| trust != Trust::Stated),
+                open: None,
             })
             .collect();
+        let mut open: HashSet<_> = prior.open_rows().iter().collect();
+        for row in prior.rows().iter().filter(|row| open.remove(&row.key)) {
+            row.factors.iter().for_each(|&factor| dirichlets[factor].open = Some(true));
+        }
+        let has_open = |table: &PriorTable| open.iter().any(|&&key| PriorTable::of(key).0 == *table);
+        let open: Vec<_> = [PriorTable::Transitions, PriorTable::Observations].into_iter().filter(has_open).collect();
         let mut products = Vec::new();
         for (row, actions) in across_actions(prior.rows()) {
             let rows = PriorRows::of(spaces, row, &actions);
@@ -121,7 +142,8 @@ impl PriorSpec {
                 products.push(ProductRows { table, action, actions, state, states, factors, outcomes });
             }
         }
-        Self { dirichlets: Some(dirichlets), products: Some(products).filter(|p| !p.is_empty()), ..Self::default() }
+        let (products, open) = (Some(products).filter(|all| !all.is_empty()), Some(open).filter(|all| !all.is_empty()));
+        Self { dirichlets: Some(dirichlets), products, open, ..Self::default() }
     }
 }
 

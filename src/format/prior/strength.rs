@@ -1,18 +1,21 @@
-//! The short form of a prior: each row of the model is a guess worth some steps.
+//! The short form of a prior: each row of the model is a guess.
 
 use foldhash::{HashMap, HashSet};
 
 use super::{GREATEST_COUNT, LEAST_COUNT, Parts, PriorSpec, PriorTable, Tie, cells, row_name};
 use crate::format::json::{each, member};
 use crate::format::select::Selection;
-use crate::learn::{Dirichlet, Row, RowKey};
+use crate::learn::{Dirichlet, Row, RowKey, Trust};
 use crate::pomdp::{Element, Fault, Faults, Model, Spaces};
 
-/// Lower lets data overturn a poor guess sooner; higher keeps a good one from being shaken by the first steps.
+/// The steps that a guess counts for where its trust is not learned: before any data, and in `classic`.
 const DEFAULT_STRENGTH: f64 = 10.0;
 
 pub(super) struct Guess<'a> {
     strength: f64,
+    trust: Trust,
+    /// Whether zeros may open.
+    open: bool,
     tables: Vec<PriorTable>,
     unseen: f64,
     tied: bool,
@@ -24,10 +27,14 @@ impl<'a> Guess<'a> {
     /// `None` if the rows that no Dirichlet names are certain.
     pub fn of(spec: &'a PriorSpec, spaces: &Spaces) -> Result<Option<Self>, Faults> {
         let mut faults = Faults::default();
-        let Some(strength) = spec.strength.or(spec.dirichlets.is_none().then_some(DEFAULT_STRENGTH)) else {
-            let given = [spec.learn.is_some(), spec.tie.is_some(), spec.groups.is_some(), spec.unseen.is_some()];
-            for (field, _) in ["learn", "tie", "groups", "unseen"].iter().zip(given).filter(|field| field.1) {
-                faults.push(Fault::at(format!("/{field}"), format!("beside dirichlets, {field} needs a strength")));
+        let guessing = spec.dirichlets.is_none() || spec.learn.is_some();
+        let Some(strength) = spec.strength.or(guessing.then_some(DEFAULT_STRENGTH)) else {
+            let given = [spec.tie.is_some(), spec.groups.is_some(), spec.unseen.is_some()];
+            for (field, _) in ["tie", "groups", "unseen"].iter().zip(given).filter(|field| field.1) {
+                faults.push(Fault::at(
+                    format!("/{field}"),
+                    format!("beside dirichlets, {field} needs a strength, or tables to learn"),
+                ));
             }
             return faults.or(None);
         };
@@ -45,7 +52,8 @@ impl<'a> Guess<'a> {
         let learned = spec.learn.as_deref().unwrap_or(&[PriorTable::Transitions, PriorTable::Observations]);
         let tables = [PriorTable::Transitions, PriorTable::Observations, PriorTable::Start];
         let tables = tables.into_iter().filter(|table| learned.contains(table)).collect();
-        faults.or(Some(Self { strength, tables, unseen, tied, groups }))
+        let trust = if spec.strength.is_some() { Trust::Stated } else { Trust::Learned };
+        faults.or(Some(Self { strength, trust, open: spec.unseen.is_none(), tables, unseen, tied, groups }))
     }
 
     pub fn add(&self, parts: &mut Parts, model: &Model) -> Result<(), Fault> {
@@ -54,6 +62,7 @@ impl<'a> Guess<'a> {
         let mut ties = HashMap::default();
         let keys = self.tables.iter().flat_map(|table| table.keys(spaces));
         for key in keys.filter(|key| !explicit.contains(key)) {
+            parts.open.extend(self.open.then_some(key));
             let guess = cells(model, key);
             let all = PriorTable::of(key).0.outcomes(spaces).len();
             let zeros = if self.unseen > 0.0 { all - guess.len() } else { 0 };
@@ -88,7 +97,11 @@ impl<'a> Guess<'a> {
         let counts = self.seen_counts(&row).chain(unseen).collect();
         let outcomes: Vec<u32> = row.guess.iter().map(|cell| cell.0).chain(row.unseen()).collect();
         let (name, components) = (row_name(row.spaces, row.key), row.names(&outcomes));
-        Ok(Row { key: row.key, factors: vec![push(parts, Dirichlet { name, counts, components })], outcomes })
+        Ok(Row {
+            key: row.key,
+            factors: vec![push(parts, Dirichlet { name, counts, components, trust: self.trust })],
+            outcomes,
+        })
     }
 
     /// Tied rows share the chance of an unseen outcome. Which one it is has nothing in common
@@ -108,7 +121,10 @@ impl<'a> Guess<'a> {
             None => {
                 parts.reserve(shared_size, 0)?;
                 let counts = self.seen_counts(&row).chain((row.zeros > 0).then(|| self.count(self.unseen))).collect();
-                let shared = push(parts, Dirichlet { name: shortened(&name), counts, components: Vec::new() });
+                let shared = push(
+                    parts,
+                    Dirichlet { name: shortened(&name), counts, components: Vec::new(), trust: self.trust },
+                );
                 *ties.entry(name).or_insert(shared)
             }
         };
@@ -119,7 +135,7 @@ impl<'a> Guess<'a> {
         if ways > 1 {
             let name = format!("{} unseen", row_name(row.spaces, row.key));
             let counts = vec![1.0 / ways as f64; ways];
-            factors.push(push(parts, Dirichlet { name, counts, components: row.names(&unseen) }));
+            factors.push(push(parts, Dirichlet { name, counts, components: row.names(&unseen), trust: Trust::Stated }));
         }
         let outcomes = row.guess.iter().flat_map(|cell| std::iter::repeat_n(cell.0, ways)).chain(unseen).collect();
         Ok(Row { key: row.key, factors, outcomes })

@@ -1,5 +1,6 @@
 //! Giving advice, revising it, and giving it again.
 
+use super::queries;
 use crate::domain::{Episode, Event, LoggedAdvice, QueryStatus, now};
 use crate::learn::{Ask, EpisodeKey, Warning};
 use crate::service::actor::ActorState;
@@ -13,35 +14,48 @@ pub struct Advised {
     pub given: LoggedAdvice,
 }
 
+/// Advises on arriving at a step, whose pending record is `seq`, and opens any query that the learner has.
+pub(super) async fn give(state: &mut ActorState, key: EpisodeKey, seq: u64, warnings: Vec<Warning>) -> Advised {
+    let spent = queries::room(&state.ledger.summary);
+    let (advised, look_back) = consult(state, key, seq, spent, warnings);
+    if advised.given.reason.is_some() {
+        queries::open(state);
+    } else if look_back {
+        queries::look_back(state).await;
+    }
+    advised
+}
+
 /// Asks the learner about the episode's latest step, and puts the advice in the pending record `seq`.
-pub(super) fn give(state: &mut ActorState, key: EpisodeKey, seq: u64, warnings: Vec<Warning>) -> Advised {
+/// It may ask the oracle if it is told the queries `spent`. Also returns whether to ask about an earlier step.
+fn consult(
+    state: &mut ActorState,
+    key: EpisodeKey,
+    seq: u64,
+    spent: Option<u64>,
+    warnings: Vec<Warning>,
+) -> (Advised, bool) {
     let (episode, summary) = (state.episodes.get_mut(key).expect("it is in memory"), &state.ledger.summary);
     let (latest, steps) = (&episode.latest, summary.totals.steps);
-    let arrived_just_now = state.ledger.pending.last().is_some_and(|last| !matches!(last.event, Event::Advice));
-    let has_room = summary.has_budget() && summary.inbox.len() < summary.setup.inbox.size as usize;
-    let may_query = arrived_just_now && episode.learn && latest.answers.is_empty() && has_room;
+    let may_query = spent.is_some() && episode.learn && latest.answers.is_empty();
     let allowed = latest.info().and_then(|info| info.allowed.as_deref());
-    let advice = state.learner.advise(key, &Ask { allowed, may_query, steps, spent: summary.spent() });
+    let advice = state.learner.advise(key, &Ask { allowed, may_query, spent: spent.unwrap_or_default() });
     let given = LoggedAdvice {
         action: (!latest.is_done()).then_some((advice.action, advice.probability)),
         exploratory: advice.exploratory && !latest.is_done(),
         belief: advice.belief,
         lag: state.learner.lag(steps),
-        reason: advice.query.filter(|_| may_query).map(|reason| reason.code().into()),
+        reason: advice.query.map(|reason| reason.code().into()),
         warnings: codes(warnings),
     };
     episode.latest.annotate(state.ledger.advise(seq, given.clone()));
-    let advised = Advised { episode: episode.id.clone(), step: episode.latest.step, given };
-    if advised.given.reason.is_some() {
-        state.move_query(None, QueryStatus::Open);
-    }
-    advised
+    (Advised { episode: episode.id.clone(), step: episode.latest.step, given }, advice.look_back)
 }
 
 /// Replaces the advice for the latest step of an episode that the learner has open.
 pub(super) fn revise(state: &mut ActorState, key: EpisodeKey) {
     state.record(key, state.episode(key).latest.step, Event::Advice);
-    give(state, key, state.ledger.summary.head, Vec::new());
+    consult(state, key, state.ledger.summary.head, None, Vec::new());
 }
 
 /// The latest advice, which shows its query only while that is open.

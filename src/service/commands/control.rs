@@ -59,7 +59,7 @@ impl Command for StartEpisode {
         let key = state.ledger.next_episode();
         let warnings =
             state.record(key, 0, Event::Start { id, request_key: self.request_key.clone(), start: self.start.clone() });
-        Ok(advice::give(state, key, key.0, warnings))
+        Ok(advice::give(state, key, key.0, warnings).await)
     }
 }
 
@@ -120,7 +120,7 @@ impl Command for ReportStep {
         if self.report.done {
             state.episodes.check_later(key);
         }
-        Ok(advice::give(state, key, seq, warnings))
+        Ok(advice::give(state, key, seq, warnings).await)
     }
 }
 

@@ -3,6 +3,7 @@
 mod advice;
 mod answers;
 mod control;
+mod queries;
 
 pub use advice::Advised;
 pub use answers::OracleReply;

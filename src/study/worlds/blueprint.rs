@@ -51,7 +51,12 @@ impl Blueprint {
     /// Adds probabilities of which the prior knows nothing, and returns their number.
     pub fn unknown(&mut self, name: &str, truth: impl IntoIterator<Item = (impl Into<String>, f64)>) -> usize {
         let (components, truth): (Vec<String>, Vec<f64>) = truth.into_iter().map(|(name, p)| (name.into(), p)).unzip();
-        self.dirichlets.push(Dirichlet { name: name.into(), counts: vec![1.0; truth.len()], components });
+        self.dirichlets.push(Dirichlet {
+            name: name.into(),
+            counts: vec![1.0; truth.len()],
+            components,
+            ..Dirichlet::default()
+        });
         self.truths.push(truth);
         self.truths.len() - 1
     }

@@ -1,0 +1,108 @@
+//! A learner's state at one moment, and what can be read off it.
+
+use std::sync::Arc;
+
+use rand::seq::SliceRandom;
+
+use crate::learn::data::{History, Log, LogError, Segment, Source};
+use crate::learn::decide::{Acquisition, Information, Question};
+use crate::learn::ensemble::Ensemble;
+use crate::learn::filter::Dynamics;
+use crate::learn::inference::{Inference, Posterior};
+use crate::learn::prior::Prior;
+use crate::learn::random::{Purpose, Rng, stream};
+use crate::learn::settings::Settings;
+
+/// Work on a snapshot cannot harm the learner that it came from.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(in crate::learn) prior: Arc<Prior>,
+    pub(in crate::learn) settings: Settings,
+    pub(in crate::learn) inference: Arc<Inference>,
+    pub(in crate::learn) ensemble: Ensemble,
+    pub(in crate::learn) head: u64,
+}
+
+impl Snapshot {
+    /// For a log of `head` entries that is all in memory anyway, so that every step is sampled however many there are.
+    pub fn of_whole_log(prior: Arc<Prior>, settings: Settings, head: u64) -> Self {
+        let inference = Arc::new(Inference::new(&prior, &settings, 4 * head as usize + History::window_for(&prior)));
+        Self { prior, settings, inference, ensemble: Ensemble::default(), head }
+    }
+
+    /// The log must hold every entry up to this one before anything is read off.
+    pub fn head(&self) -> u64 {
+        self.head
+    }
+
+    /// The prior whose θ the present method draws.
+    pub(super) fn sampled_prior(&self) -> &Prior {
+        self.settings.method.prior(&self.prior)
+    }
+
+    pub(super) fn source<'a>(&'a self, log: &'a dyn Log) -> Source<'a> {
+        Source { log, head: self.head, prior: self.sampled_prior(), reliability: self.settings.answer_reliability() }
+    }
+
+    /// A copy of the inference, or a blank one if the settings have changed under it.
+    pub(super) fn own_inference(&self) -> Inference {
+        match self.inference.suits(&self.settings) {
+            true => Inference::clone(&self.inference),
+            false => Inference::new(&self.prior, &self.settings, self.inference.history.window),
+        }
+    }
+
+    /// The weighted candidates, unless another method drew them.
+    pub(super) fn members(&self) -> Vec<(f64, &Dynamics)> {
+        if self.ensemble.method == self.settings.method { self.ensemble.weighted_dynamics() } else { Vec::new() }
+    }
+
+    /// Reads the rest of the log. `progress` is told each place in it that has been reached.
+    pub fn catch_up(&mut self, log: &dyn Log, mut progress: impl FnMut(u64)) -> Result<(), LogError> {
+        let (mut inference, rng) = (self.own_inference(), &mut stream(self.settings.seed, Purpose::Summary, [0, 0]));
+        // The candidates speak only for the first portion of a backlog.
+        let mut members = self.members();
+        while inference.history.cursor < self.head || inference.is_blank() {
+            inference.update(&self.source(log), std::mem::take(&mut members), false, rng)?;
+            progress(inference.history.cursor);
+        }
+        self.inference = Arc::new(inference);
+        Ok(())
+    }
+
+    /// The posterior given every fact up to the head.
+    pub fn posterior(&mut self, log: &dyn Log) -> Result<Posterior, LogError> {
+        self.catch_up(log, |_| {})?;
+        Ok(self.inference.summarise(self.sampled_prior(), &mut stream(self.settings.seed, Purpose::Summary, [1, 0])))
+    }
+
+    /// The steps most worth asking about, chosen as a set, best first.
+    pub fn questions(&mut self, log: &dyn Log, most: usize) -> Result<Vec<Question>, LogError> {
+        /// About the nanoseconds to spend.
+        const EFFORT: usize = 300_000_000;
+        self.catch_up(log, |_| {})?;
+        let (prior, rng) = (self.sampled_prior(), &mut stream(self.settings.seed, Purpose::Summary, [2, 0]));
+        let mut questions =
+            questions(prior, &self.inference, &Acquisition::new(prior, &self.inference), EFFORT, most, rng);
+        questions.sort_by(|a, b| b.information.total_cmp(&a.information));
+        Ok(questions)
+    }
+}
+
+/// Draws questions from as many of the held steps as about `effort` nanoseconds allow.
+pub(super) fn questions(
+    prior: &Prior,
+    inference: &Inference,
+    acquisition: &Acquisition,
+    effort: usize,
+    most: usize,
+    rng: &mut Rng,
+) -> Vec<Question> {
+    /// The draws of θ whose disagreement is measured.
+    const DRAWS: usize = 8;
+    let (mut segments, draws) = (inference.history.recent(), inference.draw(prior, DRAWS, rng));
+    segments.shuffle(rng);
+    let segments = Segment::first_of(segments, Information::affordable(prior, DRAWS, effort));
+    let draws: Vec<&[f64]> = draws.iter().map(Vec::as_slice).collect();
+    Information::choose(Information::of(&inference.likelihood(prior), acquisition, &draws, &segments), most, rng)
+}

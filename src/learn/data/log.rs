@@ -1,0 +1,113 @@
+//! The facts that a learner learns from, and how it reads them back.
+//!
+//! A learner keeps only a bounded part of its history. The rest waits in a [`Log`], which the
+//! service keeps in its database and the simulator in memory.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+use crate::pomdp::{Action, Belief, Observation, State};
+
+/// An episode, known by the sequence number of its [`Fact::Start`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EpisodeKey(pub u64);
+
+/// One fact at its place in an experiment's log.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// From 1. It may skip numbers, and facts that were written together may share one.
+    pub seq: u64,
+    pub episode: EpisodeKey,
+    /// The step that the fact is about; 0 for [`Fact::Start`] and [`Fact::Learn`].
+    pub step: u32,
+    pub fact: Fact,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    /// An episode began, from the model's start belief unless another is given. It is `dated` if its
+    /// place in the log is its place in time, which a file's order alone does not vouch for.
+    Start { belief: Option<Belief>, learn: bool, explore: bool, dated: bool },
+    /// The action taken at this step, what was perceived on arriving at the next, and any reward reported.
+    Step { action: Action, percept: Percept, reward: Option<f64> },
+    /// What a source says of the state at this step, in place of whatever it said before.
+    /// `None` takes its word back.
+    Answer { source: String, answer: Option<Answer> },
+    /// The episode was taken out of the posterior, or put back.
+    Learn(bool),
+}
+
+impl Fact {
+    /// The start of a live episode that is explored in and learned from.
+    pub const START: Self = Self::Start { belief: None, learn: true, explore: true, dated: true };
+
+    /// A step with a plain observation and no reward.
+    pub fn seen(action: Action, observation: Observation) -> Self {
+        Self::Step { action, percept: Percept::Seen(observation), reward: None }
+    }
+
+    /// The word of an unnamed source that the state is this one.
+    pub fn state(state: State) -> Self {
+        Self::Answer { source: String::new(), answer: Some(Answer { states: vec![state], reliability: None }) }
+    }
+}
+
+/// What the sensors gave after an action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Percept {
+    /// No evidence at all.
+    Missing,
+    Seen(Observation),
+    Soft(Box<Likelihoods>),
+}
+
+/// A recogniser's likelihood of each observation, on any scale. At least one is positive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Likelihoods {
+    pub listed: Vec<(Observation, f64)>,
+    /// The likelihood of each observation that is not listed.
+    pub other: f64,
+}
+
+/// An oracle's word that the state is one of `states`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    /// Distinct, and not empty.
+    pub states: Vec<State>,
+    /// The chance that it is right, in (0, 1], where it differs from the experiment's setting.
+    pub reliability: Option<f64>,
+}
+
+/// Some consecutive steps of one episode.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub episode: EpisodeKey,
+    pub steps: RangeInclusive<u32>,
+}
+
+/// The log could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("the log could not be read: {0}")]
+pub struct LogError(pub String);
+
+/// Read access to one experiment's facts. All methods return entries in order of `seq`.
+pub trait Log: Sync {
+    /// The entries with these sequence numbers.
+    fn entries(&self, seqs: RangeInclusive<u64>) -> Result<Vec<Entry>, LogError>;
+
+    /// Of those, each `Start`, and each `Step` whose number is a positive multiple of `every`.
+    fn milestones(&self, seqs: RangeInclusive<u64>, every: u32) -> Result<Vec<Entry>, LogError> {
+        let mut entries = self.entries(seqs)?;
+        entries.retain(|entry| match entry.fact {
+            Fact::Start { .. } => true,
+            Fact::Step { .. } => entry.step > 0 && entry.step.is_multiple_of(every),
+            Fact::Answer { .. } | Fact::Learn(_) => false,
+        });
+        Ok(entries)
+    }
+
+    /// Up to sequence number `head`: every `Start` and `Learn` of the spans' episodes, and every
+    /// `Step` and `Answer` within the spans. Spans do not overlap, and no entry comes twice.
+    fn spans(&self, spans: &[Span], head: u64) -> Result<Vec<Entry>, LogError>;
+}

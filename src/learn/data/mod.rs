@@ -1,0 +1,21 @@
+//! The facts, and the forms in which a learner holds them.
+
+mod change;
+mod evidence;
+mod history;
+mod log;
+mod memory_log;
+mod segment;
+mod source;
+mod statistics;
+mod trajectory;
+
+pub use change::Change;
+pub(super) use evidence::Evidence;
+pub(super) use history::{History, News};
+pub use log::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, Percept, Span};
+pub use memory_log::MemoryLog;
+pub(super) use segment::{Move, Origin, Reported, Segment};
+pub(super) use source::Source;
+pub(super) use statistics::{Counts, Statistics, shares};
+pub(super) use trajectory::Trajectory;

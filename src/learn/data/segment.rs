@@ -1,0 +1,135 @@
+//! A run of consecutive steps, ready for filtering.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Evidence, floored};
+use super::log::{EpisodeKey, Likelihoods, Percept};
+use crate::pomdp::{Action, Belief, Element, Observation};
+
+/// The belief before a run's first step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Origin {
+    /// The model's own start belief.
+    Start,
+    Given(Belief),
+    /// The run begins in the middle of an episode.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    pub action: Action,
+    pub percept: Percept,
+    pub reward: Reported,
+}
+
+/// A reported reward, or none, in four bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reported(f32);
+
+impl Reported {
+    pub const NONE: Self = Self(f32::INFINITY);
+
+    #[inline(always)]
+    pub fn get(self) -> Option<f32> {
+        self.0.is_finite().then_some(self.0)
+    }
+}
+
+impl Move {
+    /// Likelihoods are scaled to a largest of 1. Those that single out one observation become that
+    /// observation, and those that favour none become no percept.
+    pub fn new(action: Action, percept: &Percept, reward: Option<f64>, observations: usize) -> Self {
+        let reward = reward.map_or(Reported::NONE, |reward| Reported(reward as f32));
+        let Percept::Soft(soft) = percept else {
+            return Self { action, percept: percept.clone(), reward };
+        };
+        let other = if soft.listed.len() < observations { soft.other } else { 0.0 };
+        let largest = soft.listed.iter().fold(other, |largest, listed| largest.max(listed.1));
+        let mut listed: Vec<_> = soft.listed.iter().map(|&(z, likelihood)| (z, likelihood / largest)).collect();
+        listed.sort_by_key(|listed| listed.0);
+        let soft = Likelihoods { listed, other: other / largest };
+        let weights: Vec<_> = soft.weights(observations).collect();
+        let percept = match weights[..] {
+            [] => Percept::Missing,
+            [(only, _)] => Percept::Seen(only),
+            _ if weights.len() == observations && weights.iter().all(|weight| weight.1 == 1.0) => Percept::Missing,
+            _ => Percept::Soft(Box::new(soft)),
+        };
+        Self { action, percept, reward }
+    }
+}
+
+impl Likelihoods {
+    /// The likelihood of one observation. The list must be in order, as [`Move::new`] leaves it.
+    pub(in crate::learn) fn of(&self, observation: Observation) -> f32 {
+        let at = self.listed.binary_search_by_key(&observation, |listed| listed.0);
+        floored(at.map_or(self.other, |at| self.listed[at].1))
+    }
+
+    /// The observations whose likelihood is positive.
+    pub(in crate::learn) fn weights(&self, observations: usize) -> impl Iterator<Item = (Observation, f32)> {
+        let (listed, all) = if self.other > 0.0 { (0, observations) } else { (self.listed.len(), 0) };
+        let tried = self.listed[..listed].iter().map(|listed| listed.0).chain((0..all).map(Observation::new));
+        tried.map(|observation| (observation, self.of(observation))).filter(|weight| weight.1 > 0.0)
+    }
+}
+
+/// Steps that are counted together, between margins that only give context.
+///
+/// Position *t* is the state before `moves[t]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Segment {
+    /// The sequence number at which it began, which orders segments in time.
+    pub key: u64,
+    pub episode: EpisodeKey,
+    /// The number of the step in `moves[0]`.
+    pub first_step: u32,
+    /// Whether its episode's place in the log is its place in time.
+    pub dated: bool,
+    pub origin: Origin,
+    pub moves: Vec<Move>,
+    pub counted: Range<usize>,
+    /// By position, in order.
+    pub evidence: Vec<(usize, Evidence)>,
+}
+
+impl Segment {
+    /// The first of some segments, as far as so many steps go.
+    pub fn first_of(mut segments: Vec<&Self>, steps: usize) -> Vec<&Self> {
+        let before = segments.iter().scan(0, |sum, segment| Some(std::mem::replace(sum, *sum + segment.size())));
+        segments.truncate(before.take_while(|&before| before < steps).count());
+        segments
+    }
+
+    /// Its episode, and the numbers of the steps that it counts.
+    pub fn steps(&self) -> (EpisodeKey, Range<u32>) {
+        (self.episode, self.first_step + self.counted.start as u32..self.first_step + self.counted.end as u32)
+    }
+
+    /// The work of smoothing it, in steps. Beginning and ending cost about two.
+    pub fn size(&self) -> usize {
+        self.moves.len() + 2
+    }
+
+    /// Whether its first state is a draw from the model's start belief.
+    pub fn counts_start(&self) -> bool {
+        self.origin == Origin::Start && self.counted.start == 0
+    }
+
+    /// Whether the state at a position belongs to this segment rather than to a neighbour.
+    pub fn owns(&self, position: usize) -> bool {
+        position <= self.counted.end && (position > self.counted.start || self.counted.start == 0)
+    }
+
+    /// The evidence about the states that it owns.
+    pub fn own_evidence(&self) -> impl Iterator<Item = &(usize, Evidence)> {
+        self.evidence.iter().filter(|(position, _)| self.owns(*position))
+    }
+
+    pub fn evidence_at(&self, position: usize) -> Option<&Evidence> {
+        self.evidence.binary_search_by_key(&position, |known| known.0).ok().map(|at| &self.evidence[at].1)
+    }
+}

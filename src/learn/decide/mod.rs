@@ -1,0 +1,17 @@
+//! What to do, what to ask, and when enough is known.
+
+mod acquisition;
+mod action;
+mod advice;
+mod query;
+mod reason;
+mod verdict;
+
+pub use acquisition::Question;
+pub(super) use acquisition::{Acquisition, Information};
+pub(super) use action::Actor;
+pub use advice::{Advice, Ask, Standing};
+pub(super) use query::Situation;
+pub use reason::Reason;
+pub(super) use verdict::Assessment;
+pub use verdict::{Obstacle, Progress};

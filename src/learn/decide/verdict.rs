@@ -1,0 +1,113 @@
+//! Whether enough has been learned.
+//!
+//! Low regret between draws is not enough by itself, since the draws may all be wrong together.
+
+use std::fmt;
+
+use super::acquisition::Acquisition;
+use crate::learn::data::Change;
+use crate::learn::ensemble::{Ensemble, Regret};
+use crate::learn::inference::{Inference, Misfit};
+use crate::learn::prior::Prior;
+use crate::pomdp::{Element, State};
+
+/// Regret below this share of the stakes is not worth learning on for. It must be so by two standard errors.
+const NEGLIGIBLE: f64 = 0.06;
+/// Before the uncertain rows have this many counts, candidates that agree may just not have seen anything yet.
+const FEWEST_COUNTS: f64 = 200.0;
+
+/// A reason why an experiment has not learned enough.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Unread,
+    Untouched,
+    PoorFit,
+    UnnamedStates,
+    Regret,
+}
+
+const OBSTACLES: [(&str, &str); 5] = [
+    ("unread", "The learner has yet to read a good part of the log."),
+    ("untouched", "Few steps have touched the probabilities that are to be learned."),
+    ("poor_fit", "The model does not predict the data well."),
+    ("unnamed_states", "No answer or reward has yet shown which states are the rewarded ones."),
+    ("regret", "In some worlds that fit the data, the present policy would lose a good deal."),
+];
+
+impl Obstacle {
+    pub fn code(self) -> &'static str {
+        OBSTACLES[self as usize].0
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(OBSTACLES[*self as usize].1)
+    }
+}
+
+/// How far learning has come.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    /// The return to expect from the policy of the posterior's mean, from the start belief.
+    pub value: f64,
+    /// About the return that knowing the model would add.
+    pub regret: f64,
+    /// Whether more knowledge would hardly change the decisions.
+    pub enough: bool,
+    /// What stands in the way of that.
+    pub obstacles: Vec<Obstacle>,
+    /// Where the model does not fit the data.
+    pub misfits: Vec<Misfit>,
+    pub changes: Vec<Change>,
+}
+
+/// What the candidates and the posterior say of how far learning has come.
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    pub value: f64,
+    pub regret: f64,
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl Default for Assessment {
+    fn default() -> Self {
+        Self { value: 0.0, regret: 0.0, obstacles: vec![Obstacle::Unread] }
+    }
+}
+
+impl Assessment {
+    /// Candidates count equally. Their weights soon fall on a few, and those would seem to agree.
+    pub fn of(prior: &Prior, inference: &Inference, ensemble: &Ensemble, acquisition: &Acquisition) -> Self {
+        let (Regret { loss, stakes }, error) = Regret::mean(ensemble.members.iter().map(|member| member.regret));
+        let value =
+            ensemble.members.iter().map(|member| member.plan.value).sum::<f64>() / ensemble.members.len() as f64;
+        // Where the user gave no Dirichlets, all that is uncertain is what the guess overlooked.
+        let uncertain = if prior.given() > 0 { prior.given() } else { prior.leaks().len() };
+        let (counts, components) = (inference.counts(prior), prior.groups().take(uncertain).flatten());
+        let evidence: f64 = components.map(|component| counts[component] - prior.counts()[component]).sum();
+        let tests = [
+            (uncertain > 0 && evidence < FEWEST_COUNTS, Obstacle::Untouched),
+            (inference.fit.poor, Obstacle::PoorFit),
+            (acquisition.unnamed(prior).any(|state| is_rewarded(prior, state)), Obstacle::UnnamedStates),
+            (uncertain > 0 && loss + 2.0 * error > NEGLIGIBLE * stakes, Obstacle::Regret),
+        ];
+        let obstacles = tests.into_iter().filter(|test| test.0).map(|test| test.1).collect();
+        Self { value: value - loss, regret: loss, obstacles }
+    }
+}
+
+/// Whether some action pays more for this state than it does on average.
+fn is_rewarded(prior: &Prior, state: State) -> bool {
+    let (model, states) = (prior.mean_model(), prior.layout().states as f64);
+    model.spaces().actions.iter().any(|action| match prior.reward_levels().get(action) {
+        Some(levels) => {
+            let of = |level: &u8| levels.values[usize::from(*level)];
+            of(&levels.of_state[state.index()]) > levels.of_state.iter().map(of).sum::<f64>() / states
+        }
+        None => {
+            let rewards = model.expected_rewards(action);
+            rewards[state.index()] > rewards.iter().sum::<f64>() / states + 1e-6 * model.stake()
+        }
+    })
+}

@@ -1,0 +1,292 @@
+//! One drawn model in blocks, and the learners' belief filter on it.
+
+use std::sync::Arc;
+
+use super::reward::RewardSensor;
+use crate::learn::data::{Evidence, Move, Origin, Percept};
+use crate::learn::prior::{Block, FLOOR, LANES, Layout, Lines, MOST_LEVELS, Prior, Side};
+use crate::pomdp::{Action, Element, State};
+
+const ZERO: Block = [0.0; LANES];
+
+/// How well a percept or an answer fitted a belief.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fit {
+    Likelihood(f32),
+    /// The model rules it out. The belief has been recovered.
+    Impossible,
+}
+
+impl Fit {
+    #[inline]
+    pub fn likelihood(self) -> f64 {
+        match self {
+            Self::Likelihood(likelihood) => likelihood.into(),
+            Self::Impossible => FLOOR.into(),
+        }
+    }
+}
+
+/// The probabilities of one model, arranged by its prior's [`Layout`].
+#[derive(Clone, Debug)]
+pub struct Dynamics {
+    transition: Vec<Block>,
+    observation: Vec<Block>,
+    start: Vec<Block>,
+    rewards: Arc<RewardSensor>,
+    /// For each reward level, the chance that a report follows it.
+    fidelity: Vec<f32>,
+}
+
+impl Dynamics {
+    /// A model to which rewards are no evidence.
+    pub fn new(prior: &Prior, theta: &[f64]) -> Self {
+        Self::with_rewards(prior, theta, Arc::default())
+    }
+
+    pub fn with_rewards(prior: &Prior, theta: &[f64], rewards: Arc<RewardSensor>) -> Self {
+        let layout = prior.layout();
+        let [transitions, observations, start] = prior.tables();
+        let mut first_cell = 0;
+        let mut fill = |blocks: usize, slots: &[u32], certain: &[f64]| {
+            let mut filled = vec![ZERO; blocks];
+            let lanes = filled.as_flattened_mut();
+            for (cell, (&slot, &certain)) in slots.iter().zip(certain).enumerate() {
+                let chance = prior.chance(first_cell + cell, theta).unwrap_or(certain);
+                lanes[slot as usize] = if chance > 0.0 { (chance as f32).max(FLOOR) } else { 0.0 };
+            }
+            first_cell += slots.len();
+            filled
+        };
+        let mut fill_lines = |lines: &Lines, certain| fill(lines.rows.len(), &lines.slot_of_cell, certain);
+        let transition = fill_lines(&layout.transition, transitions.probabilities());
+        let observation = fill_lines(&layout.observation, observations.probabilities());
+        let start = fill(layout.width(), start.outcomes(), start.probabilities());
+        let fidelity = theta[prior.first_fidelity()..].iter().step_by(2).map(|&p| p as f32).collect();
+        Self { transition, observation, start, rewards, fidelity }
+    }
+
+    /// The probability in a slot of the transitions.
+    #[inline]
+    pub fn transition(&self, slot: u32) -> f32 {
+        self.transition.as_flattened()[slot as usize]
+    }
+
+    /// The probability in a slot of the observations.
+    #[inline]
+    pub fn observation(&self, slot: u32) -> f32 {
+        self.observation.as_flattened()[slot as usize]
+    }
+
+    /// Sets the belief before any step.
+    pub fn begin(&self, layout: &Layout, origin: &Origin, belief: &mut [Block]) {
+        belief.fill(ZERO);
+        match origin {
+            Origin::Start => belief.copy_from_slice(&self.start),
+            Origin::Unknown => belief.as_flattened_mut()[..layout.states].fill(1.0 / layout.states as f32),
+            Origin::Given(given) => {
+                for &(state, p) in given.entries() {
+                    belief.as_flattened_mut()[state.index()] = (p as f32).max(FLOOR);
+                }
+            }
+        }
+    }
+
+    /// Bayes' rule for one step, from `belief` into `next`. `ahead` is scratch space. A reward that
+    /// tells of the state before the step moves `belief` too. The caller should be [`vectorised`].
+    ///
+    /// After an impossible percept the belief starts afresh from the states that could give it.
+    /// If there are none, the percept is ignored.
+    #[inline(always)]
+    pub fn advance(
+        &self,
+        prior: &Prior,
+        belief: &mut [Block],
+        step: &Move,
+        ahead: &mut [Block],
+        next: &mut [Block],
+    ) -> Fit {
+        let (layout, mut rewarded) = (prior.layout(), 1.0);
+        if self.weigh_reward(prior, step, Side::Before, belief) {
+            rewarded = total(belief);
+            scale(belief, rewarded);
+        }
+        self.predict(layout, belief, step.action, ahead);
+        self.sense(layout, step, next);
+        let mut sums = ZERO;
+        for (next, ahead) in next.iter_mut().zip(&*ahead) {
+            for lane in 0..LANES {
+                next[lane] *= ahead[lane];
+                sums[lane] += next[lane];
+            }
+        }
+        let likelihood = sum(&sums);
+        if likelihood > 0.0 {
+            scale(next, likelihood);
+            if self.weigh_reward(prior, step, Side::After, next) {
+                rewarded = total(next);
+                scale(next, rewarded);
+            }
+            return Fit::Likelihood((likelihood * rewarded).max(f32::MIN_POSITIVE));
+        }
+        self.sense(layout, step, next);
+        if total(next) == 0.0 {
+            next.copy_from_slice(ahead);
+        }
+        scale(next, total(next));
+        Fit::Impossible
+    }
+
+    /// Multiplies a belief by the likelihood of a step's reward, if that tells of the state on this side of it.
+    #[inline(always)]
+    fn weigh_reward(&self, prior: &Prior, step: &Move, side: Side, belief: &mut [Block]) -> bool {
+        let Some((levels, ratios)) = self.rewards.read(prior, step).filter(|read| read.0.side == side) else {
+            return false;
+        };
+        let mut likelihoods = [0.0; MOST_LEVELS];
+        for ((likelihood, ratio), &fidelity) in likelihoods.iter_mut().zip(ratios).zip(&self.fidelity[levels.first..]) {
+            *likelihood = fidelity * ratio + stray(fidelity);
+        }
+        for (p, &level) in belief.as_flattened_mut().iter_mut().zip(&levels.of_state) {
+            *p *= likelihoods[usize::from(level) % MOST_LEVELS];
+        }
+        true
+    }
+
+    /// The reward level of a step between two states, and the chance that its report followed that level.
+    #[inline(always)]
+    pub fn followed(&self, prior: &Prior, step: &Move, before: State, after: State) -> Option<(usize, f32)> {
+        let (levels, ratios) = self.rewards.read(prior, step)?;
+        let level = usize::from(levels.of_state[if levels.side == Side::Before { before } else { after }.index()]);
+        let fidelity = self.fidelity[levels.first + level];
+        let follows = fidelity * ratios[level];
+        Some((levels.first + level, follows / (follows + stray(fidelity))))
+    }
+
+    /// The belief after an action, before anything is perceived.
+    #[inline(always)]
+    pub fn predict(&self, layout: &Layout, belief: &[Block], action: Action, ahead: &mut [Block]) {
+        ahead.fill(ZERO);
+        for (position, block) in belief.iter().enumerate() {
+            if any_positive(block) {
+                add_line(&layout.transition, &self.transition, action.index() * belief.len() + position, block, ahead);
+            }
+        }
+    }
+
+    /// The likelihood of a step's percept in each state arrived in.
+    #[inline(always)]
+    pub fn sense(&self, layout: &Layout, step: &Move, likelihoods: &mut [Block]) {
+        likelihoods.fill(ZERO);
+        let first_line = step.action.index() * layout.observations;
+        match &step.percept {
+            Percept::Seen(seen) => {
+                add_line(&layout.observation, &self.observation, first_line + seen.index(), &[1.0; LANES], likelihoods)
+            }
+            Percept::Missing => likelihoods.as_flattened_mut()[..layout.states].fill(1.0),
+            Percept::Soft(soft) => {
+                for (observation, weight) in soft.weights(layout.observations) {
+                    add_line(
+                        &layout.observation,
+                        &self.observation,
+                        first_line + observation.index(),
+                        &[weight; LANES],
+                        likelihoods,
+                    );
+                }
+                // A sum of products of two floors would be a third factor too small.
+                scale(likelihoods, 1.0);
+            }
+        }
+    }
+}
+
+/// The chance that a report does not follow its level. No reward alone rules a state out.
+#[inline(always)]
+fn stray(fidelity: f32) -> f32 {
+    (1.0 - fidelity).max(1e-6)
+}
+
+/// Bayes' rule for the answers about one step.
+///
+/// Answers that name only impossible states replace the belief if they are sure, or if `trusting`.
+/// Otherwise they are taken for mistakes.
+pub fn condition(belief: &mut [Block], evidence: &Evidence, trusting: bool) -> Fit {
+    let lanes = belief.as_flattened_mut();
+    let possible = evidence.named.iter().any(|&(state, likelihood)| lanes[state.index()] * likelihood > 0.0);
+    if !possible && (trusting || evidence.other == 0.0) {
+        lanes.fill(0.0);
+        evidence.named.iter().for_each(|&(state, likelihood)| lanes[state.index()] = likelihood);
+        scale(belief, total(belief));
+        return Fit::Impossible;
+    }
+    let mut rest = 0;
+    for &(state, likelihood) in &evidence.named {
+        lanes[rest..state.index()].iter_mut().for_each(|p| *p *= evidence.other);
+        lanes[state.index()] *= likelihood;
+        rest = state.index() + 1;
+    }
+    lanes[rest..].iter_mut().for_each(|p| *p *= evidence.other);
+    let likelihood = total(belief);
+    scale(belief, likelihood);
+    Fit::Likelihood(likelihood)
+}
+
+/// The states whose probability is above `least`.
+pub fn support(belief: &[Block], least: f32) -> impl Iterator<Item = (State, f64)> + Clone {
+    let lanes = belief.as_flattened().iter().enumerate();
+    lanes.filter(move |(_, p)| **p > least).map(|(state, &p)| (State::new(state), p.into()))
+}
+
+pub fn blank(blocks: usize) -> Vec<Block> {
+    vec![ZERO; blocks]
+}
+
+/// Runs inlined code as compiled for the CPU that is found. Blocks are plain arrays, which the
+/// compiler vectorises, and it fuses no operations, so results are the same on every CPU.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Adds each row of a line, times its weight.
+#[inline(always)]
+fn add_line(lines: &Lines, values: &[Block], line: usize, weights: &Block, sums: &mut [Block]) {
+    for run in lines.runs(line) {
+        let blocks = run.blocks.start as usize..run.blocks.end as usize;
+        let mut sum = sums[run.position as usize];
+        for (&row, values) in lines.rows[blocks.clone()].iter().zip(&values[blocks]) {
+            let weight = weights[usize::from(row) % LANES];
+            for lane in 0..LANES {
+                sum[lane] += weight * values[lane];
+            }
+        }
+        sums[run.position as usize] = sum;
+    }
+}
+
+#[inline(always)]
+fn any_positive(block: &Block) -> bool {
+    block.iter().fold(0, |bits, p| bits | p.to_bits()) != 0
+}
+
+#[inline(always)]
+fn sum(block: &Block) -> f32 {
+    ((block[0] + block[4]) + (block[2] + block[6])) + ((block[1] + block[5]) + (block[3] + block[7]))
+}
+
+fn total(belief: &[Block]) -> f32 {
+    belief.iter().map(sum).sum()
+}
+
+/// Divides by `total`, and keeps what is possible at or above the floor.
+#[inline(always)]
+fn scale(belief: &mut [Block], total: f32) {
+    let factor = total.recip();
+    for block in belief {
+        for p in block {
+            let (scaled, least) = (*p * factor, if *p > 0.0 { FLOOR } else { 0.0 });
+            *p = if scaled > least { scaled } else { least };
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! Forward filtering, and backward sampling or smoothing, of the hidden states in one segment.
+
+use std::sync::Arc;
+
+use rand::RngExt;
+
+use super::dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
+use super::reward::RewardSensor;
+use crate::learn::data::{Change, Move, Percept, Segment, Statistics};
+use crate::learn::prior::{Arrival, Block, Prior, RowKey};
+use crate::learn::random::{Chooser, Rng};
+use crate::pomdp::{Action, Element, Observation, State};
+
+/// All that the likelihood of the data depends on, besides θ.
+#[derive(Clone)]
+pub struct Likelihood<'a> {
+    pub prior: &'a Prior,
+    pub changes: &'a [Change],
+    pub rewards: Arc<RewardSensor>,
+}
+
+impl<'a> Likelihood<'a> {
+    /// In a world that never changed, and with rewards ignored.
+    pub fn plain(prior: &'a Prior) -> Self {
+        Self { prior, changes: &[], rewards: Arc::default() }
+    }
+
+    pub fn smoother(&self, theta: &[f64]) -> Smoother<'a> {
+        let mut smoother = Smoother {
+            likelihood: self.clone(),
+            eras: Vec::new(),
+            era: 0,
+            beliefs: Vec::new(),
+            ahead: blank(self.prior.layout().width()),
+            filtered: 0..0,
+            exit: Vec::new(),
+            impossible: Vec::new(),
+            answer_fits: Vec::new(),
+            path: Vec::new(),
+            chooser: Chooser::default(),
+        };
+        smoother.set(theta.to_vec());
+        smoother
+    }
+}
+
+/// Works on segments under one θ. Those from before a change get the probabilities that held then.
+pub struct Smoother<'a> {
+    likelihood: Likelihood<'a>,
+    /// θ with no change undone, with the last one undone, and so on, as far as has been needed.
+    eras: Vec<(Vec<f64>, Dynamics)>,
+    /// That of the segment last filtered, as are the fields below.
+    era: usize,
+    /// The filtered belief at each position, given the reward of the step from there too.
+    beliefs: Vec<Block>,
+    ahead: Vec<Block>,
+    /// The moves that were filtered.
+    filtered: std::ops::Range<usize>,
+    exit: Vec<Block>,
+    /// The counted moves whose percepts the model rules out.
+    pub impossible: Vec<usize>,
+    /// The likelihood of the answers at each position that the segment owns.
+    pub answer_fits: Vec<(usize, f64)>,
+    /// The states last sampled, by position.
+    pub path: Vec<State>,
+    chooser: Chooser,
+}
+
+impl Smoother<'_> {
+    /// Takes up another θ.
+    pub fn set(&mut self, theta: Vec<f64>) {
+        self.eras.clear();
+        self.push_era(theta);
+    }
+
+    fn push_era(&mut self, theta: Vec<f64>) {
+        let dynamics = Dynamics::with_rewards(self.likelihood.prior, &theta, self.likelihood.rewards.clone());
+        self.eras.push((theta, dynamics));
+    }
+
+    fn enter_era(&mut self, key: u64) {
+        let Likelihood { prior, changes, .. } = self.likelihood;
+        self.era = changes.len() - changes.partition_point(|change| change.is_before(key));
+        while self.eras.len() <= self.era {
+            let mut theta = self.eras[self.eras.len() - 1].0.clone();
+            changes[changes.len() - self.eras.len()].undo(prior, &mut theta);
+            self.push_era(theta);
+        }
+    }
+
+    /// Closes the statistics to the Dirichlets that have changed since the segment last filtered.
+    pub fn forget_changed(&self, statistics: &mut Statistics) {
+        let later = self.likelihood.changes.iter().rev().take(self.era);
+        later.flat_map(|change| &change.dirichlets).for_each(|&dirichlet| statistics.forget(dirichlet));
+    }
+
+    /// Filters a whole segment, and returns the log-likelihood of the steps that it counts.
+    pub fn filter(&mut self, segment: &Segment) -> f64 {
+        self.filter_from(segment, None, true, true)
+    }
+
+    /// The same, perhaps from a `message` in place of the first margin, and without the `answers` or the last `margin`.
+    pub fn filter_from(&mut self, segment: &Segment, message: Option<&[Block]>, answers: bool, margin: bool) -> f64 {
+        self.enter_era(segment.key);
+        let (prior, counted) = (self.likelihood.prior, &segment.counted);
+        let (width, dynamics) = (prior.layout().width(), &self.eras[self.era].1);
+        let first = if message.is_some() { counted.start } else { 0 };
+        self.filtered = first..if margin { segment.moves.len() } else { counted.end };
+        if self.beliefs.len() < (segment.moves.len() + 1) * width {
+            self.beliefs = blank((segment.moves.len() + 1) * width);
+        }
+        self.impossible.clear();
+        self.answer_fits.clear();
+        let unheard = |known: &&(usize, _)| answers && (message.is_none() || known.0 > first);
+        let mut evidence = segment.evidence.iter().filter(unheard).peekable();
+        match message {
+            Some(message) => self.beliefs[first * width..][..width].copy_from_slice(message),
+            None => dynamics.begin(prior.layout(), &segment.origin, &mut self.beliefs[..width]),
+        }
+        vectorised(
+            #[inline(always)]
+            || {
+                // A logarithm for each step would take a fifth of the time, so likelihoods are multiplied while they fit.
+                let (mut ln_likelihood, mut likelihood) = (0.0, 1.0f64);
+                for position in first..=self.filtered.end {
+                    let (belief, rest) = self.beliefs[position * width..].split_at_mut(width);
+                    if let Some((_, evidence)) = evidence.next_if(|known| known.0 == position) {
+                        let fit = condition(belief, evidence, false).likelihood();
+                        if segment.owns(position) {
+                            likelihood *= fit;
+                            self.answer_fits.push((position, fit));
+                        }
+                    }
+                    if position == counted.end {
+                        belief.clone_into(&mut self.exit);
+                    }
+                    if position < self.filtered.end {
+                        let step = &segment.moves[position];
+                        let fit = dynamics.advance(prior, belief, step, &mut self.ahead, &mut rest[..width]);
+                        if counted.contains(&position) {
+                            likelihood *= fit.likelihood();
+                            self.impossible.extend((fit == Fit::Impossible).then_some(position));
+                        }
+                    }
+                    if !(1e-200..1e200).contains(&likelihood) {
+                        ln_likelihood += std::mem::replace(&mut likelihood, 1.0).ln();
+                    }
+                }
+                ln_likelihood + likelihood.ln()
+            },
+        )
+    }
+
+    /// The belief after the last step that the segment counts.
+    pub fn exit(&self) -> &[Block] {
+        &self.exit
+    }
+
+    /// The filtered belief at a position of the segment last filtered.
+    #[inline(always)]
+    pub fn belief(&self, position: usize) -> &[Block] {
+        &self.beliefs[position * self.ahead.len()..][..self.ahead.len()]
+    }
+
+    /// Adds the chance that each observation had at a move of the segment last filtered.
+    pub fn forecast(&mut self, position: usize, action: Action, chances: &mut [f32]) {
+        let (prior, dynamics, width) = (self.likelihood.prior, &self.eras[self.era].1, self.ahead.len());
+        let (model, slots) = (prior.mean_model(), &prior.layout().observation.slot_of_cell);
+        dynamics.predict(prior.layout(), &self.beliefs[position * width..][..width], action, &mut self.ahead);
+        for (state, p) in support(&self.ahead, 1e-5) {
+            for cell in model.observations().cells(model.spaces().row(action, state)) {
+                chances[model.observations().outcomes()[cell] as usize] += p as f32 * dynamics.observation(slots[cell]);
+            }
+        }
+    }
+
+    /// Samples a path through the segment last filtered, back from `end` if that is given and
+    /// possible, and counts what it uses with the given mass.
+    ///
+    /// Where the filter had to recover from something impossible, the path breaks, and that
+    /// transition is not counted.
+    pub fn sample(
+        &mut self,
+        segment: &Segment,
+        end: Option<State>,
+        mut counting: Option<(&mut Statistics, f64)>,
+        rng: &mut Rng,
+    ) {
+        let (mut path, mut chooser) = (std::mem::take(&mut self.path), std::mem::take(&mut self.chooser));
+        let (prior, (theta, dynamics)) = (self.likelihood.prior, &self.eras[self.era]);
+        let (layout, spaces, first_fidelity) = (prior.layout(), prior.mean_model().spaces(), prior.first_fidelity());
+        let draw = |chooser: &mut Chooser, belief: &[f32], quantile| {
+            State::new(chooser.choose(belief.iter().copied(), quantile).unwrap_or(0))
+        };
+        let last = self.belief(self.filtered.end).as_flattened();
+        let end = end.filter(|end| last[end.index()] > 0.0);
+        let mut state = end.unwrap_or_else(|| draw(&mut chooser, last, rng.random()));
+        path.clear();
+        path.resize(self.filtered.end + 1, state);
+        for position in (segment.counted.start..self.filtered.end).rev() {
+            let (step, belief) = (&segment.moves[position], self.belief(position).as_flattened());
+            let arrivals = layout.arrivals(spaces.row(step.action, state));
+            let weights = arrivals.iter().map(|way| belief[way.from as usize] * dynamics.transition(way.slot));
+            let way = chooser.choose(weights, rng.random()).map(|at| arrivals[at]);
+            let before = way.map_or_else(|| draw(&mut chooser, belief, rng.random()), |way| State(way.from));
+            if let Some((statistics, mass)) = counting.as_mut().filter(|_| position < segment.counted.end) {
+                if let Some(cell) = self.observation_cell(step, state, &mut chooser, rng) {
+                    statistics.draw(cell, *mass, theta, rng);
+                }
+                if let Some(way) = way {
+                    statistics.draw(way.cell as usize, *mass, theta, rng);
+                }
+                if let Some((level, followed)) = dynamics.followed(prior, step, before, state) {
+                    let strayed = usize::from(rng.random::<f32>() >= followed);
+                    statistics.add((first_fidelity + 2 * level + strayed) as u32, *mass);
+                }
+            }
+            (state, path[position]) = (before, before);
+        }
+        let start = prior.cell(RowKey::Start, state.0).filter(|_| segment.counts_start());
+        if let (Some(cell), Some((statistics, mass))) = (start, counting) {
+            statistics.draw(cell, mass, theta, rng);
+        }
+        (self.path, self.chooser) = (path, chooser);
+    }
+
+    /// Walks back through the segment last filtered. `state` is shown each position's smoothed
+    /// belief, and `transition` the chance of each cell of the transitions at each move.
+    pub fn smooth(
+        &self,
+        segment: &Segment,
+        mut state: impl FnMut(usize, &[Block]),
+        mut transition: impl FnMut(usize, f32),
+    ) {
+        let (prior, dynamics) = (self.likelihood.prior, &self.eras[self.era].1);
+        let (mut smoothed, mut earlier) = (self.belief(self.filtered.end).to_vec(), blank(self.ahead.len()));
+        for position in self.filtered.clone().rev() {
+            state(position + 1, &smoothed);
+            let (filtered, action) = (self.belief(position).as_flattened(), segment.moves[position].action);
+            let (lanes, mut broken) = (earlier.as_flattened_mut(), 0.0);
+            lanes.fill(0.0);
+            for (after, p) in support(&smoothed, 1e-9) {
+                let arrivals = prior.layout().arrivals(prior.mean_model().spaces().row(action, after));
+                let weight = |way: &Arrival| filtered[way.from as usize] * dynamics.transition(way.slot);
+                let total: f32 = arrivals.iter().map(weight).sum();
+                if total == 0.0 {
+                    broken += p as f32;
+                    continue;
+                }
+                for way in arrivals {
+                    let chance = p as f32 * (weight(way) / total);
+                    transition(way.cell as usize, chance);
+                    lanes[way.from as usize] += chance;
+                }
+            }
+            if broken > 0.0 {
+                lanes.iter_mut().zip(filtered).for_each(|(p, filtered)| *p += broken * filtered);
+            }
+            std::mem::swap(&mut smoothed, &mut earlier);
+        }
+        state(self.filtered.start, &smoothed);
+    }
+
+    /// Adds the expected number of times that each cell came about in the segment last filtered,
+    /// which must be a whole episode of plain observations.
+    pub fn expect(&self, segment: &Segment, cells: &mut [f64]) {
+        let (prior, cells) = (self.likelihood.prior, std::cell::Cell::from_mut(cells).as_slice_of_cells());
+        let add = |cell: usize, mass: f64| cells[cell].set(cells[cell].get() + mass);
+        let at_state = |position: usize, belief: &[Block]| {
+            for (state, p) in support(belief, 1e-9) {
+                let cell = match position.checked_sub(1).map(|at| &segment.moves[at]) {
+                    None => prior.cell(RowKey::Start, state.0),
+                    Some(Move { action, percept: Percept::Seen(seen), .. }) => {
+                        prior.cell(RowKey::Observation(*action, state), seen.0)
+                    }
+                    Some(_) => None,
+                };
+                cell.into_iter().for_each(|cell| add(cell, p));
+            }
+        };
+        self.smooth(segment, at_state, |cell, chance| add(cell, chance.into()));
+    }
+
+    /// The cell of what was observed on arriving in a state. Behind likelihoods, that is drawn too.
+    #[inline(always)]
+    fn observation_cell(&self, step: &Move, state: State, chooser: &mut Chooser, rng: &mut Rng) -> Option<usize> {
+        let prior = self.likelihood.prior;
+        let observation = match &step.percept {
+            Percept::Missing => return None,
+            Percept::Seen(observation) => observation.0,
+            Percept::Soft(soft) => {
+                let (model, dynamics) = (prior.mean_model(), &self.eras[self.era].1);
+                let (outcomes, slots) = (model.observations().outcomes(), &prior.layout().observation.slot_of_cell);
+                let cells = model.observations().cells(model.spaces().row(step.action, state));
+                let weights = cells.clone().map(|c| dynamics.observation(slots[c]) * soft.of(Observation(outcomes[c])));
+                outcomes[cells.start + chooser.choose(weights, rng.random())?]
+            }
+        };
+        prior.cell(RowKey::Observation(step.action, state), observation)
+    }
+}
