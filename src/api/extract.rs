@@ -8,6 +8,7 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, timeout_at};
 use tokio_stream::StreamExt;
 
 use super::{App, Problem, Reply};
@@ -19,16 +20,17 @@ use crate::service::{Error, limits};
 pub const CALL_MIB: usize = 1;
 pub const MODEL_MIB: usize = 64;
 pub const HISTORY_MIB: usize = 256;
-/// A body that stalls for this long is given up on, so that it cannot hold its place for good.
-const STALL: Duration = Duration::from_secs(30);
-/// How long an upload waits for a place.
-const UPLOAD_WAIT: Duration = Duration::from_secs(5);
+/// A body must end, or grow by this many bytes, within each such time.
+const LEAST_PROGRESS: (usize, Duration) = (16 << 10, Duration::from_secs(30));
+/// How long a large upload that has come whole waits for its turn.
+const UPLOAD_WAIT: Duration = Duration::from_secs(60);
 
 fn stated_length(request: &Request) -> Option<usize> {
     request.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
-async fn read(request: Request, most_mib: usize) -> Reply<Bytes> {
+/// `grown` is told the length so far, and may refuse it.
+async fn read(request: Request, most_mib: usize, mut grown: impl FnMut(usize) -> Reply<()>) -> Reply<Bytes> {
     let most = most_mib << 20;
     let too_large =
         || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("this body may have at most {most_mib} MiB"));
@@ -36,13 +38,19 @@ async fn read(request: Request, most_mib: usize) -> Reply<Bytes> {
         return Err(too_large());
     }
     let (mut chunks, mut body) = (request.into_body().into_data_stream(), Vec::new());
-    let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body stopped coming");
-    while let Some(chunk) = tokio::time::timeout(STALL, chunks.next()).await.map_err(stalled)? {
+    let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly, or stopped coming");
+    let (least_bytes, within) = LEAST_PROGRESS;
+    let (mut wanted, mut deadline) = (least_bytes, Instant::now() + within);
+    while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(stalled)? {
         let chunk = chunk.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the body was cut short"))?;
         if body.len() + chunk.len() > most {
             return Err(too_large());
         }
+        grown(body.len() + chunk.len())?;
         body.extend_from_slice(&chunk);
+        if body.len() >= wanted {
+            (wanted, deadline) = (body.len() + least_bytes, Instant::now() + within);
+        }
     }
     Ok(body.into())
 }
@@ -69,7 +77,7 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &App) -> Reply<Self> {
-        parse(&read(request, CALL_MIB).await?).map(Self)
+        parse(&read(request, CALL_MIB, |_| Ok(())).await?).map(Self)
     }
 }
 
@@ -80,26 +88,34 @@ impl<T: DeserializeOwned> FromRequest<App> for OptionalBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &App) -> Reply<Self> {
-        let body = read(request, CALL_MIB).await?;
+        let body = read(request, CALL_MIB, |_| Ok(())).await?;
         parse(if body.is_empty() { b"{}" } else { &body }).map(Self)
     }
 }
 
-/// A body of up to `MIB` mebibytes. Only a few that are larger than an ordinary call's are in memory at once.
-pub struct Upload<const MIB: usize>(pub Bytes, pub Option<OwnedSemaphorePermit>);
+/// A body of up to `MIB` mebibytes, with its share of what large ones may hold. A slow one holds
+/// only the bytes that have come, so it keeps no other out.
+pub struct Upload<const MIB: usize>(pub Bytes, pub Vec<OwnedSemaphorePermit>);
 
 impl<const MIB: usize> FromRequest<App> for Upload<MIB> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Reply<Self> {
-        let mut place = None;
-        if stated_length(&request).is_none_or(|length| length > CALL_MIB << 20 && length <= MIB << 20) {
-            let free = tokio::time::timeout(UPLOAD_WAIT, app.uploads.clone().acquire_owned()).await;
-            place = Some(
-                free.ok().and_then(Result::ok).ok_or_else(|| Error::Busy("too many uploads are under way".into()))?,
-            );
+        const STEP: usize = CALL_MIB << 20;
+        let busy = || Error::Busy("too many uploads are under way".into());
+        let mut shares = Vec::new();
+        let body = read(request, MIB, |length| {
+            while (shares.len() + 1) * STEP < length {
+                shares.push(app.upload_bytes.clone().try_acquire_many_owned(STEP as u32).map_err(|_| busy())?);
+            }
+            Ok(())
+        })
+        .await?;
+        if body.len() > STEP {
+            let place = tokio::time::timeout(UPLOAD_WAIT, app.uploads.clone().acquire_owned()).await;
+            shares.push(place.ok().and_then(Result::ok).ok_or_else(busy)?);
         }
-        Ok(Self(read(request, MIB).await?, place))
+        Ok(Self(body, shares))
     }
 }
 

@@ -3,8 +3,10 @@
 pub mod access;
 pub mod extract;
 mod gate;
+pub mod metrics;
 mod problem;
 mod routes;
+mod server;
 mod spec;
 pub mod wire;
 
@@ -19,14 +21,17 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 pub use problem::{Problem, Reply};
+pub use server::serve;
 pub use spec::spec;
 
 use crate::service::{Keys, Service};
 
 /// Requests that may be under way at once. Past this, they are refused at once.
 const MOST_REQUESTS: usize = 4_096;
-/// Models and histories that may be in memory, as uploaded, at once.
+/// Large models and histories that may be parsed and stored at once.
 const MOST_UPLOADS: usize = 4;
+/// Bytes of large bodies that may be in memory at once, whole or in part.
+const UPLOAD_BYTES: usize = 1 << 30;
 
 /// What every handler can reach.
 #[derive(Clone)]
@@ -40,13 +45,15 @@ pub struct Inner {
     metrics: PrometheusHandle,
     requests: Semaphore,
     uploads: Arc<Semaphore>,
+    upload_bytes: Arc<Semaphore>,
 }
 
 impl App {
     pub fn new(service: Service, requires_keys: bool, metrics: PrometheusHandle) -> Self {
         let keys = Keys::new(service.store().clone());
         let (requests, uploads) = (Semaphore::new(MOST_REQUESTS), Arc::new(Semaphore::new(MOST_UPLOADS)));
-        Self(Arc::new(Inner { service, keys, requires_keys, metrics, requests, uploads }))
+        let upload_bytes = Arc::new(Semaphore::new(UPLOAD_BYTES));
+        Self(Arc::new(Inner { service, keys, requires_keys, metrics, requests, uploads, upload_bytes }))
     }
 }
 

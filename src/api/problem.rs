@@ -86,7 +86,10 @@ impl From<Error> for Problem {
             Error::Store(StoreError::Conflict) => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "another call wrote at the same time; repeat this one")
             }
-            Error::Store(StoreError::Unavailable(_)) => with_cause(
+            Error::Store(StoreError::Rejected(_)) => {
+                Self::listing(StatusCode::UNPROCESSABLE_ENTITY, &Fault::new(error.to_string()).into())
+            }
+            Error::Store(StoreError::Unavailable(_) | StoreError::DiskFull(_)) => with_cause(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the database is unavailable; repeat the call, and it counts once",
             ),

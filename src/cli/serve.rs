@@ -5,9 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use clap::ValueEnum;
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -21,10 +19,6 @@ use crate::web;
 /// How long requests under way may take to finish after a signal, and then checkpoints. Together
 /// they stay under the 30 seconds that Kubernetes allows.
 const DRAIN_TIMES: [Duration; 2] = [Duration::from_secs(20), Duration::from_secs(8)];
-/// The bounds of the histograms' buckets, in seconds.
-const BUCKETS: [f64; 14] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0];
-/// Histograms hold each sample until they are folded into their buckets.
-const FOLD_METRICS_EVERY: Duration = Duration::from_secs(10);
 
 /// Runs the HTTP service and its dashboard
 #[derive(clap::Args)]
@@ -100,15 +94,13 @@ async fn serve(args: Args) -> Outcome {
         );
     }
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let metrics = api::metrics::start()?;
     let service = Service::new(store, threads);
     service.mirror_to_mlflow();
-    let site = api::router(App::new(service.clone(), requires_keys, start_metrics()?), web::dashboard::pages());
+    let site = api::router(App::new(service.clone(), requires_keys, metrics), web::dashboard::pages());
 
     let (stopping, signal) = (CancellationToken::new(), stop_signal()?);
-    // A reply that is written in two parts must not wait for the first to be acknowledged.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, site).with_graceful_shutdown(stopping.clone().cancelled_owned());
-    let server = tokio::spawn(server.into_future());
+    let server = tokio::spawn(api::serve(listener, site, stopping.clone()));
     let url = format!("http://{}", reachable(address));
     tracing::info!(%address, requires_keys, version = env!("CARGO_PKG_VERSION"), "serving");
     println!("Medusa is at {url}");
@@ -148,18 +140,6 @@ fn start_logging(format: LogFormat) {
         LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
     }
-}
-
-fn start_metrics() -> Outcome<PrometheusHandle> {
-    let metrics = PrometheusBuilder::new().set_buckets(&BUCKETS)?.install_recorder()?;
-    let folded = metrics.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(FOLD_METRICS_EVERY).await;
-            folded.run_upkeep();
-        }
-    });
-    Ok(metrics)
 }
 
 /// Listens from now on, so that a signal right after the start is not missed.

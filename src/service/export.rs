@@ -1,23 +1,19 @@
 //! Writing an experiment's history out, a page of the log at a time.
 
-use std::io::{self, BufWriter, Write};
-use std::sync::Arc;
-use std::time::Duration;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
 
-use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
-use super::{Error, Experiment, Lane, Result, limits};
+use super::{Error, Experiment, Result, limits};
 use crate::domain::{Episode, StepInfo};
 use crate::format::history::{Event, Format, Note, Record, Writer};
 use crate::learn::EpisodeKey;
-use crate::pomdp::{Action, Belief, Spaces};
+use crate::pomdp::{Action, Belief};
 use crate::store::{Cursor, History};
 
-const PAGE_RECORDS: u32 = 2_000;
-const CHUNK_BYTES: usize = 64 << 10;
-/// A reader that takes nothing for this long loses its export, which frees the place for another.
-const READER_PATIENCE: Duration = Duration::from_secs(60);
+/// Encoding a page takes about a millisecond, for which it holds a request thread.
+const PAGE_RECORDS: u32 = 1_000;
 
 type Chunk = io::Result<Vec<u8>>;
 
@@ -27,63 +23,56 @@ impl Experiment {
         let busy = |_| Error::Busy(format!("{} exports are already under way", limits::EXPORTS));
         let place = self.service.0.exports.clone().try_acquire_owned().map_err(busy)?;
         let history = self.service.store().bulk_history(self.id, self.service.summary(self.id).await?.head);
-        let (sender, chunks) = mpsc::channel(4);
-        let (experiment, runtime) = (self.clone(), Handle::current());
-        let work = move || {
-            Lane::Report.enter();
-            let pipe = Pipe { sender: sender.clone(), runtime: runtime.clone() };
-            let written =
-                write(&history, &runtime, experiment.spaces(), format, BufWriter::with_capacity(CHUNK_BYTES, pipe));
-            drop(place);
-            if let Err(error) = written {
-                // Waiting for room could take for ever, and a short file must not pass for a whole one.
-                runtime.spawn(async move { sender.send(Err(error)).await });
+        let (experiment, (sender, chunks)) = (self.clone(), mpsc::channel(1));
+        tokio::spawn(async move {
+            // A short file must not pass for a whole one.
+            if let Err(error) = experiment.write_history(&history, format, &sender).await {
+                drop(sender.send(Err(error)).await);
             }
-        };
-        std::thread::Builder::new()
-            .name("export".into())
-            .spawn(work)
-            .map_err(|error| Error::Internal(error.to_string()))?;
+            drop(place);
+        });
         Ok(chunks)
+    }
+
+    /// Reads each page only once the reader has room for it, so a stalled reader holds up no one.
+    async fn write_history(&self, history: &History, format: Format, sender: &mpsc::Sender<Chunk>) -> io::Result<()> {
+        let text = Mutex::default();
+        let take_text = || std::mem::take(&mut *text.lock().expect("nothing panics under this lock"));
+        let mut rows = Rows { writer: Writer::new(Buffer(&text), self.spaces(), format), advised: None };
+        let mut episode: Option<Episode> = None;
+        let mut cursor = Some(Cursor { episode: EpisodeKey(1), step: 0, seq: 0 });
+        while let Some(from) = cursor {
+            let room = sender.reserve().await.map_err(io::Error::other)?;
+            let _turn = self.service.0.export_turn.acquire().await;
+            let records;
+            (records, cursor) = history.after(from, PAGE_RECORDS).await.map_err(io::Error::other)?;
+            for record in &records {
+                let is_past = |episode: &&Episode| (episode.key, episode.latest.step) != (record.episode, record.step);
+                episode.iter().filter(is_past).try_for_each(|episode| rows.add(episode))?;
+                match Episode::begun_by(record) {
+                    Some(next) => episode = Some(next),
+                    None => episode.iter_mut().for_each(|episode| episode.fold(record)),
+                }
+            }
+            room.send(Ok(take_text()));
+        }
+        episode.iter().try_for_each(|episode| rows.add(episode))?;
+        rows.writer.finish()?;
+        sender.send(Ok(take_text())).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
-struct Pipe {
-    sender: mpsc::Sender<Chunk>,
-    runtime: Handle,
-}
+/// Text that can be taken out while a writer still holds it.
+struct Buffer<'a>(&'a Mutex<Vec<u8>>);
 
-impl Write for Pipe {
+impl Write for Buffer<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = self.runtime.block_on(self.sender.send_timeout(Ok(bytes.to_vec()), READER_PATIENCE));
-        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        self.0.lock().expect("nothing panics under this lock").write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-fn write(history: &History, runtime: &Handle, spaces: &Spaces, format: Format, out: impl Write) -> io::Result<()> {
-    let mut rows = Rows { writer: Writer::new(out, spaces, format), advised: None };
-    let mut episode: Option<Episode> = None;
-    let mut mark = Some(Cursor { episode: EpisodeKey(1), step: 0, seq: 0 });
-    while let Some(from) = mark {
-        let records;
-        (records, mark) = runtime.block_on(history.after(from, PAGE_RECORDS)).map_err(io::Error::other)?;
-        for record in &records {
-            if let Some(episode) = episode.as_ref().filter(|e| (e.key, e.latest.step) != (record.episode, record.step))
-            {
-                rows.add(episode)?;
-            }
-            match Episode::begun_by(record) {
-                Some(next) => episode = Some(next),
-                None => episode.iter_mut().for_each(|episode| episode.fold(record)),
-            }
-        }
-    }
-    episode.iter().try_for_each(|episode| rows.add(episode))?;
-    rows.writer.finish()
 }
 
 struct Rows<'a, W: Write> {

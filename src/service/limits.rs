@@ -18,8 +18,8 @@ pub const SOURCES: usize = crate::format::evidence::MOST_SOURCES;
 pub const INBOX_SIZE: i32 = 100;
 /// Starts, steps and answers in one import.
 pub const IMPORTED_RECORDS: usize = 5_000_000;
-/// Exports under way.
-pub const EXPORTS: usize = 8;
+/// Exports under way. One whose reader has stalled holds only a few pages of text.
+pub const EXPORTS: usize = 256;
 /// The memory that idle experiments may keep, so that their next call finds them ready.
 pub const IDLE_KIB: u32 = 64 << 10;
 /// Characters in a name, an episode's id, a source or a time.

@@ -62,6 +62,8 @@ struct Shared {
     /// Kibibytes for experiments that are idle but still in memory.
     idle_room: Arc<Semaphore>,
     exports: Arc<Semaphore>,
+    /// Taken to read and encode a page of an export, which is done on the request threads.
+    export_turn: Semaphore,
     release_due: AtomicBool,
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -77,6 +79,7 @@ impl Service {
             loading: std::array::from_fn(|_| ().into()),
             idle_room: Arc::new(Semaphore::new(limits::IDLE_KIB as usize)),
             exports: Arc::new(Semaphore::new(limits::EXPORTS)),
+            export_turn: Semaphore::new(threads.div_ceil(2)),
             release_due: AtomicBool::new(false),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),

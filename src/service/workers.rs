@@ -30,7 +30,7 @@ impl Lane {
     }
 
     /// Gives the calling thread this lane's priority. Only Linux keeps one for each thread.
-    pub(super) fn enter(self) {
+    fn enter(self) {
         if cfg!(target_os = "linux") {
             // SAFETY: `nice` takes no pointer. If it fails, the thread just keeps its priority.
             #[cfg(unix)]

@@ -1,33 +1,116 @@
-//! Connections to either database, on which no statement hangs for good.
+//! Pools of connections to either database, on which nothing hangs for good.
+//!
+//! sqlx's own pool pings a connection on release, with no timeout. This one does nothing on release.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
-use sqlx::pool::PoolConnection;
-use sqlx::{PgPool, Postgres, Sqlite, SqlitePool};
+use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{Connection as _, PgConnection, SqliteConnection};
+use tokio::time::timeout;
 
+use super::error::is_failover;
+use super::postgres::Servers;
 use super::sql::{Row, Sql};
-use super::{Result, StoreError};
+use super::{Result, StoreError, sqlite};
 
-/// No statement comes near this, so one that passes it has lost its network.
-pub const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// No statement to Postgres comes near this, so one that passes it has lost its network.
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that has rested this long is pinged before use. Pinging each would double the round trips.
+const TRUSTED_REST: Duration = Duration::from_millis(500);
+const PING_TIMEOUT: Duration = Duration::from_secs(1);
+/// Connections are renewed at this age, so that they follow a change of address or of certificate.
+const LIFETIME: Duration = Duration::from_secs(30 * 60);
+
+pub enum Database {
+    Postgres(Servers),
+    Sqlite(Box<SqliteConnectOptions>),
+}
+
+/// Makes the connections of all of a store's pools.
+#[derive(Clone)]
+pub struct Connector {
+    database: Arc<Database>,
+    /// Counts signs of a failover. After one, every connection from before it is suspect, and is replaced.
+    failovers: Arc<AtomicU64>,
+}
+
+pub struct Pooled {
+    link: Link,
+    /// [`Connector::failovers`] when it was made.
+    generation: u64,
+    released: Instant,
+}
+
+enum Link {
+    Postgres(PgConnection),
+    Sqlite(SqliteConnection),
+}
+
+impl Connector {
+    pub fn to(database: Database) -> Self {
+        Self { database: Arc::new(database), failovers: Arc::default() }
+    }
+
+    /// `wait` is how long a caller waits for a connection to come free.
+    pub fn pool(&self, size: usize, wait: Duration) -> Pool {
+        let builder = managed::Pool::builder(self.clone()).max_size(size).queue_mode(managed::QueueMode::Lifo);
+        Pool(builder.wait_timeout(Some(wait)).runtime(deadpool::Runtime::Tokio1).build().expect("it has a runtime"))
+    }
+
+    fn note_failover(&self, seen_by: &Pooled) {
+        self.failovers.fetch_max(seen_by.generation + 1, Ordering::Relaxed);
+    }
+}
+
+impl managed::Manager for Connector {
+    type Type = Pooled;
+    type Error = String;
+
+    async fn create(&self) -> std::result::Result<Pooled, String> {
+        let generation = self.failovers.load(Ordering::Relaxed);
+        // Boxed, or every statement's future would carry room for connecting.
+        let link = match &*self.database {
+            Database::Postgres(servers) => Link::Postgres(Box::pin(servers.connect()).await?),
+            Database::Sqlite(options) => {
+                Link::Sqlite(Box::pin(sqlite::connect(options)).await.map_err(|error| error.to_string())?)
+            }
+        };
+        Ok(Pooled { link, generation, released: Instant::now() })
+    }
+
+    async fn recycle(&self, pooled: &mut Pooled, metrics: &Metrics) -> RecycleResult<String> {
+        let Link::Postgres(link) = &mut pooled.link else { return Ok(()) };
+        if pooled.generation < self.failovers.load(Ordering::Relaxed) || metrics.age() > LIFETIME {
+            return Err(RecycleError::message("it is out of date"));
+        }
+        if pooled.released.elapsed() > TRUSTED_REST
+            && !matches!(timeout(PING_TIMEOUT, Box::pin(link.ping())).await, Ok(Ok(())))
+        {
+            self.note_failover(pooled);
+            return Err(RecycleError::message("it did not answer"));
+        }
+        Ok(())
+    }
+}
 
 #[derive(Clone)]
-pub enum Pool {
-    Postgres(PgPool),
-    Sqlite(SqlitePool),
-}
+pub struct Pool(managed::Pool<Connector>);
 
 impl Pool {
     pub fn is_postgres(&self) -> bool {
-        matches!(self, Self::Postgres(_))
+        matches!(*self.0.manager().database, Database::Postgres(_))
     }
 
     pub async fn acquire(&self) -> Result<Connection> {
-        let link = match self {
-            Self::Postgres(pool) => Link::Postgres(pool.acquire().await?),
-            Self::Sqlite(pool) => Link::Sqlite(pool.acquire().await?),
-        };
-        Ok(Connection { link, busy: false, in_transaction: false })
+        let pooled = self.0.get().await.map_err(|error| match error {
+            PoolError::Backend(cause) => StoreError::Unavailable(cause),
+            PoolError::Closed => StoreError::Unavailable("it is being closed".into()),
+            _ => StoreError::Unavailable("no connection came free in time".into()),
+        })?;
+        Ok(Connection { pooled: Some(pooled), pool: self.clone(), broken: false, in_transaction: false })
     }
 
     pub async fn fetch(&self, sql: Sql) -> Result<Vec<Row>> {
@@ -37,48 +120,56 @@ impl Pool {
     pub async fn execute(&self, sql: Sql) -> Result<u64> {
         self.acquire().await?.execute(sql).await
     }
-}
 
-enum Link {
-    Postgres(PoolConnection<Postgres>),
-    Sqlite(PoolConnection<Sqlite>),
+    /// Waits for the connections that are in use, and closes all.
+    pub async fn close(&self) {
+        while self.0.status().size > 0 {
+            for pooled in self.0.retain(|_, _| false).removed {
+                // One that cannot say goodbye is closed all the same.
+                let _ = match pooled.link {
+                    Link::Postgres(link) => timeout(PING_TIMEOUT, link.close()).await.ok(),
+                    Link::Sqlite(link) => Some(link.close().await),
+                };
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        self.0.close();
+    }
 }
 
 /// Dropped in the middle of a statement or a transaction, it is closed rather than used again.
 pub struct Connection {
-    link: Link,
-    busy: bool,
+    /// `None` only while it is being dropped.
+    pooled: Option<Object<Connector>>,
+    pool: Pool,
+    broken: bool,
     in_transaction: bool,
 }
 
 impl Connection {
     pub fn is_postgres(&self) -> bool {
-        matches!(self.link, Link::Postgres(_))
+        self.pool.is_postgres()
     }
 
     pub async fn fetch(&mut self, sql: Sql) -> Result<Vec<Row>> {
-        let rows = async {
-            Ok(match &mut self.link {
-                Link::Postgres(link) => {
-                    sql.for_postgres()?.fetch_all(&mut **link).await?.into_iter().map(Row::Postgres).collect()
-                }
-                Link::Sqlite(link) => {
-                    sql.for_sqlite()?.fetch_all(&mut **link).await?.into_iter().map(Row::Sqlite).collect()
-                }
-            })
+        let rows = match self.start_statement() {
+            Link::Postgres(link) => in_time(sql.for_postgres()?.fetch_all(link))
+                .await
+                .map(|rows| rows.into_iter().map(Row::Postgres).collect()),
+            Link::Sqlite(link) => {
+                sql.for_sqlite()?.fetch_all(link).await.map(|rows| rows.into_iter().map(Row::Sqlite).collect())
+            }
         };
-        in_time(&mut self.busy, rows).await
+        self.end_statement(rows)
     }
 
     /// Returns the number of rows changed.
     pub async fn execute(&mut self, sql: Sql) -> Result<u64> {
-        let changed = async {
-            Ok(match &mut self.link {
-                Link::Postgres(link) => sql.for_postgres()?.execute(&mut **link).await?.rows_affected(),
-                Link::Sqlite(link) => sql.for_sqlite()?.execute(&mut **link).await?.rows_affected(),
-            })
+        let changed = match self.start_statement() {
+            Link::Postgres(link) => in_time(sql.for_postgres()?.execute(link)).await.map(|done| done.rows_affected()),
+            Link::Sqlite(link) => sql.for_sqlite()?.execute(link).await.map(|done| done.rows_affected()),
         };
-        in_time(&mut self.busy, changed).await
+        self.end_statement(changed)
     }
 
     pub async fn begin(&mut self) -> Result<()> {
@@ -93,22 +184,32 @@ impl Connection {
         self.in_transaction = false;
         Ok(())
     }
+
+    fn start_statement(&mut self) -> &mut Link {
+        self.broken = true;
+        &mut self.pooled.as_mut().expect("it has not been dropped").link
+    }
+
+    fn end_statement<T>(&mut self, result: sqlx::Result<T>) -> Result<T> {
+        self.broken = result.as_ref().is_err_and(is_failover);
+        if let Some(pooled) = self.pooled.as_ref().filter(|_| self.broken) {
+            self.pool.0.manager().note_failover(pooled);
+        }
+        Ok(result?)
+    }
 }
 
-async fn in_time<T>(busy: &mut bool, statement: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    *busy = true;
-    let result = tokio::time::timeout(STATEMENT_TIMEOUT, statement).await;
-    *busy = result.is_err();
-    Ok(result.map_err(|_| StoreError::Unavailable("a statement got no reply in time".into()))??)
+async fn in_time<T>(statement: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    let silence = |_| std::io::Error::new(std::io::ErrorKind::TimedOut, "a statement got no reply in time");
+    timeout(STATEMENT_TIMEOUT, statement).await.map_err(silence)?
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if self.busy || self.in_transaction {
-            match &mut self.link {
-                Link::Postgres(link) => link.close_on_drop(),
-                Link::Sqlite(link) => link.close_on_drop(),
-            }
+        match self.pooled.take() {
+            Some(pooled) if self.broken || self.in_transaction => drop(Object::take(pooled)),
+            Some(mut pooled) => pooled.released = Instant::now(),
+            None => {}
         }
     }
 }

@@ -21,19 +21,27 @@ pub struct Receipt {
     pub body_hash: String,
 }
 
+/// The head of the log of the experiment `e`. On SQLite, a long transaction's marker holds it back.
+fn head_of_log(pool: &Pool) -> &'static str {
+    if pool.is_postgres() {
+        "(SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)"
+    } else {
+        "COALESCE((SELECT step FROM log WHERE experiment = e.id AND seq = 0),
+                  (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1))"
+    }
+}
+
 fn summaries(pool: &Pool) -> Sql {
     Sql::new(
         "SELECT e.id, e.created_at, e.outline,
            (SELECT details FROM log WHERE experiment = e.id AND kind = 'settings' ORDER BY seq DESC LIMIT 1),
-           (SELECT inbox FROM log WHERE experiment = e.id AND query IS NOT NULL ORDER BY seq DESC LIMIT 1),
+           (SELECT inbox FROM log AS earlier
+            WHERE experiment = e.id AND query IS NOT NULL AND seq + 0 <= log.seq ORDER BY seq DESC LIMIT 1),
            log.seq, log.at,",
     )
     .then(columns::TOTALS)
     .then("FROM experiments AS e")
-    .look_up(
-        pool.is_postgres(),
-        "log.experiment = e.id AND log.seq = (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)",
-    )
+    .look_up(pool.is_postgres(), &["log.experiment = e.id AND log.seq =", head_of_log(pool)])
     .then("WHERE e.deleted_at IS NULL")
 }
 
@@ -68,7 +76,7 @@ impl Store {
             .bind(definition.model)
             .bind(definition.prior);
         let mut transaction = self.begin(new.id).await?;
-        transaction.connection.execute(sql).await?;
+        transaction.execute(sql).await?;
         transaction.commit(records).await
     }
 
@@ -100,7 +108,8 @@ impl Store {
 
     /// The log's last sequence number, or `None` if the experiment is gone.
     pub async fn head(&self, id: Id) -> Result<Option<u64>> {
-        let sql = Sql::new("SELECT (SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)")
+        let sql = Sql::new("SELECT")
+            .then(head_of_log(&self.pools.reads))
             .then("FROM experiments AS e WHERE id = ? AND deleted_at IS NULL")
             .bind(id);
         first(&self.pools.reads.fetch(sql).await?, |row| row.count())
@@ -114,7 +123,7 @@ impl Store {
             .bind(id);
         // Taking the write lock lets writes that are under way end first, so none lands after the purge.
         let mut transaction = self.begin(id).await?;
-        let changed = transaction.connection.execute(sql).await?;
+        let changed = transaction.execute(sql).await?;
         transaction.commit(&[]).await?;
         Ok(changed > 0)
     }

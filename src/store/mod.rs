@@ -11,18 +11,23 @@
 mod checkpoints;
 mod columns;
 mod connection;
+mod error;
 mod experiments;
 mod facts;
 mod group_commit;
 mod insert;
 mod keys;
-mod open;
+mod postgres;
+mod postgres_url;
 mod search;
 mod sql;
+mod sqlite;
 mod transaction;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use error::StoreError;
 pub use experiments::{Definition, Receipt};
 pub use facts::Facts;
 pub use search::{Cursor, History};
@@ -30,34 +35,10 @@ pub use transaction::Transaction;
 
 use connection::Pool;
 
-/// Why the store could not do what was asked.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum StoreError {
-    /// Nothing was written: another writer got there first, or the experiment is gone.
-    #[error("another writer got there first")]
-    Conflict,
-    /// A write may or may not have been committed.
-    #[error("the database is unavailable: {0}")]
-    Unavailable(String),
-    #[error("the database holds data that this version cannot read: {0}")]
-    Unreadable(String),
-}
+static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
 
-impl From<sqlx::Error> for StoreError {
-    fn from(error: sqlx::Error) -> Self {
-        match error {
-            sqlx::Error::Database(cause) if cause.is_unique_violation() => Self::Conflict,
-            sqlx::Error::ColumnDecode { .. } | sqlx::Error::Decode(_) => Self::Unreadable(error.to_string()),
-            _ => Self::Unavailable(error.to_string()),
-        }
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Unreadable(error.to_string())
-    }
-}
+/// A database that is slower than this to answer is not ready.
+const READY_TIMEOUT: Duration = Duration::from_secs(3);
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -81,8 +62,34 @@ struct Pools {
 }
 
 impl Store {
-    /// Succeeds if the database answers.
-    pub async fn ping(&self) -> Result<()> {
-        self.pools.reads.fetch(sql::Sql::new("SELECT 1")).await.map(drop)
+    /// Connects to `postgres://…` or `sqlite://FILE`, and brings the schema up to date. The error
+    /// never quotes the URL, which may hold a password.
+    pub async fn open(url: &str) -> std::result::Result<Self, String> {
+        let pools = match url.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => {
+                postgres::open(url).await.map_err(|cause| format!("cannot use Postgres: {cause}"))
+            }
+            Some(("sqlite", file))
+                if !file.is_empty() && !file.contains(":memory:") && !file.contains("mode=memory") =>
+            {
+                sqlite::open(url).await.map_err(|cause| format!("cannot use the SQLite file {file}: {cause}"))
+            }
+            _ => Err("the database must be given as postgres://USER:PASSWORD@HOST/NAME or sqlite://FILE".into()),
+        }?;
+        Ok(Self { commits: group_commit::start(pools.commits.clone()), pools: Arc::new(pools) })
+    }
+
+    /// Closes all connections, which leaves a SQLite database as one file.
+    pub async fn close(&self) {
+        for pool in [&self.pools.reads, &self.pools.bulk, &self.pools.writes, &self.pools.commits] {
+            pool.close().await;
+        }
+    }
+
+    /// Succeeds if a step could be stored now, and its experiment read.
+    pub async fn check_ready(&self) -> Result<()> {
+        let check = async { tokio::try_join!(self.probe(), self.pools.reads.fetch(sql::Sql::new("SELECT 1"))) };
+        let too_slow = |_| StoreError::Unavailable("it took too long to answer".into());
+        tokio::time::timeout(READY_TIMEOUT, check).await.map_err(too_slow)?.map(drop)
     }
 }

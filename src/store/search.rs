@@ -59,7 +59,7 @@ impl History {
         let mut found = Vec::new();
         for chunk in wanted.chunks(MOST_ROWS) {
             let sql = Sql::new("SELECT").then(columns).then("FROM").rows(chunk.iter().cloned());
-            let sql = sql.then("AS wanted").look_up(self.pool.is_postgres(), condition);
+            let sql = sql.then("AS wanted").look_up(self.pool.is_postgres(), &[condition]);
             found.extend(each(&self.pool.fetch(sql.bind(self.experiment).bind(self.head)).await?, decode)?);
         }
         Ok(found)
@@ -71,7 +71,7 @@ impl History {
         (columns, decode): (&'static str, fn(&mut Columns) -> Result<T>),
         first: u64,
     ) -> Result<Vec<T>> {
-        each(&self.pool.fetch(self.select(columns).then("AND seq >= ? ORDER BY seq").bind(first)).await?, decode)
+        each(&self.pool.fetch(self.select(columns).then("AND seq >= ? ORDER BY seq").bind(first.max(1))).await?, decode)
     }
 
     /// From `first` on, in order: the rows of starts, and of the steps that leave a positive multiple of `every`.

@@ -96,12 +96,12 @@ impl Sql {
 
     /// Joins `log` by looking its rows up for each row so far. Left to itself, a planner that has
     /// only seen a short log would go through the whole log instead.
-    pub fn look_up(self, on_postgres: bool, condition: &'static str) -> Self {
-        if on_postgres {
-            self.then("CROSS JOIN LATERAL (SELECT * FROM log WHERE").then(condition).then("OFFSET 0) AS log")
-        } else {
-            self.then("CROSS JOIN log ON").then(condition)
-        }
+    pub fn look_up(self, on_postgres: bool, condition: &[&'static str]) -> Self {
+        let [before, after] = match on_postgres {
+            true => ["CROSS JOIN LATERAL (SELECT * FROM log WHERE", "OFFSET 0) AS log"],
+            false => ["CROSS JOIN log ON", ""],
+        };
+        condition.iter().fold(self.then(before), |sql, part| sql.then(part)).then(after)
     }
 
     /// Several rows go as one array for each column. Postgres would set up each cell of a `VALUES`

@@ -101,3 +101,15 @@ def test_runs_follow_their_experiments_through_outages_and_restarts(serve, mlflo
     for replica in replicas:
         replica.play_tiger(experiment, episodes=1)
     assert mlflow.curve(mlflow.caught_up(replicas[1], experiment, "lab & co"), "queries")[-1][0] == 40
+
+    # The runs go on in a new MLflow experiment once theirs is deleted.
+    run = mlflow.caught_up(replicas[1], experiment, "lab & co")
+    replicas[0].kill()
+    mlflow.http.post("experiments/delete", json={"experiment_id": run["experiment_id"]}).raise_for_status()
+    replicas[1].play_tiger(experiment, episodes=1)
+    assert mlflow.curve(mlflow.caught_up(replicas[1], experiment, "lab & co-2"), "queries")[-1][0] == 60
+
+    chosen = mlflow.http.post("experiments/create", json={"name": "by id"}).json()["experiment_id"]
+    replicas[1].kill()
+    by_id = serve(MLFLOW_TRACKING_URI=mlflow.url, MLFLOW_EXPERIMENT_ID=chosen)
+    mlflow.caught_up(by_id, experiment, "by id")

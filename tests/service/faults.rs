@@ -14,7 +14,7 @@ pub fn asking(server: &Client) -> Client {
     server.tiger(json!({"learner": {"query_rule": "always", "decay": 1}, "oracle": {"budget": 150}}))
 }
 
-fn raw_report(episode: &Client, step: u32) -> String {
+pub fn raw_report(episode: &Client, step: u32) -> String {
     let (path, body) = (episode.path(), listen(step).to_string());
     format!("POST {path}/observations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len())
 }
@@ -127,6 +127,7 @@ fn while_writes_fail_calls_get_503_and_then_all_is_well() {
     let reply = episode.send("POST", "/observations", listen(0));
     assert_eq!(reply.headers["retry-after"], "1");
     reply.problem(503, "database");
+    server.send("GET", "/readyz", "").problem(503, "database");
     server.database.execute("ALTER TABLE away RENAME TO log");
     assert_eq!(episode.post("/observations", listen(0))["step"], 1);
     assert_eq!(experiment.get("")["steps"], 1);

@@ -16,5 +16,7 @@ mod harness;
 mod history;
 mod hosted;
 mod imports;
+mod outages;
 mod replicas;
 mod site;
+mod slow_clients;

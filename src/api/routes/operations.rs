@@ -13,11 +13,11 @@ pub async fn check_alive() -> &'static str {
     "alive\n"
 }
 
-/// Check that the service can reach its database
+/// Check that the service can store a step
 #[utoipa::path(get, path = "/readyz", tag = "operations",
     responses((status = OK, description = "It can.", body = String, content_type = "text/plain")))]
 pub async fn check_ready(State(app): State<App>) -> Reply<&'static str> {
-    app.service.store().ping().await.map_err(Error::from)?;
+    app.service.store().check_ready().await.map_err(Error::from)?;
     Ok("ready\n")
 }
 

@@ -88,14 +88,18 @@ impl Actor {
         let most = if self.state.as_ref().is_none_or(|state| state.is_lockstep()) { 1 } else { MOST_CALLS };
         let mut calls = vec![first];
         calls.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(most - 1));
-        let committed = if self.state.as_ref().is_some_and(|state| state.is_heavy()) {
-            tokio::task::block_in_place(|| Handle::current().block_on(self.run_batch(&mut calls)))
-        } else {
-            self.run_batch(&mut calls).await
-        };
-        if committed.is_err() {
+        let mut committed = self.run_batch(&mut calls).await;
+        match &committed {
+            // The data of one call is to blame, and the others must not fail with it.
+            Err(Error::Store(StoreError::Rejected(_))) if calls.len() > 1 => {
+                for mut call in calls.drain(..) {
+                    committed = Box::pin(self.run_batch(std::slice::from_mut(&mut call))).await;
+                    call.reply(committed.clone());
+                }
+            }
+            Ok(()) | Err(Error::Store(StoreError::Rejected(_))) => {}
             // Those in the queue would each wait for the same failure in turn.
-            calls.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(limits::QUEUED_CALLS));
+            Err(_) => calls.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(limits::QUEUED_CALLS)),
         }
         calls.into_iter().for_each(|call| call.reply(committed.clone()));
         if let Some(state) = &mut self.state {
@@ -106,8 +110,16 @@ impl Actor {
         committed
     }
 
-    /// Runs the calls and commits their records, again if another replica wrote first.
+    /// Runs the calls and commits their records. A heavy learner does so off the request threads.
     async fn run_batch(&mut self, calls: &mut [Box<dyn Call>]) -> Result<()> {
+        if self.state.as_ref().is_some_and(|state| state.is_heavy()) {
+            return tokio::task::block_in_place(|| Handle::current().block_on(self.until_committed(calls)));
+        }
+        self.until_committed(calls).await
+    }
+
+    /// Attempts the calls, again if another replica wrote first.
+    async fn until_committed(&mut self, calls: &mut [Box<dyn Call>]) -> Result<()> {
         let experiment = self.experiment.clone();
         let mut writes = experiment.write_lock.lock().await;
         for _ in 0..MOST_ATTEMPTS {

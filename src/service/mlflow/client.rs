@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{RequestBuilder, StatusCode, Url};
+use reqwest::{Certificate, ClientBuilder, Identity, RequestBuilder, StatusCode, Url};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,6 +13,8 @@ const PARAMS_IN_BATCH: usize = 100;
 /// MLflow's limit on a param's value, in characters. That on a tag's is higher.
 const LONGEST_VALUE: usize = 6_000;
 const RUNS_IN_PAGE: usize = 1_000;
+/// Characters that are kept of the reason for a refusal, which a proxy may give as a whole page.
+const LONGEST_REASON: usize = 300;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +24,8 @@ pub enum Failure {
     Away(String),
     #[error("MLflow refused with {0}: {1}")]
     Refused(StatusCode, String),
+    #[error("{0}")]
+    Misconfigured(String),
 }
 
 type Result<T> = std::result::Result<T, Failure>;
@@ -80,39 +84,105 @@ pub struct Client {
     root: String,
     token: Option<String>,
     login: Option<(String, String)>,
-    /// The name of the MLflow experiment that holds the runs.
-    experiment: String,
+    /// The MLflow experiment that holds the runs, by either or both.
+    experiment_name: Option<String>,
+    experiment_id: Option<String>,
+}
+
+/// An experiment in MLflow's sense: a folder of runs.
+#[derive(Deserialize)]
+pub struct Experiment {
+    pub experiment_id: String,
+    pub name: String,
+    lifecycle_stage: String,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(format!("MLFLOW_{name}")).ok().filter(|value| !value.is_empty())
+}
+
+/// Applies MLflow's variables for certificates.
+fn with_tls(mut http: ClientBuilder) -> std::result::Result<ClientBuilder, String> {
+    fn pem<T>(name: &str, parse: fn(&[u8]) -> Option<T>) -> std::result::Result<Option<T>, String> {
+        let read = |path| {
+            let bytes = std::fs::read(path).map_err(|error| format!("MLFLOW_{name} cannot be read: {error}"))?;
+            parse(&bytes).ok_or_else(|| format!("MLFLOW_{name} does not hold what it should, in PEM"))
+        };
+        variable(name).map(read).transpose()
+    }
+    let authorities =
+        pem("TRACKING_SERVER_CERT_PATH", |pem| Certificate::from_pem_bundle(pem).ok().filter(|all| !all.is_empty()))?;
+    let insecure =
+        variable("TRACKING_INSECURE_TLS").is_some_and(|flag| flag == "1" || flag.eq_ignore_ascii_case("true"));
+    http = match (authorities, insecure) {
+        (Some(_), true) => {
+            return Err("set MLFLOW_TRACKING_SERVER_CERT_PATH or MLFLOW_TRACKING_INSECURE_TLS, not both".into());
+        }
+        (Some(authorities), false) => http.tls_certs_only(authorities),
+        (None, insecure) => http.tls_danger_accept_invalid_certs(insecure),
+    };
+    Ok(pem("TRACKING_CLIENT_CERT_PATH", |pem| Identity::from_pem(pem).ok())?
+        .into_iter()
+        .fold(http, ClientBuilder::identity))
 }
 
 impl Client {
     /// Reads the variables that MLflow's own clients read. `None` if there is no tracking URI.
     pub fn from_environment() -> std::result::Result<Option<Self>, String> {
-        let variable = |name| std::env::var(format!("MLFLOW_{name}")).ok().filter(|value| !value.is_empty());
         let Some(uri) = variable("TRACKING_URI") else { return Ok(None) };
         // The URI is never quoted, since it may hold a password.
         let root = Url::parse(&uri).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let root = root.ok_or("MLFLOW_TRACKING_URI is not the http or https address of a tracking server")?;
         Ok(Some(Self {
-            http: reqwest::Client::builder().timeout(TIMEOUT).build().map_err(|error| error.to_string())?,
+            http: with_tls(reqwest::Client::builder().timeout(TIMEOUT))?.build().map_err(|error| error.to_string())?,
             root: format!("{}/api/2.0/mlflow", root.as_str().trim_end_matches('/')),
             token: variable("TRACKING_TOKEN"),
             login: variable("TRACKING_USERNAME").zip(variable("TRACKING_PASSWORD")),
-            experiment: variable("EXPERIMENT_NAME").unwrap_or_else(|| "medusa".into()),
+            experiment_name: variable("EXPERIMENT_NAME"),
+            experiment_id: variable("EXPERIMENT_ID"),
         }))
     }
 
-    /// The id of the MLflow experiment, which is created if need be.
-    pub async fn experiment_id(&self) -> Result<String> {
-        let mut url = Url::parse(&format!("{}/experiments/get-by-name", self.root)).expect("the root is a URL");
-        url.query_pairs_mut().append_pair("experiment_name", &self.experiment);
-        let found = match self.send::<Value>(self.http.get(url)).await {
-            Err(Failure::Refused(StatusCode::NOT_FOUND, _)) => {
-                self.post("experiments/create", json!({"name": self.experiment})).await?
+    /// The MLflow experiment that holds the runs. One that is wanted by name is created if need be.
+    pub async fn experiment(&self) -> Result<Experiment> {
+        if let Some(id) = &self.experiment_id {
+            let found = self.get_experiment("get", "experiment_id", id).await?;
+            let cause = match &self.experiment_name {
+                Some(name) if *name != found.name => {
+                    format!("is named {:?}, but MLFLOW_EXPERIMENT_NAME is {name:?}", found.name)
+                }
+                _ if found.lifecycle_stage != "active" => "has been deleted; restore it, or name another".into(),
+                _ => return Ok(found),
+            };
+            return Err(Failure::Misconfigured(format!("the experiment that MLFLOW_EXPERIMENT_ID names {cause}")));
+        }
+        // MLflow keeps a deleted experiment's name taken, so the runs go on under the next one.
+        let first = self.experiment_name.as_deref().unwrap_or("medusa");
+        let (mut name, mut number) = (first.to_owned(), 1);
+        loop {
+            let found = match self.get_experiment("get-by-name", "experiment_name", &name).await {
+                Err(Failure::Refused(StatusCode::NOT_FOUND, _)) => {
+                    self.tell("experiments/create", json!({"name": name})).await?;
+                    self.get_experiment("get-by-name", "experiment_name", &name).await?
+                }
+                found => found?,
+            };
+            if found.lifecycle_stage == "active" {
+                return Ok(found);
             }
-            found => found?["experiment"].take(),
-        };
-        let id = found["experiment_id"].as_str().map(Into::into);
-        id.ok_or_else(|| Failure::Away("its reply has no experiment_id".into()))
+            number += 1;
+            name = format!("{first}-{number}");
+        }
+    }
+
+    async fn get_experiment(&self, path: &str, key: &str, value: &str) -> Result<Experiment> {
+        #[derive(Deserialize)]
+        struct Found {
+            experiment: Experiment,
+        }
+        let mut url = Url::parse(&format!("{}/experiments/{path}", self.root)).expect("the root is a URL");
+        url.query_pairs_mut().append_pair(key, value);
+        self.send::<Found>(self.http.get(url)).await.map(|found| found.experiment)
     }
 
     /// The runs that match a filter, the deleted ones too.
@@ -176,14 +246,20 @@ impl Client {
             (None, None) => request,
         };
         let reply = request.send().await.map_err(away)?;
-        match reply.status() {
-            status if status.is_success() => reply.json().await.map_err(away),
-            status @ (StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND) => {
-                let body: Value = reply.json().await.unwrap_or_default();
-                Err(Failure::Refused(status, body["message"].as_str().unwrap_or_default().into()))
-            }
-            status => Err(Failure::Away(format!("it answered {status}"))),
+        let status = reply.status();
+        if status.is_success() {
+            return reply.json().await.map_err(away);
         }
+        // MLflow gives its reason in JSON, and its authentication and any proxy give theirs as text.
+        let body = reply.text().await.unwrap_or_default();
+        let json: Value = serde_json::from_str(&body).unwrap_or_default();
+        let words = json["message"].as_str().unwrap_or(&body).split_whitespace();
+        let reason: String =
+            words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(LONGEST_REASON).collect();
+        Err(match status {
+            StatusCode::BAD_REQUEST | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => Failure::Refused(status, reason),
+            _ => Failure::Away(format!("it answered {status}: {reason}")),
+        })
     }
 }
 

@@ -48,6 +48,7 @@ struct Mirror {
     client: Client,
     /// Spares asking about runs that are up to date. It is read again after MLflow has been away.
     known: Option<HashMap<Id, Mirrored>>,
+    /// The id of the MLflow experiment.
     experiment: String,
     listing_time: Duration,
 }
@@ -70,28 +71,41 @@ impl Service {
 impl Mirror {
     async fn run(mut self) -> super::Result<()> {
         let [shortest, longest] = PAUSES;
-        let (mut pause, mut was_working) = (shortest, None);
+        let (mut pause, mut last_failure) = (shortest, None);
         loop {
             let outcome = self.round().await;
-            match &outcome {
-                _ if was_working == Some(outcome.is_ok()) => {}
-                Ok(()) => tracing::info!("mirroring to MLflow"),
-                Err(error) => tracing::warn!(%error, "the MLflow mirror is behind, and will catch up"),
+            let failure = outcome.as_ref().err().map(ToString::to_string);
+            match &failure {
+                _ if failure == last_failure => {}
+                None => tracing::info!("the MLflow mirror has caught up"),
+                Some(error) => tracing::warn!(error, "the MLflow mirror is behind, and keeps trying"),
             }
-            was_working = Some(outcome.is_ok());
+            last_failure = failure;
             pause = if outcome.is_ok() { shortest } else { longest.min(pause * 3 / 2) };
             tokio::time::sleep(pause.max(self.listing_time * PATIENCE)).await;
         }
     }
 
     async fn round(&mut self) -> Outcome {
-        let mut known = match self.known.take() {
+        let (summaries, time, mut outcome) = (self.summaries().await?, now(), Ok(()));
+        let wanted = |summary: &Summary| Mirrored { position: summary.head, running: time - summary.updated_at < IDLE };
+        let mut known = self.known.take();
+        let is_current =
+            |known: &HashMap<_, _>| summaries.iter().all(|(id, summary)| known.get(id) == Some(&wanted(summary)));
+        // Someone may have deleted the MLflow experiment since the last write to it.
+        if !known.as_ref().is_some_and(is_current) {
+            let found = self.client.experiment().await?;
+            if found.experiment_id != self.experiment {
+                tracing::info!(name = found.name, id = found.experiment_id, "mirroring to an MLflow experiment");
+                (self.experiment, known) = (found.experiment_id, None);
+            }
+        }
+        let mut known = match known {
             Some(known) => known,
-            None => self.survey().await?,
+            None => self.survey(&summaries).await?,
         };
-        let (summaries, mut outcome) = (self.summaries().await?, Ok(()));
         for (id, summary) in &summaries {
-            let wanted = Mirrored { position: summary.head, running: now() - summary.updated_at < IDLE };
+            let wanted = wanted(summary);
             if known.get(id) == Some(&wanted) {
                 continue;
             }
@@ -113,10 +127,8 @@ impl Mirror {
     }
 
     /// The runs of experiments that exist. Others may belong to another Medusa.
-    async fn survey(&mut self) -> Outcome<HashMap<Id, Mirrored>> {
-        self.experiment = self.client.experiment_id().await?;
+    async fn survey(&self, summaries: &HashMap<Id, Summary>) -> Outcome<HashMap<Id, Mirrored>> {
         let runs = self.client.runs(&self.experiment, &format!("tags.`{ID_TAG}` LIKE '%'")).await?;
-        let summaries = self.summaries().await?;
         let keyed = runs
             .iter()
             .filter(|run| is_active(run))

@@ -9,7 +9,8 @@ use super::{Client, Database};
 
 /// The binary, on this database, with no setting from the environment.
 pub fn medusa(database: &Database) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_medusa"));
+    // `TESTED_MEDUSA` names another build, to see that a new test fails on an old release.
+    let mut command = Command::new(std::env::var_os("TESTED_MEDUSA").unwrap_or(env!("CARGO_BIN_EXE_medusa").into()));
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("MEDUSA_") || name.starts_with("MLFLOW_")) {
         command.env_remove(name);
     }

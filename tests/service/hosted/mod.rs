@@ -1,14 +1,16 @@
 //! The service as it is hosted: with a Postgres that fails, behind nginx, over TLS, and restored from a backup.
 
+mod failover;
 mod programs;
+mod tls;
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
 use crate::faults::asking;
-use crate::harness::{Database, Fleet, Server, eventually, listen, medusa};
-use programs::{Cut, Nginx, Postgres, Relay, certificate, run};
+use crate::harness::{Database, Fleet, Server, eventually, listen};
+use programs::{Cut, Nginx, Postgres, Relay, run};
 
 #[test]
 #[ignore = "needs Postgres's programs"]
@@ -60,7 +62,7 @@ fn behind_nginx_an_experiment_stays_on_one_replica_until_that_is_killed() {
     let experiment = asking(&nginx.client.with_key(&secret));
     let fleet = Fleet::start(std::slice::from_ref(&experiment));
     fleet.advance(10);
-    let serves = |server: &Server| server.with_key(&secret).text("/metrics").contains("medusa_steps_total");
+    let serves = |server: &Server| !server.with_key(&secret).text("/metrics").contains("medusa_steps_total 0");
     let [busy, spare] = if serves(&servers[0]) { [0, 1] } else { [1, 0] };
     assert!(!serves(&servers[spare]));
     servers[busy].kill();
@@ -68,24 +70,6 @@ fn behind_nginx_an_experiment_stays_on_one_replica_until_that_is_killed() {
     assert!(serves(&servers[spare]));
     fleet.audit(&experiment);
     assert_eq!(experiment.get("")["queries"], 150);
-}
-
-#[test]
-#[ignore = "needs Postgres's programs and openssl"]
-fn tls_to_postgres_checks_the_certificate() {
-    let mut postgres = Postgres::new();
-    postgres.require_tls();
-    postgres.start();
-    certificate(&postgres.file("other.crt"), &postgres.file("other.key"));
-    let trusting = |file: &str| {
-        let (port, file) = (postgres.port, postgres.file(file));
-        let options = format!("hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert={}", file.display());
-        Database::at(&format!("postgres://medusa@localhost:{port}/postgres?{options}"))
-    };
-    let server = Server::on(&trusting("server.crt"), &[]);
-    assert_eq!(asking(&server).start(json!({})).post("/observations", listen(0))["step"], 1);
-    let refusal = medusa(&trusting("other.crt")).args(["keys", "list"]).output().unwrap();
-    assert!(String::from_utf8_lossy(&refusal.stderr).contains("certificate"), "{refusal:?}");
 }
 
 /// Takes a backup under load, and checks that a service on the restored copy carries on from it.

@@ -7,8 +7,8 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use tempfile::TempDir;
 
@@ -22,7 +22,7 @@ pub fn run(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
@@ -69,9 +69,19 @@ impl Postgres {
         self.folder.path().join("data").join(name)
     }
 
+    /// A running standby of this cluster.
+    pub fn standby(&self) -> Self {
+        let mut standby = Self { folder: TempDir::new().unwrap(), port: free_port(), user: self.user, child: None };
+        chown(standby.folder.path(), self.user, None).unwrap();
+        let copy = ["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "-D", "data", "-d"];
+        run(standby.program("pg_basebackup").args(copy).arg(&self.database("postgres").url));
+        standby.start();
+        standby
+    }
+
     /// Makes it take only TLS, with a new certificate for `localhost`.
-    pub fn require_tls(&self) {
-        certificate(&self.file("server.crt"), &self.file("server.key"));
+    pub fn require_tls(&self, is_authority: bool) {
+        certificate(&self.file("server.crt"), &self.file("server.key"), is_authority);
         fs::set_permissions(self.file("server.key"), fs::Permissions::from_mode(0o600)).unwrap();
         chown(self.file("server.key"), self.user, None).unwrap();
         fs::write(self.file("pg_hba.conf"), "hostssl all all 127.0.0.1/32 trust").unwrap();
@@ -108,10 +118,17 @@ impl Drop for Postgres {
 }
 
 /// Makes a certificate for `localhost` that signs itself.
-pub fn certificate(file: &Path, key: &Path) {
+pub fn certificate(file: &Path, key: &Path, is_authority: bool) {
     let request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost \
-                   -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-    run(Command::new("openssl").args(request.split_whitespace()).arg("-out").arg(file).arg("-keyout").arg(key));
+                   -addext subjectAltName=DNS:localhost -addext";
+    let constraint = format!("basicConstraints=CA:{}", if is_authority { "TRUE" } else { "FALSE" });
+    run(Command::new("openssl")
+        .args(request.split_whitespace())
+        .arg(constraint)
+        .arg("-out")
+        .arg(file)
+        .arg("-keyout")
+        .arg(key));
 }
 
 /// nginx with the configuration that the project ships, in front of these servers.
@@ -123,11 +140,17 @@ pub struct Nginx {
 
 impl Nginx {
     pub fn before(servers: [&Server; 2]) -> Self {
-        let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
+        let address = format!("127.0.0.1:{}", free_port());
         let site = include_str!("../../../deploy/nginx.conf")
             .replace("replica-1:8080", servers[0].address())
             .replace("replica-2:8080", servers[1].address())
             .replace("listen 8080", &format!("listen {address}"));
+        Self::serving(&site, &address)
+    }
+
+    /// With another configuration, which listens on `address`.
+    pub fn serving(site: &str, address: &str) -> Self {
+        let folder = TempDir::new().unwrap();
         let scratch =
             ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|use_| format!("{use_}_temp_path .;")).concat();
         let whole =
@@ -137,7 +160,7 @@ impl Nginx {
         nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path());
         let child = nginx.stderr(File::create(folder.path().join("log")).unwrap()).spawn().unwrap();
         let nginx = Self { client: Client::new(&format!("http://{address}")), child, _folder: folder };
-        eventually("nginx starts", || TcpStream::connect(&address).is_ok());
+        eventually("nginx starts", || TcpStream::connect(address).is_ok());
         nginx
     }
 }
@@ -153,6 +176,9 @@ impl Drop for Nginx {
 pub struct Relay {
     pub port: u16,
     cut: Arc<AtomicI32>,
+    /// The port for new connections.
+    target: Arc<AtomicI32>,
+    connections: Arc<Mutex<Vec<TcpStream>>>,
 }
 
 /// Where a cut falls.
@@ -162,23 +188,34 @@ pub enum Cut {
     BeforeCommit = 1,
     /// It is committed, and the word of that never arrives.
     AfterCommit = 2,
+    /// The word of the commit arrives, and then the connection stays open and passes nothing more.
+    Silence = 3,
 }
 
 impl Relay {
     pub fn to(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), cut: Arc::default() };
-        let cut = relay.cut.clone();
+        let (target, connections) = (Arc::new(AtomicI32::new(port.into())), Arc::default());
+        let relay = Self { port: listener.local_addr().unwrap().port(), cut: Arc::default(), target, connections };
+        let (cut, target, connections) = (relay.cut.clone(), relay.target.clone(), relay.connections.clone());
         std::thread::spawn(move || {
             for near in listener.incoming().map_while(Result::ok) {
-                let Ok(far) = TcpStream::connect(("127.0.0.1", port)) else { return };
+                let Ok(far) = TcpStream::connect(("127.0.0.1", target.load(SeqCst) as u16)) else { continue };
+                connections.lock().unwrap().push(near.try_clone().unwrap());
                 // A step's row holds its advice, and Postgres tags a finished insert.
                 for (from, to, mark, side) in
                     [(&near, &far, "exploratory", Cut::BeforeCommit), (&far, &near, "INSERT 0", Cut::AfterCommit)]
                 {
                     let (from, to, cut) = (from.try_clone().unwrap(), to.try_clone().unwrap(), cut.clone());
                     std::thread::spawn(move || {
-                        pass(from, to, mark, || cut.compare_exchange(side as i32, 0, SeqCst, SeqCst).is_ok())
+                        let is_due = |place: Cut| cut.compare_exchange(place as i32, 0, SeqCst, SeqCst).is_ok();
+                        pass(
+                            from,
+                            to,
+                            mark,
+                            || is_due(side),
+                            || matches!(side, Cut::AfterCommit) && is_due(Cut::Silence),
+                        )
                     });
                 }
             }
@@ -186,20 +223,43 @@ impl Relay {
         relay
     }
 
+    /// Sends new connections to another port. With `drop_old`, it closes those that it has.
+    pub fn switch(&self, port: u16, drop_old: bool) {
+        self.target.store(port.into(), SeqCst);
+        if drop_old {
+            self.connections.lock().unwrap().drain(..).for_each(|connection| drop(connection.shutdown(Shutdown::Both)));
+        }
+    }
+
+    /// Has the connection of the next commit cut.
+    pub fn prepare(&self, place: Cut) {
+        self.cut.store(place as i32, SeqCst);
+    }
+
     /// Cuts the connection of the next commit, and returns once it has.
     pub fn cut(&self, place: Cut) {
-        self.cut.store(place as i32, SeqCst);
+        self.prepare(place);
         eventually("a commit comes by", || self.cut.load(SeqCst) == 0);
     }
 }
 
-fn pass(mut from: TcpStream, mut to: TcpStream, mark: &str, should_cut: impl Fn() -> bool) {
+fn pass(
+    mut from: TcpStream,
+    mut to: TcpStream,
+    mark: &str,
+    should_cut: impl Fn() -> bool,
+    should_hang: impl Fn() -> bool,
+) {
     let mut buffer = vec![0; 1 << 16];
     to.set_nodelay(true).unwrap();
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         let marked = memchr::memmem::find(&buffer[..length], mark.as_bytes()).is_some();
+        let hangs = marked && should_hang();
         if (marked && should_cut()) || to.write_all(&buffer[..length]).is_err() {
             break;
+        }
+        if hangs {
+            return;
         }
     }
     // Either may be shut already.
