@@ -27,8 +27,8 @@ pub struct Limits {
 impl Limits {
     pub const FILE: Self = Self { cells: CELLS, name_length: 1_000 };
 
-    /// Rows of a table, each of which holds a probability at least, and also reward rules.
-    pub fn rows(self) -> usize {
+    /// The most reward rules.
+    pub fn rules(self) -> usize {
         ROWS.min(self.cells)
     }
 
@@ -37,7 +37,8 @@ impl Limits {
         check("states", states, STATES)?;
         check("actions", actions, ACTIONS)?;
         check("observations", observations, OBSERVATIONS)?;
-        check("pairs of action and state", actions * states, self.rows())?;
+        // Each pair has a probability in both tables.
+        check("pairs of action and state", actions * states, ROWS.min(self.cells / 2))?;
         check("pairs of action and observation", actions * observations, ROWS)
     }
 

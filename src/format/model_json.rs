@@ -277,7 +277,7 @@ impl ModelReward {
         };
         let (actions, states, nexts, seen) = (patterns(actions), patterns(states), patterns(nexts), patterns(seen));
         let added = [actions.len(), states.len(), nexts.len(), seen.len()].into_iter().fold(1, usize::saturating_mul);
-        limits::check("reward rules", added.saturating_add(rewards.rules().len()), limits.rows())?;
+        limits::check("reward rules", added.saturating_add(rewards.rules().len()), limits.rules())?;
         for (&action, &state) in actions.iter().flat_map(|action| states.iter().map(move |state| (action, state))) {
             for (&next, &observation) in nexts.iter().flat_map(|next| seen.iter().map(move |seen| (next, seen))) {
                 rewards.push(RewardRule { action, state, next, observation, reward: self.reward });

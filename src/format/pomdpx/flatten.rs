@@ -111,7 +111,7 @@ pub fn rewards(variables: &Variables, terms: &[Factor]) -> Result<Rewards, Fault
     let mut steps = used.iter().flatten().fold(1, |steps: usize, role| steps.saturating_mul(role.0));
     let (sensed, observed) =
         (variables.count(Role::Observation), if used[3].is_some() { variables.observed_values } else { 1 });
-    limits::check("combinations that its rewards depend on", steps.saturating_mul(observed), variables.limits.rows())?;
+    limits::check("combinations that its rewards depend on", steps.saturating_mul(observed), variables.limits.rules())?;
     limits::check("terms to add up for its rewards", steps * terms.len(), MOST_SUMMANDS)?;
 
     let (mut rewards, mut values, mut digits) = (Rewards::default(), vec![0; variables.all.len()], [0; 4]);
