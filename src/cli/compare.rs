@@ -130,6 +130,7 @@ pub fn run(args: Args) -> Outcome {
     let trial = args.trial.trial()?;
     let shared = settings::resolve(trial.truth.spaces(), &LearnerSettings::default(), &args.oracle, Pace::Lockstep, 0)?;
     let query_cost = shared.query_cost(trial.prior.mean_model());
+    args.report.as_deref().map_or(Ok(()), files::check_writable)?;
     let entrants = race(&args, &trial)?;
     let yardstick = Yardstick::new(&trial, args.runs as usize);
     let mut out = io::stdout().lock();

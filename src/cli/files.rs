@@ -26,3 +26,15 @@ pub fn read_model_file(path: &Path) -> Outcome<format::ModelFile> {
 pub fn write(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Outcome {
     File::create(path).and_then(|mut file| write(&mut file)).about(path.display())
 }
+
+/// Fails now if a file could not be written after a long run. It leaves the path as it found it.
+pub fn check_writable(path: &Path) -> Outcome {
+    let tried = match File::create_new(path) {
+        Ok(_) => std::fs::remove_file(path),
+        // Opening a pipe or a device may be noticed at its other end.
+        Err(_) if path.exists() && !path.is_file() && !path.is_dir() => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => File::options().append(true).open(path).map(drop),
+        Err(error) => Err(error),
+    };
+    tried.about(path.display())
+}

@@ -63,14 +63,17 @@ struct Summary {
 pub fn run(args: Args) -> Outcome {
     let trial = args.trial.trial()?;
     let settings = settings::resolve(trial.truth.spaces(), &args.learner, &args.oracle, Pace::Lockstep, args.seed)?;
+    args.output.iter().chain(&args.report).try_for_each(|path| files::check_writable(path))?;
     let bar = ProgressBar::new(trial.steps);
     bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} steps  {msg}  {eta}")?);
     let (mut queries, mut last) = (0, None);
     let run = trial.run(&settings, |episode, experiment| {
-        last = Some((experiment.progress(), experiment.learner().candidates()));
         queries += episode.queries;
         bar.set_message(format!("{queries} queries"));
         bar.inc(episode.steps);
+        if args.report.is_some() && bar.position() == trial.steps {
+            last = Some(report::Ending::of(experiment));
+        }
     });
     bar.set_message("scoring");
     let summary = summarise(&trial, &run, args.runs as usize);
@@ -79,9 +82,8 @@ pub fn run(args: Args) -> Outcome {
     if let Some(path) = &args.output {
         files::write(path, |file| format::pomdp::write(&run.posterior.model(&trial.prior), file))?;
     }
-    if let (Some(path), Some((progress, candidates))) = (&args.report, last) {
-        let body =
-            html! { (returns(&summary)) (report::of_run(&trial.prior, &run, settings.budget, &progress, &candidates)) };
+    if let (Some(path), Some(ending)) = (&args.report, last) {
+        let body = html! { (returns(&summary)) (report::of_run(&trial.prior, &settings, &run, &ending)) };
         let subtitle = format!("Simulated with seed {}, in {:.1} s", args.seed, run.seconds);
         files::write(path, |file| file.write_all(report::page(&args.trial.world, &subtitle, body).as_bytes()))?;
     }

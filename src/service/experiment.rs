@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::actor::{ActorState, Command, Mailbox, Needs};
+use super::trend::Stages;
 use super::writer::WriteLock;
 use super::{Error, Lane, Learned, Result, Service};
 use crate::domain::Id;
@@ -20,6 +21,7 @@ pub struct Experiment {
     pub(super) service: Service,
     pub(super) write_lock: WriteLock,
     pub(super) learned: tokio::sync::Mutex<Option<Arc<Learned>>>,
+    pub(super) stages: tokio::sync::Mutex<Stages>,
     pub(super) mailbox: Mailbox,
 }
 
@@ -29,7 +31,15 @@ impl Experiment {
         let prior = service.compute(Lane::Urgent, move || read(&definition)).await?;
         let prior = Arc::new(prior.map_err(|faults| StoreError::Unreadable(faults.to_string()))?);
         let (write_lock, mailbox) = (WriteLock::default(), Mailbox::closed());
-        let experiment = Arc::new(Self { id, prior, service, write_lock, learned: None.into(), mailbox });
+        let experiment = Arc::new(Self {
+            id,
+            prior,
+            service,
+            write_lock,
+            learned: None.into(),
+            stages: Default::default(),
+            mailbox,
+        });
         // The actor keeps the model in memory for the calls that follow.
         experiment.mailbox.open(&experiment);
         Ok(experiment)

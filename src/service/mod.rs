@@ -18,6 +18,7 @@ pub mod limits;
 mod listing;
 mod mlflow;
 mod setup;
+mod trend;
 mod workers;
 mod writer;
 

@@ -6,6 +6,7 @@ mod knowledge;
 pub mod learners;
 mod recorded;
 mod tabular;
+pub mod trend;
 mod trial;
 pub mod worlds;
 mod yardstick;

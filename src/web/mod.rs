@@ -17,6 +17,7 @@ pub mod surprises;
 pub mod tables;
 pub mod text;
 pub mod timeline;
+pub mod trend;
 
 /// The look of everything that the dashboard and reports share.
 const STYLE: &str = concat!(include_str!("assets/base.css"), include_str!("assets/figures.css"));

@@ -6,6 +6,7 @@ use super::chart::{Chart, Series, Shape};
 use super::curves::Tally;
 use super::text;
 use crate::learn::{Change, Prior, Progress, Standing};
+use crate::pomdp::Spaces;
 
 /// Of the Dirichlets that one change touched, and of the changes themselves.
 const MOST_NAMED: usize = 6;
@@ -51,26 +52,35 @@ pub fn totals(tally: &Tally, has_rewards: bool, Spending { price, budget, open }
     ])
 }
 
-/// Whether it has learned enough, in plain words.
-pub fn verdict(progress: &Progress, steps: u64, lag: u64) -> Markup {
+/// Whether it has learned enough and why, and where the model does not fit, in plain words.
+pub fn verdict(progress: &Progress, spaces: &Spaces, steps: u64, lag: u64) -> Markup {
     let (value, regret) = (text::number(progress.value), text::number(progress.regret));
-    let (class, headline, detail) = match (progress.enough, steps) {
-        (true, _) => {
-            ("enough", "It has learned enough.", "Knowing the model exactly would hardly change its decisions")
-        }
-        (false, 0) => ("waiting", "It has learned nothing yet.", "No step has been reported"),
-        (false, _) => ("learning", "It is still learning.", "Better knowledge would change some of its decisions"),
+    let (class, headline) = match (progress.enough, steps) {
+        (true, _) => ("enough", "It has learned enough."),
+        (false, 0) => ("waiting", "It has learned nothing yet."),
+        (false, _) => ("learning", "It is still learning."),
     };
     html! {
-        p.verdict.(class) {
-            strong { (headline) } " " (detail)
-            "."
-            @if steps > 0 {
-                " It expects a discounted return of " (value)
-                @if progress.regret > NOTABLE_REGRET * progress.value.abs() { ", and learning could add about " (regret) }
-                "."
+        section.verdict.(class) {
+            p {
+                strong { (headline) }
+                @if progress.enough { " Knowing the model exactly would hardly change its decisions." }
+                @if steps == 0 {
+                    " No step has been reported."
+                } @else {
+                    " It expects a discounted return of " (value)
+                    @if progress.regret > NOTABLE_REGRET * progress.value.abs() { ", and learning could add about " (regret) }
+                    "."
+                }
+                @if lag >= NOTABLE_LAG { " It has yet to learn from the latest " (text::count(lag)) " steps." }
             }
-            @if lag >= NOTABLE_LAG { " It has yet to learn from the latest " (text::count(lag)) " steps." }
+            @if steps > 0 { ul.reasons { @for obstacle in &progress.obstacles { li { (obstacle.to_string()) } } } }
+        }
+        @if !progress.misfits.is_empty() {
+            section #misfits.verdict.misfit {
+                strong { "Where the model does not fit the data" }
+                ul.reasons { @for misfit in &progress.misfits { li { (misfit.describe(spaces)) "." } } }
+            }
         }
     }
 }

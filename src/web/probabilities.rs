@@ -31,18 +31,19 @@ pub struct Probabilities<'a> {
     pub(super) components: Vec<Vec<String>>,
     /// The rows that draw from each Dirichlet.
     pub(super) rows: Vec<Vec<RowKey>>,
-    /// Whether each Dirichlet carries its [`Self::names`], for a page that has no service to search them.
-    pub(super) standalone: bool,
+    /// The experiment's address in the dashboard. A page with none has no service to search the
+    /// [`Self::names`], and so carries them.
+    address: Option<String>,
 }
 
 impl<'a> Probabilities<'a> {
-    pub fn new(prior: &'a Prior, posterior: &'a Posterior) -> Self {
+    pub fn new(prior: &'a Prior, posterior: &'a Posterior, address: Option<String>) -> Self {
         let mut rows = vec![Vec::new(); prior.dirichlets().len()];
         for row in prior.rows() {
             row.factors.iter().for_each(|&factor| rows[factor].push(row.key));
         }
         rows.iter_mut().for_each(Vec::dedup);
-        Self { prior, posterior, components: component_names(prior), rows, standalone: false }
+        Self { prior, posterior, components: component_names(prior), rows, address }
     }
 
     /// The Dirichlets that have each word of `search` in their name, a component or a row.
@@ -58,6 +59,10 @@ impl<'a> Probabilities<'a> {
     fn names(&self, at: usize) -> String {
         let own = std::iter::once(&self.prior.dirichlets()[at].name).chain(&self.components[at]).cloned();
         own.chain(self.rows[at].iter().map(|&key| self.row_name(key))).collect::<Vec<_>>().join("\n")
+    }
+
+    pub(super) fn trend_link(&self, at: usize) -> Markup {
+        html! { @if let Some(address) = &self.address { a href={ (address) "/dirichlets/" (at) } { "Over time" } } }
     }
 
     fn rank(&self, at: usize, order: Order) -> f64 {
@@ -110,7 +115,7 @@ impl<'a> Probabilities<'a> {
         let evidence = (estimate.evidence * 10.0).round() / 10.0;
         let first_row = rows.first().map(|&key| self.row_name(key)).filter(|row| row != name || rows.len() > 1);
         html! {
-            section.dirichlet id={ "dirichlet-" (at) } data-names=[self.standalone.then(|| self.names(at).to_lowercase())] {
+            section.dirichlet id={ "dirichlet-" (at) } data-names=[self.address.is_none().then(|| self.names(at).to_lowercase())] {
                 header {
                     h3 { (name) }
                     @if estimate.barely_touched { span.tag.warning { "barely touched" } }
@@ -119,6 +124,7 @@ impl<'a> Probabilities<'a> {
                         @if let Some(row) = first_row { " · " (row) }
                         @if rows.len() > 1 { " and " (text::counted(rows.len() - 1, "more row", "more rows")) }
                     }
+                    (self.trend_link(at))
                 }
                 @for &c in first { (component(&names[c], given[c], estimate, c)) }
                 @if !rest.is_empty() {

@@ -1,6 +1,10 @@
 //! Reports: pages that are one file, and need no server or network.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rayon::prelude::*;
 
 use super::curves::{self, Curve, MOST_POINTS, Tally};
 use super::heat::highest;
@@ -8,14 +12,17 @@ use super::panels::{self, Spending};
 use super::probabilities::{self, Order, Probabilities};
 use super::tables::Slice;
 use super::{ICON, STYLE, decisions, policy_graph, text};
-use crate::learn::{self, Prior, Progress, Standing};
+use crate::learn::{self, Experiment, Fact, Log, MemoryLog, Prior, Progress, Settings, Standing};
 use crate::pomdp::Model;
 use crate::study::Run;
+use crate::study::trend::{self, Stage};
 
 /// A report lists Dirichlets until it has this many probabilities, which keeps it to a few megabytes.
 const MOST_PROBABILITIES: usize = 10_000;
 /// The same for heat maps, each of which is one action's part of a table.
 const MOST_TABLES: usize = 12;
+const MOST_TRENDS: usize = 4;
+const READABLE: &str = "a log in memory can be read";
 
 /// A whole HTML file.
 pub fn page(title: &str, subtitle: &str, body: Markup) -> String {
@@ -38,33 +45,83 @@ pub fn page(title: &str, subtitle: &str, body: Markup) -> String {
     page.into_string()
 }
 
-/// A simulated run's running totals, at no more points than a chart can show.
-pub fn curve(name: &str, run: &Run) -> Curve {
-    let (mut tally, mut tallies) = (Tally::default(), vec![Tally::default()]);
-    for episodes in run.episodes.chunks(run.episodes.len().div_ceil(MOST_POINTS).max(1)) {
-        for episode in episodes {
-            tally.steps += episode.steps as f64;
-            tally.reward += episode.reward;
-            tally.finished += 1.0;
-            tally.queries += episode.queries as f64;
-        }
-        tallies.push(Tally { finished_reward: tally.reward, paid: tally.queries * run.query_cost, ..tally });
-    }
-    Curve { name: name.into(), tallies }
+/// What a report needs of an experiment at the end of its run.
+pub struct Ending {
+    progress: Progress,
+    candidates: Vec<Standing>,
+    log: MemoryLog,
 }
 
-/// What the dashboard would show of a simulated run, given the learner's state at its end.
-pub fn of_run(prior: &Prior, run: &Run, budget: Option<u64>, progress: &Progress, candidates: &[Standing]) -> Markup {
-    let curve = curve("", run);
-    let last = curve.tallies.last().copied().unwrap_or_default();
+impl Ending {
+    pub fn of(experiment: &mut Experiment) -> Self {
+        let progress = experiment.progress();
+        Self { progress, candidates: experiment.learner().candidates(), log: experiment.log().clone() }
+    }
+}
+
+/// A simulated run's running totals by their place in its log, at no more places than a chart can show.
+/// Its episodes follow each other, so one has ended where the next starts.
+fn tallies(log: &MemoryLog, price: f64) -> BTreeMap<u64, Tally> {
+    let (head, mut tally) = (log.head(), Tally::default());
+    let finish = |tally: Tally| Tally { finished: tally.finished + 1.0, finished_reward: tally.reward, ..tally };
+    let space = head.div_ceil(MOST_POINTS as u64).next_power_of_two();
+    let mut tallies = BTreeMap::from([(1, tally)]);
+    for first in (1..=head).step_by(space as usize) {
+        let last = head.min(first + space - 1);
+        for entry in log.entries(first..=last).expect(READABLE) {
+            tally = match entry.fact {
+                Fact::Start { .. } if entry.seq > 1 => finish(tally),
+                Fact::Step { reward, .. } => {
+                    Tally { steps: tally.steps + 1.0, reward: tally.reward + reward.unwrap_or_default(), ..tally }
+                }
+                Fact::Answer { .. } => Tally { queries: tally.queries + 1.0, paid: tally.paid + price, ..tally },
+                _ => tally,
+            };
+        }
+        tallies.insert(last, if last == head { finish(tally) } else { tally });
+    }
+    tallies
+}
+
+/// Charts over time of the Dirichlets whose guess was most wrong.
+fn trends(
+    prior: &Arc<Prior>,
+    settings: &Settings,
+    probabilities: &Probabilities,
+    log: &MemoryLog,
+    tallies: &BTreeMap<u64, Tally>,
+) -> Markup {
+    let surprises = probabilities.surprises();
+    if surprises.is_empty() || prior.counts().len() > trend::MOST_COUNTS {
+        return html! {};
+    }
+    let steps = |place| tallies[&place].steps as u64;
+    let fit = |place| Stage::fit(prior, settings, log, place, steps(place)).expect(READABLE);
+    let mut stages: Vec<Stage> = trend::places(log.head()).into_par_iter().map(fit).collect();
+    stages.push(Stage::of(steps(log.head()), probabilities.posterior));
+    let stages: Vec<&Stage> = stages.iter().collect();
+    html! { .charts { @for surprise in surprises.iter().take(MOST_TRENDS) { (probabilities.trend(surprise.dirichlet, &stages)) } } }
+}
+
+/// What the dashboard would show of a simulated run.
+pub fn of_run(
+    prior: &Arc<Prior>,
+    settings: &Settings,
+    run: &Run,
+    Ending { progress, candidates, log }: &Ending,
+) -> Markup {
+    let (tallies, budget) = (tallies(log, run.query_cost), settings.budget);
+    let (curve, last) =
+        (Curve { name: String::new(), tallies: tallies.values().copied().collect() }, tallies[&log.head()]);
     let changes: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
-    let probabilities = Probabilities { standalone: true, ..Probabilities::new(prior, &run.posterior) };
+    let probabilities = Probabilities::new(prior, &run.posterior, None);
     let (guess, model) = (prior.mean_model(), run.posterior.model(prior));
     let (guessed, solution) = rayon::join(|| learn::plan(guess), || learn::plan(&model));
     html! {
-        (panels::verdict(progress, last.steps as u64, 0))
+        (panels::verdict(progress, guess.spaces(), last.steps as u64, 0))
         (panels::totals(&last, curve.has_rewards(), Spending { price: run.query_cost, budget, open: 0 }))
         section.card { .tools { h2 { "Where the guess was most wrong" } } (probabilities.tell_surprises()) }
+        (trends(prior, settings, &probabilities, log, &tallies))
         (decisions::changed((guess, &guessed), (&model, &solution)))
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }

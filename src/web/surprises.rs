@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::probabilities::Probabilities;
 use super::text;
-use crate::learn::RowKey;
+use crate::learn::{Overlooked, RowKey};
 
 const MOST_TOLD: usize = 6;
 /// The least change in a probability's square root that is told. The root lets a rare outcome's tripling
@@ -43,9 +43,22 @@ impl Probabilities<'_> {
     pub fn tell_surprises(&self) -> Markup {
         let all = self.surprises();
         let untouched = self.posterior.dirichlets.iter().filter(|estimate| estimate.barely_touched).count();
+        let mut overlooked: Vec<&Overlooked> = self.posterior.overlooked.iter().collect();
+        overlooked.sort_by(|a, b| b.count.total_cmp(&a.count));
         html! {
-            @if all.is_empty() { p.muted { "So far, the data contradict no part of the guess." } }
-            ul.findings { @for &surprise in all.iter().take(MOST_TOLD) { li { (self.tell(surprise)) } } }
+            @if all.is_empty() && overlooked.is_empty() { p.muted { "So far, the data contradict no part of the guess." } }
+            ul.findings {
+                @for one in overlooked.iter().take(MOST_TOLD) {
+                    li {
+                        span.tag.warning { "overlooked" } " " (self.event(one.row, one.outcome))
+                        (how_often([one.mean, one.low, one.high])) " The guess ruled that out."
+                    }
+                }
+                @for &surprise in all.iter().take(MOST_TOLD) { li { (self.tell(surprise)) } }
+            }
+            @if overlooked.len() > MOST_TOLD {
+                p.muted.small { "The guess overlooked " (text::counted(overlooked.len() - MOST_TOLD, "more outcome", "more outcomes")) ". The tables ring them." }
+            }
             @if all.len() > MOST_TOLD || untouched > 0 {
                 p.muted.small {
                     @if all.len() > MOST_TOLD {
@@ -61,8 +74,10 @@ impl Probabilities<'_> {
 
     fn tell(&self, Surprise { dirichlet, component, guess, .. }: Surprise) -> Markup {
         let (estimate, rows) = (&self.posterior.dirichlets[dirichlet], &self.rows[dirichlet]);
-        let [mean, low, high] = [&estimate.mean, &estimate.low, &estimate.high].map(|all| text::chance(all[component]));
         let outcome = self.only_outcome(dirichlet, component);
+        // A row's overlooked outcomes take their share first, and its Dirichlet divides the rest.
+        let overlooked = self.posterior.overlooked.iter().filter(|one| outcome.is_some_and(|(row, _)| row == one.row));
+        let rest = 1.0 - overlooked.map(|one| one.mean).sum::<f64>();
         html! {
             @match outcome {
                 Some((key, outcome)) => (self.event(key, outcome)),
@@ -71,13 +86,14 @@ impl Probabilities<'_> {
                     b { (self.components[dirichlet][component]) } " comes up"
                 }
             }
-            " " strong { (mean) } " of the time " span.muted { "(" (low) " to " (high) ")" } ". The guess was " (text::chance(guess)) "."
+            (how_often([&estimate.mean, &estimate.low, &estimate.high].map(|all| rest * all[component]))) " The guess was " (text::chance(guess)) "."
             @if let (None, Some(&first)) = (outcome, rows.first()) {
                 " " span.muted {
                     "That holds for " (self.row_name(first))
                     @if rows.len() > 1 { " and " (text::counted(rows.len() - 1, "more row", "more rows")) } "."
                 }
             }
+            " " (self.trend_link(dirichlet))
         }
     }
 
@@ -107,4 +123,10 @@ impl Probabilities<'_> {
             }
         }
     }
+}
+
+/// The end of that sentence, from a mean and the ends of its interval.
+fn how_often(estimate: [f64; 3]) -> Markup {
+    let [mean, low, high] = estimate.map(text::chance);
+    html! { " " strong { (mean) } " of the time " span.muted { "(" (low) " to " (high) ")" } "." }
 }

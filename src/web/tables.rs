@@ -24,7 +24,8 @@ pub struct Slice {
 impl Slice {
     /// Those that have something to learn.
     pub fn all(prior: &Prior) -> Vec<Self> {
-        let places = prior.rows().iter().map(|row| PriorTable::of(row.key));
+        let places =
+            prior.rows().iter().map(|row| row.key).chain(prior.open_rows().iter().copied()).map(PriorTable::of);
         let distinct: BTreeSet<_> =
             places.filter_map(|(table, place)| Some((table == PriorTable::Observations, place?.0))).collect();
         let table = |senses| if senses { PriorTable::Observations } else { PriorTable::Transitions };
@@ -88,6 +89,9 @@ impl Slice {
                         "A row is the state arrived in, and a column an observation."
                     } @else {
                         "A row is the state left, and a column the state arrived in."
+                    }
+                    @if (0..states.len()).any(|at| (0..outcomes.len()).any(|column| was_overlooked(at, column))) {
+                        " A ring marks an outcome that the guess ruled out."
                     }
                     @if found.len() > states.len() { " These rows moved furthest of " (text::count(found.len())) "." }
                     @if reached > outcomes.len() { " These columns are the likeliest of " (text::count(reached)) "." }

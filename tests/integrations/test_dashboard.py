@@ -72,6 +72,15 @@ def test_it_tells_what_was_learned(medusa, page):
     finding = r"When listen ends in tiger-left, the sensors give hear-right (1\d|2[0-2])% .* The guess was 40%"
     expect(page.locator("#surprises")).to_contain_text(re.compile(finding))
 
+    page.locator("#surprises li", has_text="ends in tiger-left").get_by_role("link", name="Over time").click()
+    chart = page.get_by_role("img", name="observations/listen/tiger-left by step")
+    expect(chart.locator(".readout").first.locator("b")).to_have_text(
+        [re.compile(r"^step 1?\d$"), re.compile(r"0\.[5-7]"), re.compile(r"0\.[2-4]")]
+    )
+    expect(chart.locator(".readout").last.locator("b")).to_have_text(
+        ["step 600", re.compile(r"0\.[789]"), re.compile(r"0\.[12]")]
+    )
+
     tab(page, "Model")
     guess, learned = (page.get_by_role("figure", name=name).locator("tbody td").first for name in ["Guess", "Learned"])
     expect(guess).to_have_text("60%")
@@ -84,6 +93,28 @@ def test_it_tells_what_was_learned(medusa, page):
     expect(page.locator("#changed")).to_contain_text(change)
     graph = page.get_by_role("img", name="A policy graph")
     eventually(lambda: graph.evaluate("image => image.naturalWidth"))
+
+
+def test_it_tells_of_overlooked_outcomes_and_of_a_poor_fit(medusa, page):
+    def create(**prior):
+        perfect = TIGER.replace("0.7 0.3 0.3 0.7", "1 0 0 1")
+        made = medusa("POST", "/v1/experiments", name="sure", pomdp=perfect, prior=prior, pace="lockstep", seed=1)
+        history = "episode,step,action,observation,state\n" + "".join(
+            f"{at // 20},{at % 20},listen,hear-{'right' if at % 5 == 4 else 'left'},tiger-left\n" for at in range(400)
+        )
+        assert medusa.http.post(f"/v1/experiments/{made['id']}/history", content=history).is_success
+        return f"/v1/experiments/{made['id']}"
+
+    page.goto(address(medusa, create()))
+    finding = r"overlooked When listen ends in tiger-left, the sensors give hear-right (1[7-9]|2[0-3])%"
+    expect(page.locator("#surprises")).to_contain_text(re.compile(finding))
+    tab(page, "Model")
+    page.get_by_label("Table", exact=True).select_option("What is observed after listen")
+    expect(page.locator(".marked").first).to_have_attribute("title", re.compile("tiger-left → hear-right"))
+
+    page.goto(address(medusa, create(unseen=0)))
+    expect(page.locator("#misfits")).to_contain_text('rules out "hear-right"')
+    expect(page.locator(".verdict.learning")).to_contain_text("does not predict the data well")
 
 
 def test_an_uploaded_model_is_faulted_by_line(medusa, page, tmp_path):
@@ -318,6 +349,7 @@ def test_keys_decide_what_is_seen(serve, page):
 
     id_, path = other.split("/")[-1], other.removeprefix("/v1")
     parts = ["", "/surprises", "/model", "/tables", "/probabilities", "/policy", "/decisions", "/settings", "/states"]
+    parts += ["/dirichlets/0", "/dirichlets/0/trend", "/questions"]
     parts += ["/episodes", *(f"/episodes/a%2Fb%3Fc{rest}" for rest in ["", "/queries/0", "/queries/0/status"])]
     lists = [f"/compare?ids={id_}", f"/inbox?experiment={id_}", f"/inbox/open?experiment={id_}", "/new"]
     for fragment in lists + [path + part for part in parts]:

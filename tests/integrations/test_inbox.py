@@ -255,6 +255,29 @@ def test_a_set_of_states_for_any_step_on_a_phone(medusa, page):
     robot.has(page, (5, *sorted([first, "room2-west"], key=robot.names["states"].index)))
 
 
+def test_questions_from_hindsight_show_the_steps_that_followed(medusa, page):
+    oracle = {"hindsight": True, "budget": 10, "cost": 0}
+    experiment = medusa.create(oracle=oracle, learner={"reward_evidence": False}, pace="lockstep", seed=1)
+    medusa.play_tiger(experiment, episodes=8)
+    query = medusa("GET", f"{experiment}/queries?status=open")["items"][0]
+    assert query["reason"] == "hindsight"
+    step, episode = query["step"], f"{experiment}/episodes/{query['episode']}"
+    page.goto(f"{medusa.url}/#/inbox?experiment={experiment.split('/')[-1]}")
+    first = asks(page, step)
+    expect(page.locator(".query")).to_contain_text(query["explanation"])
+    expect(page.locator(".neighbours tbody td:first-child").last).to_have_text(str(min(step + 3, 20)))
+    page.keyboard.press("1")
+    eventually(lambda: (step, first) in answered(medusa, episode))
+
+    button(page, "Find").click()
+    worth = page.locator("#questions li button").first
+    step, name = re.search(r"Step (\d+) of episode (\d+)", worth.inner_text()).groups()
+    worth.click()
+    first = asks(page, step)
+    page.keyboard.press("1")
+    eventually(lambda: (int(step), first) in answered(medusa, f"{experiment}/episodes/{name}"))
+
+
 def test_the_card_gives_the_context_and_warns_of_an_impossible_answer(medusa, page):
     page.goto(f"{medusa.url}/#/inbox")
     expect(page.get_by_text("Nothing to answer")).to_be_visible()

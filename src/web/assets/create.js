@@ -79,7 +79,7 @@ function recipe() {
   const settings = {
     name: text("name"),
     learner: { method: text("method") },
-    oracle: { budget: number("budget"), cost: number("cost") },
+    oracle: { budget: number("budget"), cost: number("cost"), hindsight: text("hindsight") && true },
   };
   if (text("world")) return { ...settings, world: text("world") };
   const guess = { strength: number("strength"), unseen: number("unseen"), tie: text("tie") };

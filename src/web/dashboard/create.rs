@@ -28,6 +28,10 @@ pub async fn page(_: Everywhere<Controller>) -> Html {
                     label.field { "Query budget" input name="budget" type="number" min="0" step="1" placeholder="No limit"; }
                     label.field { "Cost of a query" input name="cost" type="number" min="0" step="any" placeholder="From the rewards"; }
                     label.field { "Method" select name="method" { option { "smoothed" } option { "classic" } } }
+                    label.field {
+                        "Steps to ask about"
+                        select name="hindsight" { option value="" { "The present one" } option value="true" { "Any earlier one too" } }
+                    }
                 }
             }
             #outcome tabindex="-1" role="status" {}
@@ -40,8 +44,8 @@ fn prior() -> Markup {
     html! {
         div { h2 { "Prior" } p.muted { "Each row of the model is taken as a guess, which the data then correct." } }
         .fields {
-            label.field { "Steps that a guess is worth" input name="strength" type="number" min="0" step="any" placeholder="10"; }
-            label.field { "Share for outcomes given zero" input name="unseen" type="number" min="0" max="1" step="any" placeholder="0"; }
+            label.field { "Steps that a guess is worth" input name="strength" type="number" min="0" step="any" placeholder="Learn it"; }
+            label.field { "Share for outcomes given zero" input name="unseen" type="number" min="0" max="1" step="any" placeholder="As the data insist"; }
             label.field {
                 "Rows with the same numbers"
                 select name="tie" { option value="" { "Learn each alone" } option value="equal_rows" { "Learn as one" } }

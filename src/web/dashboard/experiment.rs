@@ -53,7 +53,7 @@ pub async fn page(
     };
     Ok(Html(html! {
         (heading(&summary, caller.role, Tab::Overview))
-        (panels::verdict(&progress, summary.totals.steps, lag))
+        (panels::verdict(&progress, experiment.spaces(), summary.totals.steps, lag))
         (panels::totals(&tally(&summary.totals), curve.has_rewards(), spending))
         section.card #wrong {
             .tools {

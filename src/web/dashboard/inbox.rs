@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::Html;
 use super::parts::{ago, trail, visible};
 use super::query::{card, query_path};
-use crate::api::access::{Caller, Viewer};
+use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::extract::{Options, bad_option};
 use crate::api::{App, Reply};
 use crate::domain::{Id, Micros, QueryStatus, Role, now};
@@ -49,6 +49,9 @@ pub async fn page(State(app): State<App>, caller: Caller<Viewer>, Options(filter
             .stack {
                 #open data-watched data-live={ "ui/inbox/open" @if let Some(one) = &summary { "?experiment=" (one.id) } } {}
                 section #given.card.flush hidden { .tools { h2 { "Your recent answers" } } ul.entries {} }
+                @if let Some(one) = &summary {
+                    #questions.card.flush data-idle data-slow data-live={ "ui/experiments/" (one.id) "/questions" } { (questions_heading("Find")) }
+                }
             }
         }
     }))
@@ -80,12 +83,7 @@ pub async fn open(State(app): State<App>, caller: Caller<Viewer>, Options(filter
             let card = card(&experiment, summary, &asked.episode, step, caller.role).await?;
             let row = html! {
                 li id={ "open" (path) } data-query=(path) data-card=(card.into_string()) {
-                    button.quiet data-open=(path) {
-                        .summary {
-                            p { b { "Step " (step) } " of episode " (asked.episode) }
-                            p.muted.small { (ago(since)) " · " (summary.setup.name) }
-                        }
-                    }
+                    (opener(summary.id, &asked.episode, step, html! { (ago(since)) " · " (summary.setup.name) }))
                 }
             };
             rows.push((since, row));
@@ -98,4 +96,31 @@ pub async fn open(State(app): State<App>, caller: Caller<Viewer>, Options(filter
             ul.entries { @for (_, row) in rows { (row) } }
         }
     }))
+}
+
+fn questions_heading(button: &str) -> Markup {
+    html! { .tools { h2 { "Steps most worth answering" } button data-page="0" { (button) } } }
+}
+
+/// The steps whose answers would teach most, asked about or not. Answering them spends no budget.
+pub async fn questions(Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
+    let questions = experiment.questions(MOST_LISTED as u32).await?;
+    Ok(Html(html! {
+        (questions_heading("Find again"))
+        @if questions.is_empty() { p.blank { "No answer would teach it anything now." } }
+        ul.entries {
+            @for (episode, question) in &questions {
+                li { (opener(experiment.id, episode, question.step, html! { "Teaches about " (text::number(question.information)) " nats" })) }
+            }
+        }
+    }))
+}
+
+/// A button that puts a step's card on the desk.
+fn opener(id: Id, episode: &str, step: u32, remark: Markup) -> Markup {
+    html! {
+        button.quiet data-open=(query_path(id, episode, step)) {
+            .summary { p { b { "Step " (step) } " of episode " (episode) } p.muted.small { (remark) } }
+        }
+    }
 }

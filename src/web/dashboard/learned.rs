@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Path, State};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -14,7 +14,8 @@ use crate::api::extract::Options;
 use crate::api::{App, Reply};
 use crate::domain::Id;
 use crate::learn::{self, Prior};
-use crate::service::{Experiment, Lane, Learned};
+use crate::service::{Error, Experiment, Lane, Learned};
+use crate::study::trend::{MOST_COUNTS, Stage};
 use crate::web::probabilities::{self, Order, Probabilities};
 use crate::web::tables::Slice;
 use crate::web::{decisions, policy_graph, text};
@@ -94,7 +95,55 @@ pub async fn model(
 }
 
 pub async fn surprises(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
-    drawn(&app, experiment, |prior, learned| Probabilities::new(prior, &learned.posterior).tell_surprises()).await
+    let address = address(experiment.id);
+    drawn(&app, experiment, |prior, learned| Probabilities::new(prior, &learned.posterior, address).tell_surprises())
+        .await
+}
+
+fn address(id: Id) -> Option<String> {
+    Some(format!("#/experiments/{id}"))
+}
+
+/// One Dirichlet's page.
+pub async fn dirichlet(
+    State(app): State<App>,
+    caller: Caller<Viewer>,
+    Opened(experiment, _): Opened<Viewer>,
+    Path((_, at)): Path<(String, usize)>,
+) -> Reply<Html> {
+    let summary = app.service.summary(experiment.id).await?;
+    Ok(Html(
+        html! { (heading(&summary, caller.role, Tab::Model)) (region(summary.id, &format!("dirichlets/{at}/trend"))) },
+    ))
+}
+
+pub async fn trend(
+    State(app): State<App>,
+    Opened(experiment, _): Opened<Viewer>,
+    Path((_, at)): Path<(String, usize)>,
+) -> Reply<Html> {
+    if at >= experiment.prior.dirichlets().len() {
+        return Err(Error::NotFound("the prior has no such Dirichlet".into()).into());
+    }
+    let is_small = experiment.prior.counts().len() <= MOST_COUNTS;
+    let (earlier, left) = if is_small { experiment.trend().await? } else { Default::default() };
+    let draw = move |prior: &Prior, learned: &Learned| {
+        let (now, probabilities) =
+            (Stage::of(learned.steps, &learned.posterior), Probabilities::new(prior, &learned.posterior, None));
+        let stages: Vec<&Stage> = earlier.iter().map(Arc::as_ref).chain([&now]).collect();
+        html! {
+            .stack {
+                @if is_small { (probabilities.trend(at, &stages)) }
+                p.muted.small {
+                    @if is_small { "Each point is fitted to the steps and answers that were held at that time." }
+                    @else { "A prior with over " (text::count(MOST_COUNTS)) " probabilities is not charted over time." }
+                    @if left > 0 { " " (text::counted(left, "point is", "points are")) " still to come." }
+                }
+                .card { (probabilities.table(&[at], "")) }
+            }
+        }
+    };
+    drawn(&app, experiment, draw).await
 }
 
 pub async fn tables(
@@ -114,8 +163,9 @@ pub async fn probabilities(
     Opened(experiment, _): Opened<Viewer>,
     Options(Search { search, order, page, .. }): Options<Search>,
 ) -> Reply<Html> {
+    let address = address(experiment.id);
     let draw = move |prior: &Prior, learned: &Learned| {
-        let probabilities = Probabilities::new(prior, &learned.posterior);
+        let probabilities = Probabilities::new(prior, &learned.posterior, address);
         let found = probabilities.find(&search, order);
         let last = found.len().saturating_sub(1) / DIRICHLETS_IN_PAGE;
         let page = page.min(last);

@@ -15,7 +15,7 @@ use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::{App, Reply, spec};
 use crate::domain::{Role, Summary};
 use crate::format::prior::{PriorReport, PriorTable};
-use crate::learn::Prior;
+use crate::learn::{Prior, Trust};
 use crate::service::listed_settings;
 use crate::web::text;
 
@@ -34,7 +34,7 @@ pub fn listed(summary: &Summary, prior: &Prior) -> BTreeMap<String, String> {
     listed
 }
 
-fn prior_summary(prior: &Prior) -> [(&'static str, String); 5] {
+fn prior_summary(prior: &Prior) -> [(&'static str, String); 7] {
     let report = PriorReport::of(prior);
     let rows = |wanted: PriorTable| {
         let table = report.tables.iter().find(|table| table.table == wanted).expect("each table has its report");
@@ -51,8 +51,13 @@ fn prior_summary(prior: &Prior) -> [(&'static str, String); 5] {
         Some((all, _)) => all,
         None => "–".into(),
     };
+    let has = |trust| prior.dirichlets().iter().any(|dirichlet| dirichlet.trust == trust);
+    let kinds = [(Trust::Stated, "stated"), (Trust::Learned, "learned"), (Trust::Carried, "carried over")];
+    let trusts: Vec<_> = kinds.into_iter().filter(|kind| has(kind.0)).map(|kind| kind.1).collect();
     [
         ("strength", strength),
+        ("trust", if trusts.is_empty() { "–".into() } else { trusts.join(", ") }),
+        ("zeros", format!("may open in {}", text::counted(prior.open_rows().len(), "row", "rows"))),
         ("probabilities", text::count(report.counts)),
         ("transitions", rows(PriorTable::Transitions)),
         ("observations", rows(PriorTable::Observations)),
