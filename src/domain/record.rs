@@ -86,6 +86,7 @@ impl Record {
 pub(crate) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool, dated: bool) -> Fact {
     Fact::Start {
         belief: belief.and_then(|weights| Belief::from_weights(weights.iter().copied())),
+        seen: None,
         learn,
         explore,
         dated,

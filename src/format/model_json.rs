@@ -30,7 +30,8 @@ pub struct ModelSpec {
     pub transitions: Vec<ModelRows>,
     /// What is observed after each action, by the state arrived in.
     pub sensors: Vec<ModelRows>,
-    /// A step that no entry matches earns 0.
+    /// A step that no entry matches earns 0. Leave it out if you only want estimates.
+    #[serde(default)]
     pub rewards: Vec<ModelReward>,
 }
 

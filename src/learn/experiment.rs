@@ -213,10 +213,13 @@ fn check(spaces: &Spaces, fact: &Fact) -> Result<(), Fault> {
     let is_state = |state: &State| state.index() < spaces.states.count();
     let is_observation = |seen: &Observation| seen.index() < spaces.observations.count();
     match fact {
-        Fact::Start { belief, .. } => require(
-            belief.iter().flat_map(|own| own.entries()).all(|own| is_state(&own.0)),
-            "the model has no such state",
-        ),
+        Fact::Start { belief, seen, .. } => {
+            seen.map_or(Ok(()), |(action, observation)| check(spaces, &Fact::seen(action, observation)))?;
+            require(
+                belief.iter().flat_map(|own| own.entries()).all(|own| is_state(&own.0)),
+                "the model has no such state",
+            )
+        }
         Fact::Step { action, percept, reward } => {
             require(action.index() < spaces.actions.count(), "the model has no such action")?;
             require(reward.is_none_or(f64::is_finite), "a reward must be finite")?;

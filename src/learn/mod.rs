@@ -19,11 +19,11 @@ pub(crate) mod random;
 mod settings;
 
 pub use background::{Checkpoint, Job, Outcome, Snapshot};
-pub use data::{Answer, Change, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, MemoryLog, Percept, Span};
+pub use data::{Answer, Change, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, MemoryLog, Percept, Span, Spot};
 pub use decide::{Advice, Ask, Obstacle, Progress, Question, Reason, Standing};
 pub use ensemble::{ActionValue, Warning, check_learnable, plan, plan_quickly};
 pub use experiment::Experiment;
-pub use inference::{Estimate, Misfit, Overlooked, Posterior, Recording};
+pub use inference::{Decoder, Estimate, Misfit, Overlooked, Posterior, Recording, Score, Scorer, Shift, Surprise};
 pub use learner::Learner;
 pub use prior::{Dirichlet, Prior, Row, RowKey, Trust};
 pub use settings::{ActionRule, Method, Pace, Planner, QueryRule, Settings};

@@ -1,6 +1,7 @@
 //! What the learner knows: values, candidates, progress and the posterior.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use tokio::sync::{OnceCell, oneshot};
 use super::actor::{ActorState, Command};
 use super::{Experiment, Lane, Result};
 use crate::learn::{self, ActionValue, Posterior, Progress, Question, Snapshot};
+use crate::pomdp::State;
 use crate::solve::Solution;
 
 /// The longest that a call waits for the candidates to catch up.
@@ -102,6 +104,16 @@ impl Experiment {
         let episodes = history.episodes(&Vec::from_iter(keys)).await?;
         let ids: BTreeMap<_, _> = episodes.into_iter().map(|episode| (episode.key, episode.id)).collect();
         Ok(questions.into_iter().map(|question| (ids[&question.episode].clone(), question)).collect())
+    }
+
+    /// The likeliest states at each of these steps that an episode has reached, given all that is known now.
+    pub async fn smoothed(self: &Arc<Self>, id: &str, steps: RangeInclusive<u32>) -> Result<Vec<Vec<(State, f64)>>> {
+        /// The states that are listed for a step.
+        const SHOWN: usize = 16;
+        let episode = self.episode(id).await?.key;
+        let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
+        let smooth = move || snapshot.decoder(&facts, None)?.smoothed(episode, steps, SHOWN);
+        Ok(self.service.compute(Lane::Report, smooth).await??)
     }
 
     /// The log's head and steps, and the learner's state once it has little of the log left to read.

@@ -71,7 +71,7 @@ impl Recorded {
 
 fn fact(event: Event) -> Fact {
     match event {
-        Event::Start { belief, learn, explore, .. } => Fact::Start { belief, learn, explore, dated: false },
+        Event::Start { belief, learn, explore, .. } => Fact::Start { belief, seen: None, learn, explore, dated: false },
         Event::Step { action, percept, reward, .. } => Fact::Step { action, percept, reward },
         Event::Answer { source, answer } => Fact::Answer { source: source.unwrap_or_default(), answer: Some(answer) },
     }

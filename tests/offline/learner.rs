@@ -23,7 +23,7 @@ fn tiger(method: Method) -> Rig {
 
 fn start_with(robot: &mut Rig, belief: Option<Belief>, learn: bool, explore: bool) -> EpisodeKey {
     let episode = EpisodeKey(robot.log.head() + 1);
-    robot.record(episode, 0, Fact::Start { belief, learn, explore, dated: true });
+    robot.record(episode, 0, Fact::Start { belief, seen: None, learn, explore, dated: true });
     episode
 }
 
@@ -114,7 +114,10 @@ fn a_change_that_old_bad_episodes_caused_goes_with_them() {
     for index in 0..280 {
         let episode = EpisodeKey(robot.log.head() + 1);
         let mut append = |step, fact| robot.log.push(Entry { seq: robot.log.head() + 1, episode, step, fact });
-        append(0, Fact::Start { belief: Some(Belief::certain(LEFT)), learn: true, explore: true, dated: true });
+        append(
+            0,
+            Fact::Start { belief: Some(Belief::certain(LEFT)), seen: None, learn: true, explore: true, dated: true },
+        );
         let (steps, wrong) = if (4..8).contains(&index) { (2_000, 2) } else { (500, 10) };
         (0..steps).for_each(|step| append(step, hears(u32::from(step % wrong == 0))));
         bad.extend((wrong == 2).then_some(episode));

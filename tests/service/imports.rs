@@ -110,3 +110,18 @@ fn imports_count_towards_the_limit_on_sources() {
     assert_eq!(column(&problem["errors"], "line"), json!([24]));
     assert_eq!(experiment.post("/history", file(10..32))["answers"], 12);
 }
+
+#[test]
+fn imported_steps_are_smoothed_by_what_came_later() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({}));
+    // The only answer lies two segments of the learner after the first step.
+    let unheard = "a,listen,,\n".repeat(600);
+    experiment.post("/history", format!("episode,action,observation,state\n{unheard}a,open-left,,tiger-right\n"));
+    let at =
+        |step: u32| experiment.get(&format!("/episodes/a/steps?cursor={step}&limit=1"))["items"][0]["smoothed"].clone();
+    for step in [0, 256, 600] {
+        assert!(at(step)["tiger-right"].as_f64().unwrap() > 0.99, "{}", at(step));
+    }
+    assert!((at(601)["tiger-right"].as_f64().unwrap() - 0.5).abs() < 1e-4, "opening a door hides the tiger anew");
+}

@@ -11,6 +11,7 @@ use crate::api::wire::{
     ActionValue, ActionValues, Advice, Episode, EpisodeChange, EpisodeList, NewEpisode, Paging, Step, StepList,
     StepReport,
 };
+use crate::format::evidence::by_name;
 use crate::learn;
 
 /// Start an episode
@@ -104,8 +105,11 @@ pub async fn list_steps(
 ) -> Reply<Json<StepList>> {
     let (first, most) = paging.numbered::<u32>()?;
     let first = first.unwrap_or(0);
-    let timesteps = experiment.timesteps(&episode, first..=first.saturating_add(most)).await?;
-    let mut items = Step::all(experiment.spaces(), &timesteps);
+    let steps = first..=first.saturating_add(most);
+    let mut items = Step::all(experiment.spaces(), &experiment.timesteps(&episode, steps.clone()).await?);
+    for (item, states) in items.iter_mut().zip(experiment.smoothed(&episode, steps).await?) {
+        item.smoothed = Some(by_name(&experiment.spaces().states, states));
+    }
     let next = items.get(most as usize).map(|step| step.step.to_string());
     items.truncate(most as usize);
     Ok(Json(StepList { items, next }))

@@ -72,6 +72,10 @@ pub struct Step {
     pub context: BTreeMap<String, String>,
     /// The likeliest states, as of the step's last advice. Empty for an imported step.
     pub belief: Weights,
+    /// The likeliest states given all that is known now, later steps too. Only an episode's list of steps has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub smoothed: Option<Weights>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advised: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -129,6 +133,7 @@ impl Step {
             time: info.time,
             context: info.context,
             belief: by_name(&spaces.states, given.belief),
+            smoothed: None,
             advised: given.action.map(|(action, _)| spaces.actions.name(action).into()),
             probability: given.action.map(|(_, probability)| probability),
             exploratory: given.exploratory,

@@ -142,7 +142,7 @@ impl Job {
         let (settings, prior) = (&self.snapshot.settings, self.snapshot.sampled_prior());
         let mut acquisition = Acquisition::new(prior, inference);
         if settings.query_rule == QueryRule::Auto && settings.hindsight {
-            acquisition.questions = questions(prior, inference, &acquisition, SCORING.1, READY, rng);
+            acquisition.questions = questions(prior, inference, &acquisition, SCORING.1, (READY, &|_, _| true), rng);
             acquisition.questions.reverse();
         } else if settings.query_rule == QueryRule::Auto {
             let draws: Vec<&[f64]> = ensemble.members.iter().map(|member| &member.theta[..]).collect();

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use crate::learn::data::{History, Log, LogError, Segment, Source};
+use crate::learn::data::{EpisodeKey, History, Log, LogError, Segment, Source};
 use crate::learn::decide::{Acquisition, Information, Question};
 use crate::learn::ensemble::Ensemble;
 use crate::learn::filter::Dynamics;
-use crate::learn::inference::{Inference, Posterior};
+use crate::learn::inference::{Decoder, Inference, Posterior};
 use crate::learn::prior::Prior;
 use crate::learn::random::{Purpose, Rng, stream};
 use crate::learn::settings::Settings;
@@ -76,14 +76,44 @@ impl Snapshot {
         Ok(self.inference.summarise(self.sampled_prior(), &mut stream(self.settings.seed, Purpose::Summary, [1, 0])))
     }
 
+    /// The log-likelihood of the observations, each under a model that was fitted without it. `None`
+    /// for `classic`, and for one short episode.
+    pub fn held_out(&mut self, log: &dyn Log) -> Result<Option<f64>, LogError> {
+        self.catch_up(log, |_| {})?;
+        Ok(self.inference.held_out(self.sampled_prior(), &mut stream(self.settings.seed, Purpose::Summary, [3, 0])))
+    }
+
+    /// Decodes episodes under a posterior's mean, or else under the mean as it was last sampled.
+    pub fn decoder<'a>(&'a mut self, log: &'a dyn Log, posterior: Option<&Posterior>) -> Result<Decoder<'a>, LogError> {
+        /// The mean hardly moves with less than one part in this many of the log, so that is not waited for.
+        const LAG: u64 = 10;
+        let is_behind = self.head.saturating_sub(self.inference.history.cursor) > self.head / LAG;
+        if is_behind || self.inference.is_blank() || !self.inference.suits(&self.settings) {
+            self.catch_up(log, |_| {})?;
+        }
+        let prior = self.sampled_prior();
+        let theta = posterior.map_or_else(|| self.inference.mean(prior), |posterior| posterior.sparse_theta(prior));
+        Ok(Decoder { source: self.source(log), smoother: self.inference.likelihood(prior).smoother(&theta) })
+    }
+
     /// The steps most worth asking about, chosen as a set, best first.
     pub fn questions(&mut self, log: &dyn Log, most: usize) -> Result<Vec<Question>, LogError> {
+        self.questions_among(log, most, &|_, _| true)
+    }
+
+    /// The same, of those steps only that `can_ask` allows.
+    pub fn questions_among(
+        &mut self,
+        log: &dyn Log,
+        most: usize,
+        can_ask: &dyn Fn(EpisodeKey, u32) -> bool,
+    ) -> Result<Vec<Question>, LogError> {
         /// About the nanoseconds to spend.
         const EFFORT: usize = 300_000_000;
         self.catch_up(log, |_| {})?;
         let (prior, rng) = (self.sampled_prior(), &mut stream(self.settings.seed, Purpose::Summary, [2, 0]));
-        let mut questions =
-            questions(prior, &self.inference, &Acquisition::new(prior, &self.inference), EFFORT, most, rng);
+        let acquisition = Acquisition::new(prior, &self.inference);
+        let mut questions = questions(prior, &self.inference, &acquisition, EFFORT, (most, can_ask), rng);
         questions.sort_by(|a, b| b.information.total_cmp(&a.information));
         Ok(questions)
     }
@@ -95,14 +125,17 @@ pub(super) fn questions(
     inference: &Inference,
     acquisition: &Acquisition,
     effort: usize,
-    most: usize,
+    (most, can_ask): (usize, &dyn Fn(EpisodeKey, u32) -> bool),
     rng: &mut Rng,
 ) -> Vec<Question> {
     /// The draws of θ whose disagreement is measured.
     const DRAWS: usize = 8;
     let (mut segments, draws) = (inference.history.recent(), inference.draw(prior, DRAWS, rng));
+    segments.retain(|own| (own.steps().1.start..=own.steps().1.end).any(|step| can_ask(own.episode, step)));
     segments.shuffle(rng);
     let segments = Segment::first_of(segments, Information::affordable(prior, DRAWS, effort));
     let draws: Vec<&[f64]> = draws.iter().map(Vec::as_slice).collect();
-    Information::choose(Information::of(&inference.likelihood(prior), acquisition, &draws, &segments), most, rng)
+    let mut steps = Information::of(&inference.likelihood(prior), acquisition, &draws, &segments);
+    steps.retain(|step| can_ask(step.question.episode, step.question.step));
+    Information::choose(steps, most, rng)
 }

@@ -201,7 +201,7 @@ impl History {
 
     /// Takes in a segment as it now stands, and says whether that changes anything.
     fn update(&mut self, segment: Segment, learn: bool, began: Option<u64>) -> bool {
-        let (key, wanted) = (segment.key, learn && !(segment.moves.is_empty() && segment.evidence.is_empty()));
+        let (key, wanted) = (segment.key, learn && !segment.is_empty());
         if key <= self.frontier() {
             let block = self.blocks.partition_point(|block| block.last_key < key);
             self.blocks[block].stale = true;

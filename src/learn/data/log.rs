@@ -28,7 +28,8 @@ pub struct Entry {
 pub enum Fact {
     /// An episode began, from the model's start belief unless another is given. It is `dated` if its
     /// place in the log is its place in time, which a file's order alone does not vouch for.
-    Start { belief: Option<Belief>, learn: bool, explore: bool, dated: bool },
+    /// `seen` is an observation of the start state, with the action whose sensor gave it.
+    Start { belief: Option<Belief>, seen: Option<(Action, Observation)>, learn: bool, explore: bool, dated: bool },
     /// The action taken at this step, what was perceived on arriving at the next, and any reward reported.
     Step { action: Action, percept: Percept, reward: Option<f64> },
     /// What a source says of the state at this step, in place of whatever it said before.
@@ -40,7 +41,7 @@ pub enum Fact {
 
 impl Fact {
     /// The start of a live episode that is explored in and learned from.
-    pub const START: Self = Self::Start { belief: None, learn: true, explore: true, dated: true };
+    pub const START: Self = Self::Start { belief: None, seen: None, learn: true, explore: true, dated: true };
 
     /// A step with a plain observation and no reward.
     pub fn seen(action: Action, observation: Observation) -> Self {
@@ -84,6 +85,17 @@ pub struct Answer {
 pub struct Span {
     pub episode: EpisodeKey,
     pub steps: RangeInclusive<u32>,
+}
+
+/// Where in a log something is said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Spot {
+    /// The observation of an episode's start state.
+    Start(EpisodeKey),
+    /// The action at a step, and the percept after it.
+    Step(EpisodeKey, u32),
+    /// The answers about a step.
+    Answer(EpisodeKey, u32),
 }
 
 /// The log could not be read.

@@ -13,7 +13,7 @@ mod trajectory;
 pub use change::Change;
 pub(super) use evidence::Evidence;
 pub(super) use history::{History, News};
-pub use log::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, Percept, Span};
+pub use log::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, Percept, Span, Spot};
 pub use memory_log::MemoryLog;
 pub(super) use segment::{Move, Origin, Reported, Segment};
 pub(super) use source::Source;

@@ -16,6 +16,18 @@ pub enum Origin {
     Given(Belief),
     /// The run begins in the middle of an episode.
     Unknown,
+    /// Another origin, and what an action's sensor showed of the state there. The action was not taken.
+    Seen(Box<(Origin, Move)>),
+}
+
+impl Origin {
+    /// The origin apart from any observation of it, and that observation.
+    pub fn split(&self) -> (&Self, Option<&Move>) {
+        match self {
+            Self::Seen(seen) => (&seen.0, Some(&seen.1)),
+            plain => (plain, None),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,9 +126,14 @@ impl Segment {
         self.moves.len() + 2
     }
 
+    /// Whether it has no step, answer or observation.
+    pub fn is_empty(&self) -> bool {
+        self.moves.is_empty() && self.evidence.is_empty() && self.origin.split().1.is_none()
+    }
+
     /// Whether its first state is a draw from the model's start belief.
     pub fn counts_start(&self) -> bool {
-        self.origin == Origin::Start && self.counted.start == 0
+        *self.origin.split().0 == Origin::Start && self.counted.start == 0
     }
 
     /// Whether the state at a position belongs to this segment rather than to a neighbour.

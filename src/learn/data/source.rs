@@ -56,6 +56,13 @@ impl Source<'_> {
         Ok(parts.iter().filter_map(segment_of).collect())
     }
 
+    /// The segments that hold some steps of one episode, newest first.
+    pub fn segments_of(&self, episode: EpisodeKey, steps: RangeInclusive<u32>) -> Result<Vec<Segment>, LogError> {
+        let indices = steps.start().saturating_sub(1) / SEGMENT..=steps.end() / SEGMENT;
+        let found = self.segments(&indices.map(|index| Part { episode, index }).collect())?;
+        Ok(found.into_iter().rev().map(|found| found.0).collect())
+    }
+
     /// The segments that are learned from and have these keys, in order.
     pub fn segments_begun(&self, keys: RangeInclusive<u64>) -> Result<Vec<Segment>, LogError> {
         let firsts = self.log.milestones(keys, SEGMENT)?.into_iter();

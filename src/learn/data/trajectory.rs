@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::evidence::Evidence;
-use super::log::{Answer, Entry, EpisodeKey, Fact};
-use super::segment::{Move, Origin, Segment};
+use super::log::{Answer, Entry, EpisodeKey, Fact, Percept};
+use super::segment::{Move, Origin, Reported, Segment};
 use crate::pomdp::Spaces;
 
 /// The steps in a segment of a long episode. Longer ones waste less on margins; shorter ones date
@@ -63,8 +63,12 @@ impl Trajectory {
 
     pub fn apply(&mut self, entry: &Entry, spaces: &Spaces) {
         match &entry.fact {
-            Fact::Start { belief, learn, explore, dated } => {
+            Fact::Start { belief, seen, learn, explore, dated } => {
                 self.origin = belief.clone().map_or(Origin::Start, Origin::Given);
+                if let Some((action, observation)) = *seen {
+                    let sensed = Move { action, percept: Percept::Seen(observation), reward: Reported::NONE };
+                    self.origin = Origin::Seen(Box::new((self.origin.clone(), sensed)));
+                }
                 (self.learn, self.explore, self.dated) = (*learn, *explore, *dated);
             }
             Fact::Learn(learn) => self.learn = *learn,
@@ -88,6 +92,21 @@ impl Trajectory {
     pub fn span(index: u32) -> RangeInclusive<u32> {
         let first = index.saturating_mul(SEGMENT);
         first.saturating_sub(MARGIN)..=first.saturating_add(SEGMENT + MARGIN)
+    }
+
+    /// The whole episode as one segment. No step may be missing.
+    pub fn into_whole(self, spaces: &Spaces, reliability: f64) -> Segment {
+        let evidence = |(&step, answers): (&u32, &Answers)| (step as usize, answers.evidence(spaces, reliability));
+        Segment {
+            key: self.key.0,
+            episode: self.key,
+            first_step: 0,
+            dated: self.dated,
+            origin: self.origin,
+            counted: 0..self.taken.len(),
+            evidence: self.answers.iter().map(evidence).collect(),
+            moves: self.taken.into_iter().map(|taken| taken.movement).collect(),
+        }
     }
 
     /// Segment number `index`, if the episode has come that far.

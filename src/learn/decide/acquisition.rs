@@ -104,7 +104,7 @@ impl Acquisition {
 
 /// What an answer about one past step would teach.
 pub struct Information {
-    question: Question,
+    pub question: Question,
     /// The mutual information as it was at that step, and the score's part for naming.
     filtered: f64,
     naming: f64,

@@ -78,10 +78,23 @@ impl Dynamics {
         self.observation.as_flattened()[slot as usize]
     }
 
-    /// Sets the belief before any step.
-    pub fn begin(&self, layout: &Layout, origin: &Origin, belief: &mut [Block]) {
+    /// Sets the belief before any step, and returns the likelihood of any observation of the start state.
+    pub fn begin(&self, layout: &Layout, origin: &Origin, belief: &mut [Block]) -> f64 {
         belief.fill(ZERO);
         match origin {
+            Origin::Seen(seen) => {
+                let mut sensed = blank(belief.len());
+                self.begin(layout, &seen.0, belief);
+                self.sense(layout, &seen.1, &mut sensed);
+                let mut joint = sensed.clone();
+                joint.as_flattened_mut().iter_mut().zip(belief.as_flattened()).for_each(|(p, before)| *p *= before);
+                // An impossible observation is recovered from as after a step.
+                if let Some(possible) = [&joint, &sensed].into_iter().find(|weights| total(weights) > 0.0) {
+                    belief.copy_from_slice(possible);
+                    scale(belief, total(belief));
+                }
+                return if total(&joint) > 0.0 { total(&joint) } else { FLOOR }.into();
+            }
             Origin::Start => belief.copy_from_slice(&self.start),
             Origin::Unknown => belief.as_flattened_mut()[..layout.states].fill(1.0 / layout.states as f32),
             Origin::Given(given) => {
@@ -90,6 +103,7 @@ impl Dynamics {
                 }
             }
         }
+        1.0
     }
 
     /// Bayes' rule for one step, from `belief` into `next`. `ahead` is scratch space. A reward that

@@ -7,6 +7,7 @@
 use foldhash::HashMap;
 
 use super::smoother::Smoother;
+use super::viterbi::Trellis;
 use crate::learn::data::{Segment, Statistics};
 use crate::learn::prior::Block;
 use crate::learn::random::Rng;
@@ -81,6 +82,32 @@ impl<'a> Links<'a> {
             smoother.exit().clone_into(&mut messages.forward[next]);
         }
         ln_likelihood
+    }
+
+    /// Shows `visit` each step's smoothed belief, from the last back. The segments must be consecutive in one episode.
+    pub fn smooth(&self, smoother: &mut Smoother, mut visit: impl FnMut(u32, &[Block])) {
+        let (mut messages, mut end) = (self.messages(smoother), None);
+        for (at, segment) in self.segments.iter().enumerate() {
+            self.pass(at, smoother, &mut messages, true, false);
+            let own = |position: usize, belief: &[Block]| {
+                if segment.owns(position) {
+                    visit(segment.first_step + position as u32, belief);
+                }
+            };
+            let last: Vec<Block> = end.unwrap_or_else(|| smoother.exit().to_vec());
+            end = Some(smoother.smooth_from(segment, &last, own, |_, _| {}));
+        }
+    }
+
+    /// The likeliest sequence of states. The segments must be all of one episode's.
+    pub fn likeliest_path(&self, smoother: &mut Smoother) -> Vec<State> {
+        let (mut messages, mut trellis) = (self.messages(smoother), None);
+        for (at, segment) in self.segments.iter().enumerate() {
+            self.pass(at, smoother, &mut messages, true, false);
+            smoother
+                .maximise(segment, trellis.get_or_insert_with(|| Trellis::ending_in(smoother.exit().as_flattened())));
+        }
+        trellis.map(|trellis| trellis.path()).unwrap_or_default()
     }
 
     /// Adds the mean counts of some paths through one segment, and returns its log-likelihood.

@@ -4,6 +4,7 @@ mod dynamics;
 mod links;
 mod reward;
 mod smoother;
+mod viterbi;
 
 pub(super) use dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
 pub(super) use links::{Links, Messages};

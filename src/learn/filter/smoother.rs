@@ -6,6 +6,7 @@ use rand::RngExt;
 
 use super::dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
 use super::reward::RewardSensor;
+use super::viterbi::Trellis;
 use crate::learn::data::{Change, Move, Percept, Segment, Statistics};
 use crate::learn::prior::{Arrival, Block, Prior, RowKey};
 use crate::learn::random::{Chooser, Rng};
@@ -113,15 +114,16 @@ impl Smoother<'_> {
         self.answer_fits.clear();
         let unheard = |known: &&(usize, _)| answers && (message.is_none() || known.0 > first);
         let mut evidence = segment.evidence.iter().filter(unheard).peekable();
+        let mut likelihood = 1.0;
         match message {
             Some(message) => self.beliefs[first * width..][..width].copy_from_slice(message),
-            None => dynamics.begin(prior.layout(), &segment.origin, &mut self.beliefs[..width]),
+            None => likelihood = dynamics.begin(prior.layout(), &segment.origin, &mut self.beliefs[..width]),
         }
         vectorised(
             #[inline(always)]
             || {
                 // A logarithm for each step would take a fifth of the time, so likelihoods are multiplied while they fit.
-                let (mut ln_likelihood, mut likelihood) = (0.0, 1.0f64);
+                let (mut ln_likelihood, mut likelihood) = (0.0, likelihood);
                 for position in first..=self.filtered.end {
                     let (belief, rest) = self.beliefs[position * width..].split_at_mut(width);
                     if let Some((_, evidence)) = evidence.next_if(|known| known.0 == position) {
@@ -218,22 +220,29 @@ impl Smoother<'_> {
             (state, path[position]) = (before, before);
         }
         let start = prior.cell(RowKey::Start, state.0).filter(|_| segment.counts_start());
-        if let (Some(cell), Some((statistics, mass))) = (start, counting) {
-            statistics.draw(cell, mass, theta, rng);
+        if let Some((statistics, mass)) = counting {
+            let seen = segment.origin.split().1.and_then(|seen| self.observation_cell(seen, state, &mut chooser, rng));
+            seen.into_iter().chain(start).for_each(|cell| statistics.draw(cell, mass, theta, rng));
         }
         (self.path, self.chooser) = (path, chooser);
     }
 
     /// Walks back through the segment last filtered. `state` is shown each position's smoothed
     /// belief, and `transition` the chance of each cell of the transitions at each move.
-    pub fn smooth(
+    pub fn smooth(&self, segment: &Segment, state: impl FnMut(usize, &[Block]), transition: impl FnMut(usize, f32)) {
+        self.smooth_from(segment, self.belief(self.filtered.end), state, transition);
+    }
+
+    /// The same, given the smoothed belief at the last position that was filtered. Returns that at the first.
+    pub fn smooth_from(
         &self,
         segment: &Segment,
+        end: &[Block],
         mut state: impl FnMut(usize, &[Block]),
         mut transition: impl FnMut(usize, f32),
-    ) {
+    ) -> Vec<Block> {
         let (prior, dynamics) = (self.likelihood.prior, &self.eras[self.era].1);
-        let (mut smoothed, mut earlier) = (self.belief(self.filtered.end).to_vec(), blank(self.ahead.len()));
+        let (mut smoothed, mut earlier) = (end.to_vec(), blank(self.ahead.len()));
         for position in self.filtered.clone().rev() {
             state(position + 1, &smoothed);
             let (filtered, action) = (self.belief(position).as_flattened(), segment.moves[position].action);
@@ -259,6 +268,19 @@ impl Smoother<'_> {
             std::mem::swap(&mut smoothed, &mut earlier);
         }
         state(self.filtered.start, &smoothed);
+        smoothed
+    }
+
+    /// Takes Viterbi's recursion back through the segment last filtered.
+    pub fn maximise(&self, segment: &Segment, trellis: &mut Trellis) {
+        let (prior, dynamics) = (self.likelihood.prior, &self.eras[self.era].1);
+        for position in self.filtered.clone().rev() {
+            let arrivals = |after| {
+                let row = prior.mean_model().spaces().row(segment.moves[position].action, after);
+                prior.layout().arrivals(row).iter().map(|way| (way.from as usize, dynamics.transition(way.slot)))
+            };
+            trellis.step_back(self.belief(position).as_flattened(), arrivals);
+        }
     }
 
     /// Adds the expected number of times that each cell came about in the segment last filtered,

@@ -137,7 +137,7 @@ impl Panel<'_> {
         members
             .iter()
             .zip(&mut alternates)
-            .for_each(|(member, belief)| member.1.begin(layout, &segment.origin, belief));
+            .for_each(|(member, belief)| _ = member.1.begin(layout, &segment.origin, belief));
         let mut increments = Vec::new();
         if let Some(evidence) = segment.evidence_at(0).filter(|_| segment.counts_start()) {
             let cell = |state: State| self.prior.cell(RowKey::Start, state.0);

@@ -7,7 +7,7 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::data::{EpisodeKey, Move, Percept, Segment};
+use crate::learn::data::{EpisodeKey, Move, Percept, Segment, Spot};
 use crate::learn::filter::{Likelihood, Links};
 use crate::pomdp::{Action, Element, Observation, Spaces, State};
 
@@ -38,9 +38,11 @@ pub enum Misfit {
         expected: f64,
         /// The state that the model most often took those steps to begin in.
         state: State,
+        /// The least likely step with the observation that came too often.
+        worst: Spot,
     },
     /// The model all but ruled out this many of all the answers, most often where they named `state`.
-    Answers { surprising: u32, answers: u32, state: State },
+    Answers { surprising: u32, answers: u32, state: State, worst: Spot },
 }
 
 impl Misfit {
@@ -49,6 +51,14 @@ impl Misfit {
             Self::Impossible { .. } => "impossible_observation",
             Self::Forecast { .. } => "poor_forecast",
             Self::Answers { .. } => "surprising_answers",
+        }
+    }
+
+    /// The row that is most to blame, if one is.
+    pub fn spot(&self) -> Option<Spot> {
+        match *self {
+            Self::Impossible { episode, step, .. } => Some(Spot::Step(episode, step)),
+            Self::Forecast { worst, .. } | Self::Answers { worst, .. } => Some(worst),
         }
     }
 
@@ -63,7 +73,7 @@ impl Misfit {
                     action(taken)
                 )
             }
-            Self::Forecast { ref after, action: taken, observation, steps, seen: times, expected, state } => {
+            Self::Forecast { ref after, action: taken, observation, steps, seen: times, expected, state, .. } => {
                 let earlier: Vec<_> =
                     after.iter().map(|&(a, z)| format!("{:?} gave {:?}", action(a), seen(z))).collect();
                 let context =
@@ -76,7 +86,7 @@ impl Misfit {
                     spaces.states.name(state)
                 )
             }
-            Self::Answers { surprising, answers, state } => format!(
+            Self::Answers { surprising, answers, state, .. } => format!(
                 "the model gave under {}% to {surprising} of {answers} answers, most often to {:?}",
                 SURPRISE * 100.0,
                 spaces.states.name(state)
@@ -101,6 +111,8 @@ struct Residuals {
     seen: Vec<u32>,
     expected: Vec<f32>,
     likeliest: HashMap<State, u32>,
+    /// For each observation, the least chance that it had when it came, and where.
+    worst: Vec<Option<(f32, Spot)>>,
 }
 
 impl Fit {
@@ -127,7 +139,12 @@ impl Fit {
                         seen: vec![0; observations],
                         expected: vec![0.0; observations],
                         likeliest: HashMap::default(),
+                        worst: vec![None; observations],
                     });
+                    if own.worst[seen.index()].is_none_or(|worst| chances[seen.index()] < worst.0) {
+                        let spot = Spot::Step(segment.episode, segment.first_step + position as u32);
+                        own.worst[seen.index()] = Some((chances[seen.index()], spot));
+                    }
                     own.seen[seen.index()] += 1;
                     own.expected.iter_mut().zip(&chances).for_each(|(sum, chance)| *sum += chance);
                     *own.likeliest.entry(state).or_default() += 1;
@@ -136,18 +153,20 @@ impl Fit {
             impossible.extend(smoother.impossible.iter().map(|&position| impossibility(segment, position)));
             answers += smoother.answer_fits.len() as u32;
             let surprising = smoother.answer_fits.iter().filter(|fit| fit.1 < SURPRISE);
-            surprises.extend(surprising.filter_map(|fit| Some(segment.evidence_at(fit.0)?.named.first()?.0)));
+            let spot = |position: usize| Spot::Answer(segment.episode, segment.first_step + position as u32);
+            surprises
+                .extend(surprising.filter_map(|fit| Some((segment.evidence_at(fit.0)?.named.first()?.0, spot(fit.0)))));
         });
 
         let mut misfits = poor_forecasts(residuals, observations);
-        surprises.sort_unstable();
+        surprises.sort_by_key(|surprise| surprise.0);
         // A state that one step in a hundred is in surprises rightly, so chance allows a few.
         let allowed = SURPRISE * likelihood.prior.layout().states.min(10) as f64 * f64::from(answers);
         if deviance(surprises.len() as f64, allowed, answers.into()) > SIGNIFICANCE && surprises.len() as f64 > allowed
         {
-            let state =
-                surprises.chunk_by(|a, b| a == b).max_by_key(|same| same.len()).expect("there are surprises")[0];
-            misfits.push(Misfit::Answers { surprising: surprises.len() as u32, answers, state });
+            let (state, worst) =
+                surprises.chunk_by(|a, b| a.0 == b.0).max_by_key(|same| same.len()).expect("there are surprises")[0];
+            misfits.push(Misfit::Answers { surprising: surprises.len() as u32, answers, state, worst });
         }
         let poor = !misfits.is_empty() || impossible.len() as f64 > SURPRISE * data.size() as f64;
         Self { misfits: impossible.into_iter().take(MOST_REPORTED).chain(misfits).collect(), poor }
@@ -199,10 +218,12 @@ fn poor_forecasts(residuals: HashMap<Context, Residuals>, observations: usize) -
         let (deviance, (at, seen, expected)) =
             tested.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|worst| worst.0 > threshold)?;
         let state = own.likeliest.into_iter().max_by_key(|&(state, times)| (times, state))?.0;
+        let excess = |at: &usize| own.seen[*at] as f32 - own.expected[*at];
+        let worst = own.worst[(0..observations).max_by(|a, b| excess(a).total_cmp(&excess(b)))?]?.1;
         let after = before.into_iter().rev().flatten().collect();
         Some((
             deviance,
-            Misfit::Forecast { after, action, observation: Observation::new(at), steps, seen, expected, state },
+            Misfit::Forecast { after, action, observation: Observation::new(at), steps, seen, expected, state, worst },
         ))
     };
     let mut found: Vec<_> = residuals.into_iter().filter_map(worst).collect();

@@ -2,23 +2,29 @@
 //! either can be updated, drawn from and summarised.
 
 pub(super) mod classic;
+mod decoder;
 mod fit;
 mod gibbs;
 mod moments;
 mod posterior;
 mod recording;
+mod score;
+mod shift;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use self::classic::Panel;
+pub use self::decoder::Decoder;
 pub(super) use self::fit::Fit;
 pub use self::fit::Misfit;
 use self::gibbs::Gibbs;
 use self::moments::Moments;
 pub use self::posterior::{Estimate, Overlooked, Posterior};
 pub use self::recording::Recording;
+pub use self::score::{Score, Scorer, Surprise};
+pub use self::shift::Shift;
 use super::data::{Change, History, LogError, Segment, Source};
 use super::filter::{Dynamics, Likelihood, Links};
 use super::prior::{Prior, dirichlet};
@@ -206,6 +212,14 @@ impl Inference {
         match &self.engine {
             Engine::Gibbs(gibbs) => gibbs.draw(prior, &self.history, draws, rng),
             Engine::Classic(counts) => (0..draws).map(|_| dirichlet::draw(prior.groups(), counts, rng)).collect(),
+        }
+    }
+
+    /// The cross-validated log-likelihood of the observations that are held, if they can be split.
+    pub fn held_out(&self, prior: &Prior, rng: &mut Rng) -> Option<f64> {
+        match &self.engine {
+            Engine::Gibbs(gibbs) => gibbs.held_out(prior, &self.history, rng),
+            Engine::Classic(_) => None,
         }
     }
 

@@ -89,6 +89,21 @@ impl Posterior {
         model.with_dynamics(model.start().clone(), transitions, opened(model.observations(), RowKey::Observation))
     }
 
+    /// The mean of the `sampled` prior, with the zeros that [`Posterior::model`] keeps.
+    pub(in crate::learn) fn sparse_theta(&self, sampled: &Prior) -> Vec<f64> {
+        let mut theta = self.theta.clone();
+        for leak in sampled.leaks() {
+            let first = sampled.group(leak.dirichlet).start;
+            let opened = &self.overlooked[self.overlooked.partition_point(|cell| cell.row < leak.key)..];
+            for (at, &outcome) in (first + 1..).zip(&leak.outcomes) {
+                if !opened.iter().take_while(|cell| cell.row == leak.key).any(|cell| cell.outcome == outcome) {
+                    theta[first] += std::mem::take(&mut theta[at]);
+                }
+            }
+        }
+        theta
+    }
+
     /// Dirichlets with the posterior's mean and spread, to start another experiment from.
     pub fn as_prior(&self, prior: &Prior) -> Vec<Dirichlet> {
         let matched = |(dirichlet, estimate): (&Dirichlet, &Estimate)| match estimate.evidence > 0.0 {

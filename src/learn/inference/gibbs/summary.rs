@@ -1,7 +1,11 @@
 //! Reading the posterior off the chains.
 
+use rand::SeedableRng;
+use rayon::prelude::*;
+
 use super::{Effort, Gibbs, REVISITS, sweeps};
 use crate::learn::data::History;
+use crate::learn::filter::{Likelihood, Links};
 use crate::learn::inference::posterior::Posterior;
 use crate::learn::prior::Prior;
 use crate::learn::random::Rng;
@@ -13,7 +17,33 @@ const INDEPENDENT_DRAWS: (f64, f64) = (20.0, 4.0);
 /// A rival mode with this much of the leading one's mass widens the intervals.
 const NOTABLE_MODE: f64 = 0.05;
 
+/// The parts into which a history is dealt for cross-validation, and the effort of fitting without each.
+const FOLDS: usize = 5;
+const REFIT: Effort = (20_000_000, 3, 60);
+
 impl Gibbs {
+    /// The log-likelihood of each fold's observations under the mean that is fitted to the other folds, summed.
+    ///
+    /// Each fit begins in the leading mode, so the choice of mode is not cross-validated.
+    pub fn held_out(&self, prior: &Prior, history: &History, rng: &mut Rng) -> Option<f64> {
+        let all = Links::new(history.recent());
+        let of_fold = |(fold, mut rng): (usize, Rng)| {
+            let rest = all.segments.iter().enumerate().filter(|(at, _)| at % FOLDS != fold);
+            let target = self.target(prior, &self.changes, rest.map(|(_, segment)| *segment).collect());
+            let mut chain = self.population.leader().clone();
+            chain.search(&target, sweeps(&target, REFIT), &mut rng);
+            let unrewarded = Likelihood { rewards: Default::default(), ..target.likelihood };
+            let (mut at, mut sum) = (all.segments.len(), 0.0);
+            all.filter(&mut unrewarded.smoother(&chain.mean), false, |_, _, ln_likelihood| {
+                at -= 1;
+                sum += if at % FOLDS == fold { ln_likelihood } else { 0.0 };
+            });
+            sum
+        };
+        let folds: Vec<_> = (0..FOLDS.min(all.segments.len())).map(|fold| (fold, Rng::from_rng(rng))).collect();
+        (folds.len() > 1).then(|| folds.into_par_iter().map(of_fold).collect::<Vec<_>>().iter().sum())
+    }
+
     /// The posterior's mean in its leading mode, with intervals that take in any notable rival.
     pub fn summarise(&self, prior: &Prior, history: &History, rng: &mut Rng) -> Posterior {
         let (recent, mut population) =
