@@ -6,7 +6,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::ActorState;
 use crate::domain::Summary;
-use crate::learn::Prior;
+use crate::learn::{Learner, Prior};
 use crate::service::{Experiment, limits, setup};
 
 /// How often an experiment that is in use is looked at.
@@ -58,7 +58,7 @@ impl Eviction {
         if state.as_mut().map_or(quiet < TICK, |state| self.tidy(state, quiet)) {
             return Some(TICK);
         }
-        let kibibytes = u32::try_from(bytes(&experiment.prior, state.as_deref()) >> 10).ok()?;
+        let kibibytes = u32::try_from(bytes(&experiment.prior, state.map(|state| &state.learner)) >> 10).ok()?;
         self.idle_share = Some(experiment.service.0.idle_room.clone().try_acquire_many_owned(kibibytes).ok()?);
         Some(LONGEST_IDLE)
     }
@@ -78,17 +78,33 @@ impl Eviction {
     }
 }
 
-/// Roughly the memory that an experiment takes.
-fn bytes(prior: &Prior, state: Option<&ActorState>) -> usize {
+/// Roughly the memory that an experiment takes. A learner counts its prior itself.
+fn bytes(prior: &Prior, learner: Option<&Learner>) -> usize {
     /// The actor, its queue and the learner's fixed parts.
     const OVERHEAD: usize = 32 << 10;
     /// A cell's outcome, its probability and the ways in which it comes about.
     const PRIOR_CELL: usize = 48;
-    let (cells, states) = (setup::cells(prior), prior.mean_model().spaces().states.count());
-    let in_candidates = |state: &ActorState| -> usize {
-        let shared = 16 * (cells + prior.counts().len() + states * state.episodes.len());
-        // Vectors come in blocks of 64, at 4 bytes a state.
-        state.learner.candidates().iter().map(|one| shared + 4 * states * one.vectors.next_multiple_of(64)).sum()
-    };
-    OVERHEAD + PRIOR_CELL * cells + state.map_or(0, in_candidates)
+    OVERHEAD + learner.map_or(PRIOR_CELL * setup::cells(prior), Learner::bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::learn::Settings;
+    use crate::study::{Recorded, worlds};
+
+    #[test]
+    fn an_experiment_s_size_counts_its_history() {
+        let prior = worlds::named("tiger").unwrap().prior;
+        let bytes_after = |steps| {
+            let file = format!("action,observation\n{}", "listen,hear-left\n".repeat(steps));
+            let log = Recorded::read(file.as_bytes(), prior.mean_model().spaces()).unwrap().log;
+            let mut learner = Learner::new(prior.clone(), Settings::default(), log.head(), None);
+            while let Some(job) = learner.job() {
+                learner.finish(job.run(&log).unwrap());
+            }
+            bytes(&prior, Some(&learner))
+        };
+        assert!(bytes_after(10_000) > bytes_after(10) + 4 * 10_000);
+    }
 }

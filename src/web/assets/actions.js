@@ -49,9 +49,11 @@ function upload(input) {
   attempt(input, `Nothing was imported from ${file.name}.`, async () => {
     toast(`Importing ${file.name}…`);
     const reply = await call(input.dataset.upload ?? "", { method: "POST", body: file });
-    const { steps, answers, skipped } = await reply.json();
+    const { steps, answers, amended, skipped, warnings } = await reply.json();
     const held = skipped ? `, and skipped ${counted(skipped, "that was", "that were")} held already` : "";
-    toast(`Imported ${counted(steps, "step", "steps")} and ${counted(answers, "answer", "answers")}${held}.`);
+    const changed = amended ? `, amended ${counted(amended, "step", "steps")}` : "";
+    const added = `${counted(steps, "step", "steps")} and ${counted(answers, "answer", "answers")}`;
+    toast(`Imported ${added}${changed}${held}.${warnings.length ? ` Note that ${warnings.join("; ")}.` : ""}`);
   });
 }
 
