@@ -24,6 +24,11 @@ R: open-right : tiger-right : * : * -100
 """
 
 
+def make_key(medusa, role):
+    command = [BINARY, "keys", "create", role, "--role", role]
+    return subprocess.check_output(command, cwd=medusa.folder, env=ENVIRONMENT, text=True).strip()
+
+
 def test_create_watch_and_download(medusa, page):
     page.goto(medusa.url)
     page.get_by_role("link", name="New experiment").click()
@@ -172,6 +177,9 @@ def test_a_draft_lasts_and_is_created_once(medusa, page):
     page.locator("[name=pomdp]").fill("discount: 0.5\nstates: 130\nactions: 1\nobservations: 1\nO: * uniform\n")
     button(page, "Create").click()
     expect(page.locator("#outcome li").last).to_have_text("And 30 more faults.")
+    page.locator("[name=pomdp]").fill(TIGER + "T: nowhere identity\n" * 30)
+    button(page, "Create").click()
+    expect(page.locator("#outcome li").last).to_contain_text("stopped after 20 faults")
 
     page.get_by_label("Steps that a guess is worth").fill("-1")
     page.get_by_role("radio", name="tiger").check()
@@ -250,6 +258,23 @@ def test_open_queries_and_soft_observations_are_shown_as_they_are(medusa, page):
     expect(page.locator("[data-label=Observed]").first).to_have_text("hear-right (likelihood 0.9)")
 
 
+def test_a_viewer_is_offered_only_what_it_may_do(serve, page):
+    medusa = serve("--require-keys")
+    page.goto(medusa.url)
+    page.get_by_label("Access key").fill(make_key(medusa, "viewer"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No experiments yet")).to_be_visible()
+    expect(page.get_by_role("link", name="Create one")).to_have_count(0)
+    medusa.http.headers["Authorization"] = f"Bearer {make_key(medusa, 'admin')}"
+    experiment = medusa.create(learner=ALWAYS)
+    start_asking(medusa, experiment)
+    page.goto(address(medusa, f"{experiment}/settings"))
+    expect(page.locator(".settings")).to_contain_text("learner.query_rule")
+    expect(page.locator("main").get_by_role("button")).to_have_count(0)
+    page.get_by_role("link", name="See 1 query").click()
+    expect(page.locator(".query").get_by_role("button")).to_have_text(["→Skip"])
+
+
 def test_an_old_key_does_not_block_a_service_that_needs_none(medusa, page):
     page.goto(medusa.url)
     page.evaluate("localStorage.setItem('medusa-key', 'old')")
@@ -316,12 +341,8 @@ def test_names_are_text_on_every_page(medusa, page):
 
 def test_keys_decide_what_is_seen(serve, page):
     medusa = serve("--require-keys")
-    made = subprocess.check_output(
-        [BINARY, "keys", "create", "root", "--role", "admin"], cwd=medusa.folder, env=ENVIRONMENT, text=True
-    )
-
     assert medusa.http.get("/ui/table").status_code == 401
-    medusa.http.headers["Authorization"] = f"Bearer {made.strip()}"
+    medusa.http.headers["Authorization"] = f"Bearer {make_key(medusa, 'admin')}"
     mine, other = medusa.create(name="mine", learner=ALWAYS), medusa.create(name="other", learner=ALWAYS)
     episode, _ = start_asking(medusa, mine), start_asking(medusa, other)
     secret = medusa("POST", "/v1/keys", name="phone", role="oracle", experiment=mine.split("/")[-1])["secret"]

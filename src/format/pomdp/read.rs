@@ -26,6 +26,10 @@ pub fn read_within(text: &str, limits: Limits) -> Result<Model, Faults> {
             faults.push(fault);
             // Without the spaces, every later entry would be a fault too.
             let Some(body) = file.body.as_ref().filter(|_| faults.listed().len() < MOST_FAULTS) else {
+                if file.body.is_some() {
+                    faults
+                        .push(Fault::new(format!("reading stopped after {MOST_FAULTS} faults, so there may be more")));
+                }
                 return Err(faults);
             };
             file.spoilt.extend(body.spoilt_by(statement));
