@@ -9,7 +9,7 @@ use tokio::sync::{OnceCell, oneshot};
 
 use super::actor::{ActorState, Command};
 use super::{Experiment, Lane, Result};
-use crate::learn::{self, ActionValue, Posterior, Progress, Question, Snapshot};
+use crate::learn::{self, ActionValue, Decoder, LogError, Posterior, Progress, Question, Snapshot};
 use crate::pomdp::State;
 use crate::solve::Solution;
 
@@ -111,9 +111,16 @@ impl Experiment {
         /// The states that are listed for a step.
         const SHOWN: usize = 16;
         let episode = self.episode(id).await?.key;
+        self.decoded(move |decoder| decoder.smoothed(episode, steps, SHOWN)).await
+    }
+
+    /// Runs `decode` on the log as it stands, off the request threads.
+    pub async fn decoded<T: Send + 'static>(
+        self: &Arc<Self>,
+        decode: impl FnOnce(&mut Decoder) -> std::result::Result<T, LogError> + Send + 'static,
+    ) -> Result<T> {
         let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
-        let smooth = move || snapshot.decoder(&facts, None)?.smoothed(episode, steps, SHOWN);
-        Ok(self.service.compute(Lane::Report, smooth).await??)
+        Ok(self.service.compute(Lane::Report, move || decode(&mut snapshot.decoder(&facts, None)?)).await??)
     }
 
     /// The log's head and steps, and the learner's state once it has little of the log left to read.

@@ -1,6 +1,6 @@
 //! Reports: pages that are one file, and need no server or network.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -11,9 +11,10 @@ use super::heat::highest;
 use super::panels::{self, Spending};
 use super::probabilities::{self, Order, Probabilities};
 use super::tables::Slice;
+use super::timeline::Timeline;
 use super::{ICON, STYLE, decisions, policy_graph, text};
-use crate::learn::{self, Experiment, Fact, Log, MemoryLog, Prior, Progress, Settings, Standing};
-use crate::pomdp::Model;
+use crate::learn::{self, Experiment, Fact, Log, MemoryLog, Prior, Progress, Settings, Snapshot, Span, Standing};
+use crate::pomdp::{Model, Spaces};
 use crate::study::Run;
 use crate::study::trend::{self, Stage};
 
@@ -50,12 +51,18 @@ pub struct Ending {
     progress: Progress,
     candidates: Vec<Standing>,
     log: MemoryLog,
+    snapshot: Snapshot,
 }
 
 impl Ending {
     pub fn of(experiment: &mut Experiment) -> Self {
         let progress = experiment.progress();
-        Self { progress, candidates: experiment.learner().candidates(), log: experiment.log().clone() }
+        Self {
+            progress,
+            candidates: experiment.learner().candidates(),
+            log: experiment.log().clone(),
+            snapshot: experiment.learner().snapshot(),
+        }
     }
 }
 
@@ -108,7 +115,7 @@ pub fn of_run(
     prior: &Arc<Prior>,
     settings: &Settings,
     run: &Run,
-    Ending { progress, candidates, log }: &Ending,
+    Ending { progress, candidates, log, snapshot }: &Ending,
 ) -> Markup {
     let (tallies, budget) = (tallies(log, run.query_cost), settings.budget);
     let (curve, last) =
@@ -127,8 +134,23 @@ pub fn of_run(
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }
         (tables(prior, &model))
         (policy_graph::draw(&model, &solution))
+        (late_episode(guess.spaces(), snapshot.clone(), log))
         (listed(&probabilities))
     }
+}
+
+/// The start of the episode that the log ends with a fact about.
+fn late_episode(spaces: &Spaces, mut snapshot: Snapshot, log: &MemoryLog) -> Markup {
+    let episode = log.entries(log.head()..=log.head()).expect(READABLE)[0].episode;
+    let entries = log.spans(&[Span { episode, steps: Timeline::steps(0) }], log.head()).expect(READABLE);
+    let mut named = BTreeSet::new();
+    for entry in entries {
+        if let Fact::Answer { answer: Some(answer), .. } = entry.fact {
+            named.extend(answer.states.iter().map(|&state| (entry.step, state)));
+        }
+    }
+    let timeline = snapshot.decoder(log, None).and_then(|mut decoder| Timeline::of(&mut decoder, episode, 0));
+    html! { section.card { h2 { "Beliefs in a late episode" } (timeline.expect(READABLE).draw(spaces, &named)) } }
 }
 
 /// The one that moved furthest is unfolded.

@@ -1,54 +1,63 @@
-//! An episode's beliefs over its steps.
+//! An episode's beliefs over its steps, under the model as it is learned now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use maud::{Markup, html};
 
 use super::heat::{HeatMap, highest};
 use super::text;
+use crate::learn::{Decoder, EpisodeKey, LogError};
 use crate::pomdp::{Spaces, State};
 
+/// The steps that fit across a page.
+pub const STEPS: u32 = 50;
 const MOST_STATES: usize = 24;
 
-/// What is believed of one step's state.
-pub struct Instant {
-    pub step: u32,
-    /// Given the steps up to it, and given all of them.
-    pub filtered: Vec<(State, f64)>,
-    pub smoothed: Vec<(State, f64)>,
-    /// The states that answers name.
-    pub named: Vec<State>,
+/// The likeliest states at each step.
+type Beliefs = Vec<Vec<(State, f64)>>;
+
+pub struct Timeline {
+    first: u32,
+    filtered: Beliefs,
+    smoothed: Beliefs,
 }
 
-/// Shows the states that were ever likeliest.
-pub fn draw(spaces: &Spaces, instants: &[Instant]) -> Markup {
-    let mut peaks = BTreeMap::<State, f64>::new();
-    for instant in instants {
-        let named = instant.named.iter().map(|&state| (state, 1.0 / instant.named.len() as f64));
-        for (state, p) in instant.filtered.iter().chain(&instant.smoothed).copied().chain(named) {
+impl Timeline {
+    /// The steps of one that begins at `first`.
+    pub fn steps(first: u32) -> RangeInclusive<u32> {
+        first..=first.saturating_add(STEPS - 1)
+    }
+
+    pub fn of(decoder: &mut Decoder, episode: EpisodeKey, first: u32) -> Result<Self, LogError> {
+        let filtered = decoder.filtered(episode, Self::steps(first), MOST_STATES)?;
+        Ok(Self { first, filtered, smoothed: decoder.smoothed(episode, Self::steps(first), MOST_STATES)? })
+    }
+
+    /// Shows the states that were ever likeliest. `named` has each step and state that an answer names.
+    pub fn draw(&self, spaces: &Spaces, named: &BTreeSet<(u32, State)>) -> Markup {
+        let mut peaks = BTreeMap::<State, f64>::new();
+        for &(state, p) in self.filtered.iter().chain(&self.smoothed).flatten() {
             peaks.entry(state).and_modify(|peak| *peak = peak.max(p)).or_insert(p);
         }
-    }
-    let (possible, states) = (peaks.len(), highest(peaks, MOST_STATES));
-    let columns: Vec<String> = instants.iter().map(|instant| instant.step.to_string()).collect();
-    let map = |caption, belief: fn(&Instant) -> &[(State, f64)]| {
-        let chance =
-            |instant, state| belief(instant).iter().find(|entry| entry.0 == state).map_or(0.0, |entry| entry.1);
-        let row = |&state| (spaces.states.name(state), instants.iter().map(|instant| chance(instant, state)).collect());
-        let map = HeatMap { caption, relation: "at step", columns: &columns, rows: states.iter().map(row).collect() };
-        let is_known = instants.iter().any(|instant| !belief(instant).is_empty());
-        html! { @if is_known { (map.draw(|row, column| instants[column].named.contains(&states[row]))) } }
-    };
-    html! {
-        @if !states.is_empty() {
-            section.card.timeline {
-                h2 { "Beliefs over time" }
-                (map("Filtered: given the steps up to each", |instant| &instant.filtered))
-                (map("Smoothed: given all that is known now", |instant| &instant.smoothed))
-                p.muted.small {
-                    "A column is a step, and darker is likelier. A ring marks an answer."
-                    @if possible > states.len() { " These states were the likeliest of " (text::count(possible)) "." }
-                }
+        let (possible, states) = (peaks.len(), highest(peaks, MOST_STATES));
+        let map = |caption, beliefs: &Beliefs| {
+            let columns: Vec<String> = (self.first..).take(beliefs.len()).map(|step| step.to_string()).collect();
+            let row = |&state| {
+                let chance =
+                    |belief: &Vec<(State, f64)>| belief.iter().find(|one| one.0 == state).map_or(0.0, |one| one.1);
+                (spaces.states.name(state), beliefs.iter().map(chance).collect())
+            };
+            let map =
+                HeatMap { caption, relation: "at step", columns: &columns, rows: states.iter().map(row).collect() };
+            map.draw(|row, column| named.contains(&(self.first + column as u32, states[row])))
+        };
+        html! {
+            (map("Filtered: given the steps up to each", &self.filtered))
+            (map("Smoothed: given the later steps too", &self.smoothed))
+            p.muted.small {
+                "A column is a step, and a stronger colour is likelier. Both use the model as it is learned now. A ring marks an answer."
+                @if possible > states.len() { " These states were the likeliest of " (text::count(possible)) "." }
             }
         }
     }

@@ -122,6 +122,26 @@ def test_it_tells_of_overlooked_outcomes_and_of_a_poor_fit(medusa, page):
     expect(page.locator(".verdict.learning")).to_contain_text("does not predict the data well")
 
 
+def test_an_imported_episode_has_a_timeline(medusa, page):
+    made = medusa("POST", "/v1/experiments", name="known", pomdp=TIGER, prior={"strength": 1e6, "unseen": 0})
+    experiment = f"/v1/experiments/{made['id']}"
+    # The second page of a long episode begins on a new tiger, which is heard twice and then seen.
+    rows = (
+        ["a,open-left,hear-left,"] * 250 + ["a,listen,hear-left,"] * 2 + ["a,listen,,"] * 8 + ["a,listen,,tiger-right"]
+    )
+    history = "\n".join(["episode,action,observation,state", *rows])
+    assert medusa.http.post(f"{experiment}/history", content=history).is_success
+    page.goto(address(medusa, f"{experiment}/episodes/a?from=250"))
+    filtered, smoothed = (
+        page.get_by_role("figure", name=name).locator("tbody tr") for name in ["Filtered", "Smoothed"]
+    )
+    expect(filtered.first.locator("td")).to_have_count(12)
+    expect(filtered.first.locator("td").nth(1)).to_have_attribute("title", "tiger-left at step 251: 70%")
+    expect(filtered.first.locator("td").nth(9)).to_have_attribute("title", "tiger-left at step 259: 84%")
+    expect(smoothed.last.locator("td").first).to_have_attribute("title", re.compile("tiger-right at step 250: 9[89]"))
+    expect(smoothed.locator(".marked")).to_have_attribute("title", re.compile("tiger-right at step 260"))
+
+
 def test_an_uploaded_model_is_faulted_by_line(medusa, page, tmp_path):
     file = tmp_path / "mine.pomdp"
 
@@ -371,7 +391,10 @@ def test_keys_decide_what_is_seen(serve, page):
     id_, path = other.split("/")[-1], other.removeprefix("/v1")
     parts = ["", "/surprises", "/model", "/tables", "/probabilities", "/policy", "/decisions", "/settings", "/states"]
     parts += ["/dirichlets/0", "/dirichlets/0/trend", "/questions"]
-    parts += ["/episodes", *(f"/episodes/a%2Fb%3Fc{rest}" for rest in ["", "/queries/0", "/queries/0/status"])]
+    parts += [
+        "/episodes",
+        *(f"/episodes/a%2Fb%3Fc{rest}" for rest in ["", "/timeline", "/queries/0", "/queries/0/status"]),
+    ]
     lists = [f"/compare?ids={id_}", f"/inbox?experiment={id_}", f"/inbox/open?experiment={id_}", "/new"]
     for fragment in lists + [path + part for part in parts]:
         assert medusa.http.get(f"/ui{fragment}", headers={"Authorization": f"Bearer {secret}"}).status_code == 403

@@ -21,9 +21,13 @@ fn a_report_is_one_file_with_the_charts_and_probabilities() {
     assert!(
         page.contains("Return per episode") && page.contains("<h3>hearing</h3>") && page.contains("2 episodes done")
     );
-    for finding in
-        ["In <b>hearing</b>", "hearing by step", "Acting on the guess would earn about", "observed after listen"]
-    {
+    for finding in [
+        "In <b>hearing</b>",
+        "hearing by step",
+        "Smoothed: given",
+        "Acting on the guess would earn about",
+        "observed after listen",
+    ] {
         assert!(page.contains(finding), "{finding}");
     }
     assert_eq!([page.matches("src=").count(), page.matches(r#"src="data:image/svg+xml,"#).count()], [1, 1]);

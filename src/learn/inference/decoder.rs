@@ -1,5 +1,6 @@
 //! What the hidden states were, given all that came before and after them.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use crate::learn::data::{EpisodeKey, Log, LogError, Source};
@@ -37,6 +38,26 @@ impl<'a> Decoder<'a> {
         });
         beliefs.reverse();
         Ok(beliefs)
+    }
+
+    /// The same, given only the steps up to each, and the reward of its own.
+    pub fn filtered(
+        &mut self,
+        episode: EpisodeKey,
+        steps: RangeInclusive<u32>,
+        most: usize,
+    ) -> Result<Vec<Vec<(State, f64)>>, LogError> {
+        let read = steps.start().saturating_sub(CONTEXT)..=*steps.end();
+        let (segments, mut beliefs) = (self.source.segments_of(episode, read)?, BTreeMap::new());
+        Links::new(segments.iter().collect()).filter(&mut self.smoother, true, |smoother, segment, _| {
+            for position in segment.counted.start..=segment.counted.end {
+                let step = segment.first_step + position as u32;
+                beliefs.extend(
+                    steps.contains(&step).then(|| (step, likeliest(smoother.belief(position).as_flattened(), most))),
+                );
+            }
+        });
+        Ok(beliefs.into_values().collect())
     }
 
     /// The likeliest sequence of states in an episode of so many steps. It has one more, for the state after the last.

@@ -12,12 +12,12 @@ use crate::api::access::{Caller, InEpisode, Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::wire::Step;
 use crate::api::{App, Reply};
-use crate::domain::{Episode, Id, QueryStatus, Role, Timestep};
+use crate::domain::{Episode, Id, QueryStatus, Role};
 use crate::pomdp::Spaces;
 use crate::web::text;
-use crate::web::timeline::{self, Instant};
+use crate::web::timeline::{self, Timeline};
 
-const PAGE: u32 = 50;
+const PAGE: u32 = timeline::STEPS;
 const STATES_SHOWN: usize = 3;
 
 #[derive(Deserialize)]
@@ -93,7 +93,6 @@ pub async fn page(
     let (from, last) = (from.min(episode.latest.step), episode.latest.step);
     let (spaces, timesteps) = (experiment.spaces(), experiment.timesteps(&name, from..=from + PAGE).await?);
     let (steps, id) = (Step::all(spaces, &timesteps), experiment.id);
-    let instants: Vec<_> = timesteps.iter().take(PAGE as usize).map(instant).collect();
     let inbox = |step: &Step| {
         let query = query_path(id, &name, step.step as u32);
         (caller.role >= Role::Oracle).then(|| format!("#/inbox?experiment={id}&query={}", encoded(&query)))
@@ -116,10 +115,13 @@ pub async fn page(
                 }
             }
         }
-        (timeline::draw(spaces, &instants))
+        section.card {
+            h2 { "Beliefs over time" }
+            #timeline data-slow data-live={ "ui" (path) "/timeline?from=" (from) } { p.blank { "Working out the beliefs…" } }
+        }
         .card.flush {
             table.steps {
-                thead { tr { th { "Step" } th { "Belief" } th { "Action" } th { "Then observed" } th.number { "Reward" } th { "Oracle and notes" } } }
+                thead { tr { th { "Step" } th { "Belief at the time" } th { "Action" } th { "Then observed" } th.number { "Reward" } th { "Oracle and notes" } } }
                 tbody { @for step in steps.iter().take(PAGE as usize) { (row(spaces, step, inbox(step))) } }
             }
         }
@@ -129,13 +131,18 @@ pub async fn page(
     }))
 }
 
-fn instant(timestep: &Timestep) -> Instant {
-    Instant {
-        step: timestep.step,
-        filtered: timestep.advice().map(|advice| advice.belief.clone()).unwrap_or_default(),
-        smoothed: Vec::new(),
-        named: timestep.answers.values().flat_map(|answer| answer.states.iter().copied()).collect(),
-    }
+pub async fn timeline(
+    InEpisode(experiment, name, _): InEpisode<Viewer>,
+    Options(FirstStep { from }): Options<FirstStep>,
+) -> Reply<Html> {
+    let (key, timesteps) =
+        (experiment.episode(&name).await?.key, experiment.timesteps(&name, Timeline::steps(from)).await?);
+    let named = timesteps.iter().flat_map(|timestep| {
+        timestep.answers.values().flat_map(|answer| &answer.states).map(|&state| (timestep.step, state))
+    });
+    let named = named.collect();
+    let timeline = experiment.decoded(move |decoder| Timeline::of(decoder, key, from)).await?;
+    Ok(Html(timeline.draw(experiment.spaces(), &named)))
 }
 
 /// `inbox` is where the step can be answered.

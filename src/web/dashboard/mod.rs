@@ -66,6 +66,7 @@ pub fn pages() -> Router<App> {
         .route("/ui/experiments/{id}/settings", get(settings::page))
         .route("/ui/experiments/{id}/episodes", get(episodes::list))
         .route("/ui/experiments/{id}/episodes/{episode}", get(episodes::page))
+        .route("/ui/experiments/{id}/episodes/{episode}/timeline", get(episodes::timeline))
         .route("/ui/experiments/{id}/episodes/{episode}/queries/{step}", get(query::page))
         .route("/ui/experiments/{id}/episodes/{episode}/queries/{step}/status", get(query::status))
         .route("/ui/experiments/{id}/states", get(query::states))

@@ -1,5 +1,7 @@
 //! The card on which a person says what the state was at one step, asked about or not.
 
+use std::sync::Arc;
+
 use axum::extract::State;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -11,6 +13,7 @@ use crate::api::extract::{Options, StepInPath};
 use crate::api::wire::{Query, Step};
 use crate::api::{App, Reply};
 use crate::domain::{Id, QueryStatus, Role, Summary, Timestep};
+use crate::format::evidence::by_name;
 use crate::pomdp::{Spaces, nearest};
 use crate::service::{Error, Experiment, QueryContext};
 use crate::web::text;
@@ -60,12 +63,21 @@ async fn around(experiment: &Experiment, episode: &str, step: u32) -> Reply<(Vec
     Ok((timesteps, at.ok_or_else(|| Error::NotFound(format!("the episode has not reached step {step}")))?))
 }
 
-pub async fn card(experiment: &Experiment, summary: &Summary, episode: &str, step: u32, role: Role) -> Reply<Markup> {
+pub async fn card(
+    experiment: &Arc<Experiment>,
+    summary: &Summary,
+    episode: &str,
+    step: u32,
+    role: Role,
+) -> Reply<Markup> {
     let ((timesteps, at), spaces, id) = (around(experiment, episode, step).await?, experiment.spaces(), summary.id);
     let steps = Step::all(spaces, &timesteps);
     let asked = || Query::of(spaces, QueryContext { episode: episode.into(), timesteps: timesteps[..=at].to_vec() });
     let (then, query, path) = (&steps[at], timesteps[at].query.map(|_| asked()), query_path(id, episode, step));
-    let belief = query.as_ref().map_or(&then.belief, |query| &query.belief);
+    let belief = match &query {
+        Some(query) => query.belief.clone(),
+        None => by_name(&spaces.states, experiment.smoothed(episode, step..=step).await?.concat()),
+    };
     Ok(html! {
         article.card.query.stack data-query=(path) data-title={ "Step " (step) " of episode " (episode) " · " (summary.setup.name) } {
             header {
