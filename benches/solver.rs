@@ -12,8 +12,8 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::Gamma;
 use rayon::prelude::*;
 
-const PARTS: [(&str, fn()); 5] =
-    [("read", read), ("work", work), ("warm", warm), ("threads", threads), ("exact", exactly)];
+const PARTS: [(&str, fn()); 6] =
+    [("read", read), ("work", work), ("warm", warm), ("threads", threads), ("gap", gap), ("exact", exactly)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
@@ -126,6 +126,18 @@ fn threads() {
         let all = || models.par_iter().for_each(|model| drop(solve(model, &as_learner(20_000, 0))));
         let [one, two] = [1, 2].map(|threads| pool(threads).install(|| timed(all).1));
         println!("{name:8} 20 candidates: {one:.0} ms, {two:.0} ms, {:.2}x", one / two);
+    }
+}
+
+/// The gap that a limit on work proves.
+fn gap() {
+    for name in worlds::NAMES {
+        let model = world(name);
+        for work in [10_000, 100_000, 1_000_000] {
+            let options = Options { precision: Some(1e-6), coverage: 0.0, ..as_learner(work, 0) };
+            let (found, time) = timed(|| solve(&model, &options));
+            println!("{name:8} work {work:7}: {:9.5} to {:9.5}, {time:7.2} ms", found.lower, found.upper);
+        }
     }
 }
 

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Outcome {
 fn measure(model: &Model, text: &str, args: &Args) -> Outcome<Measured> {
     let policy = match args.policy.format {
         Format::Alpha => alpha::read(text, model.spaces())?,
-        Format::Appl => appl::read(text, model.spaces())?,
+        Format::Appl => appl::read(text, model)?,
         Format::Graph => return compute(model, pg::read(text, model.spaces())?, args.horizon),
         Format::Dot | Format::Svg => return Err("a picture cannot be evaluated: give .alpha, .policy or .pg".into()),
     };

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use super::policy_file::PolicyFile;
 use super::{Context, Outcome, files};
 use crate::pomdp::Model;
+use crate::solve::exact::Algorithm;
 use crate::solve::{Graph, Solution, Stopped, exact, point_based, qmdp};
 
-/// The time limit of the point-based method when none is given: most models never converge.
+/// The time limit of the point-based method when none is given: on large models the bounds never meet.
 const USUAL_SECONDS: u64 = 10;
 
 /// Solves a model, and bounds its optimal value at the start belief
@@ -30,6 +31,9 @@ pub struct Args {
     /// Stop once the lower bound reaches this value
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true, value_parser = finite)]
     target: Option<f64>,
+    /// Stop once the upper bound is at most this far above the lower
+    #[arg(long, value_name = "GAP", allow_negative_numbers = true, value_parser = positive)]
+    precision: Option<f64>,
     /// Threads of the point-based method [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU16>,
@@ -52,12 +56,22 @@ enum Method {
     Exact,
     /// Exact too, by Monahan's enumeration with Eagle's shortcut: slower
     Monahan,
+    /// Exact, by Sondik's walk through regions of beliefs: slowest
+    OnePass,
+    /// Exact, by Cheng's walk through the vertices of larger regions: for few states
+    RelaxedRegion,
+    /// Exact, by Cheng's refinement at the vertices of the vectors so far: for few states
+    LinearSupport,
     /// Act as if the state would be seen from the next step on
     Qmdp,
 }
 
 fn finite(text: &str) -> Outcome<f64> {
     Some(text.parse::<f64>()?).filter(|number| number.is_finite()).ok_or_else(|| "it must be finite".into())
+}
+
+fn positive(text: &str) -> Outcome<f64> {
+    Some(finite(text)?).filter(|&number| number > 0.0).ok_or_else(|| "it must be above 0".into())
 }
 
 fn seconds(text: &str) -> Outcome<Duration> {
@@ -83,7 +97,10 @@ pub fn run(args: Args) -> Outcome {
 /// Refuses, before any time is spent, what is sure to fail afterwards.
 fn check(args: &Args, method: Method) -> Outcome {
     if args.horizon.is_some() && matches!(method, Method::PointBased | Method::Qmdp) {
-        return Err("only --method exact and --method monahan solve a finite horizon".into());
+        return Err("only the exact methods solve a finite horizon".into());
+    }
+    if args.precision.is_some() && (method == Method::Qmdp || args.horizon.is_some()) {
+        return Err("--precision is for an endless horizon, and a method other than qmdp".into());
     }
     for output in &args.output {
         if method == Method::Qmdp && output.needs_links() {
@@ -100,14 +117,19 @@ fn check(args: &Args, method: Method) -> Outcome {
 fn solve(model: &Model, args: &Args, method: Method, began: Instant) -> Outcome<(Solution, Option<Graph>)> {
     let usual = (method == Method::PointBased).then_some(Duration::from_secs(USUAL_SECONDS));
     let (deadline, target) = (args.time_limit.or(usual).and_then(|limit| began.checked_add(limit)), args.target);
-    let pruning = if method == Method::Monahan { exact::Pruning::Monahan } else { exact::Pruning::Incremental };
-    let exactly = exact::Options { pruning, deadline, target };
+    let algorithm = match method {
+        Method::Monahan => Algorithm::Monahan,
+        Method::OnePass => Algorithm::OnePass,
+        Method::RelaxedRegion => Algorithm::RelaxedRegion,
+        Method::LinearSupport => Algorithm::LinearSupport,
+        _ => Algorithm::Incremental,
+    };
+    let exactly = exact::Options { algorithm, deadline, target, precision: args.precision };
     Ok(match (method, args.horizon) {
         (_, Some(horizon)) => {
             let staged = exact::solve_for(horizon.get(), model, &exactly);
             (staged.solution, Some(staged.stages))
         }
-        (Method::Exact | Method::Monahan, None) => (exact::solve(model, &exactly), None),
         (Method::Qmdp, None) => (qmdp::solve_by(model, deadline), None),
         (Method::PointBased, None) => {
             let cores = || std::thread::available_parallelism().map_or(1, usize::from);
@@ -121,6 +143,7 @@ fn solve(model: &Model, args: &Args, method: Method, began: Instant) -> Outcome<
             let options = point_based::Options {
                 deadline,
                 target,
+                precision: args.precision,
                 seed: args.seed,
                 threads,
                 coverage: 0.0,
@@ -128,6 +151,7 @@ fn solve(model: &Model, args: &Args, method: Method, began: Instant) -> Outcome<
             };
             (point_based::solve(model, &options), None)
         }
+        (_, None) => (exact::solve(model, &exactly), None),
     })
 }
 
@@ -141,6 +165,7 @@ fn report(&Solution { ref policy, lower, upper, stopped }: &Solution, time: Dura
         Stopped::Converged => "converged",
         Stopped::Stalled => "stopped improving",
         Stopped::Target => "reached the target",
+        Stopped::Precision => "reached the precision",
         Stopped::Horizon => "solved every step",
         Stopped::TimeLimit => "stopped at the time limit",
         Stopped::WorkLimit => "stopped at the limit on work",

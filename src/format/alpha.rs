@@ -10,7 +10,7 @@ pub fn write(policy: &Policy, out: impl Write) -> io::Result<()> {
     let (graph, mut out) = (policy.graph(), io::BufWriter::new(out));
     for node in 0..graph.nodes() {
         writeln!(out, "{}", graph.action(node).0)?;
-        write_values(graph.vector(node), &mut out)?;
+        write_values(graph, node, 0..graph.states(), &mut out)?;
         writeln!(out, "\n")?;
     }
     out.flush()

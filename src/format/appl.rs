@@ -3,26 +3,38 @@
 //! Those variables are the leading digits of a state's number, so each such vector is one slice
 //! of a vector over all states.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
 
 use super::vectors::{action, read_values, write_values};
 use super::xml::{Document, Node};
-use crate::pomdp::{Action, Fault, Spaces};
-use crate::solve::{Graph, Policy};
+use crate::pomdp::{Action, Element, Fault, Model};
+use crate::solve::{Blocks, Graph, Policy};
 
 /// Writes a policy. `observed` is [`super::ModelFile::observed`], which is 1 for a `.pomdp` model.
 pub fn write(policy: &Policy, observed: usize, out: impl Write) -> io::Result<()> {
     let (graph, mut out) = (policy.graph(), io::BufWriter::new(out));
-    let (length, count) = (graph.states() / observed, graph.nodes() * observed);
+    let (length, blocks) = (graph.states() / observed, graph.blocks());
+    // A node has a slice for each value that its block holds. Those that span the most come first,
+    // so that they have the same rank in every set.
+    let values_of = |block| BTreeSet::from_iter(blocks.members(block).map(|state| state.index() / length));
+    let (values, mut sets) = (Vec::from_iter((0..blocks.count()).map(values_of)), vec![Vec::new(); observed]);
+    let mut nodes = Vec::from_iter(0..graph.nodes());
+    nodes.sort_by_key(|&node| Reverse(values[graph.block(node)].len()));
+    nodes.iter().for_each(|&node| values[graph.block(node)].iter().for_each(|&value| sets[value].push(node)));
+    // APPL needs a vector even for a value that cannot be reached.
+    sets.iter_mut().filter(|set| set.is_empty()).for_each(|set| set.push(0));
+    let count: usize = sets.iter().map(Vec::len).sum();
     writeln!(out, r#"<?xml version="1.0" encoding="ISO-8859-1"?>"#)?;
     writeln!(out, r#"<Policy version="0.1" type="value">"#)?;
     writeln!(out, r#"<AlphaVector vectorLength="{length}" numObsValue="{observed}" numVectors="{count}">"#)?;
-    for value in 0..observed {
-        for node in 0..graph.nodes() {
+    for (value, set) in sets.into_iter().enumerate() {
+        for node in set {
             write!(out, r#"<Vector action="{}" obsValue="{value}">"#, graph.action(node).0)?;
-            write_values(&graph.vector(node)[value * length..][..length], &mut out)?;
+            write_values(graph, node, value * length..(value + 1) * length, &mut out)?;
             writeln!(out, "</Vector>")?;
         }
     }
@@ -30,8 +42,8 @@ pub fn write(policy: &Policy, observed: usize, out: impl Write) -> io::Result<()
     out.flush()
 }
 
-pub fn read(text: &str, spaces: &Spaces) -> Result<Policy, Fault> {
-    let document = Document::parse(text)?;
+pub fn read(text: &str, model: &Model) -> Result<Policy, Fault> {
+    let (document, spaces) = (Document::parse(text)?, model.spaces());
     let root = document.root("Policy")?;
     let (set, states) = (root.child("AlphaVector")?, spaces.states.count());
     let length = whole(set, "vectorLength", states + 1)?;
@@ -49,8 +61,15 @@ pub fn read(text: &str, spaces: &Spaces) -> Result<Policy, Fault> {
     }
     let slices: Vec<(Action, usize, Vec<f64>)> = set.children().map(slice).collect::<Result<_, Fault>>()?;
 
-    // Slices of one action share whole vectors. What none fills is too low ever to be chosen.
+    // What no slice fills is too low ever to be chosen.
     let lowest = slices.iter().flat_map(|slice| &slice.2).fold(f64::INFINITY, |low, &value| low.min(value));
+    let (floor, start) = (lowest - lowest.abs() - 1.0, model.start().entries());
+    if length < states && start.iter().all(|entry| entry.0.index() / length == start[0].0.index() / length) {
+        let mut graph = Graph::within(Blocks::slices(states, length).into(), 0, floor);
+        slices.into_iter().for_each(|(action, value, slice)| graph.push_in(value, action, &[], &slice));
+        return Ok(graph.into());
+    }
+    // A belief can span several values, so slices of one action share whole vectors.
     let (mut wholes, mut places, mut filled) = (Vec::new(), HashMap::default(), HashMap::default());
     for (action, value, slice) in slices {
         let rank: &mut usize = filled.entry((action, value)).or_default();
@@ -59,7 +78,7 @@ pub fn read(text: &str, spaces: &Spaces) -> Result<Policy, Fault> {
         if place == graph.room() {
             return Err(set.fault(format!("the policy needs more than {place} vectors over all states")));
         } else if place == wholes.len() {
-            wholes.push((action, vec![lowest - lowest.abs() - 1.0; states]));
+            wholes.push((action, vec![floor; states]));
         }
         wholes[place].1[value * length..][..length].copy_from_slice(&slice);
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::vectors::{action, numbered_lines};
-use crate::pomdp::{Fault, Spaces};
+use crate::pomdp::{Fault, Observation, Spaces};
 use crate::solve::Graph;
 
 /// Writes a graph that has links. Its nodes are numbered as in the `.alpha` file.
@@ -11,7 +11,7 @@ pub fn write(graph: &Graph, out: impl Write) -> io::Result<()> {
     let mut out = io::BufWriter::new(out);
     for node in 0..graph.nodes() {
         write!(out, "{node} {} ", graph.action(node).0)?;
-        for &link in graph.links(node) {
+        for link in (0..graph.fan_out() as u32).map(|observation| graph.successor(node, Observation(observation))) {
             if link == Graph::END { write!(out, " -") } else { write!(out, " {link}") }?;
         }
         writeln!(out)?;

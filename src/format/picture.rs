@@ -13,7 +13,7 @@ use layout::std_shapes::render::get_shape_size;
 use layout::std_shapes::shapes::{Arrow, Element as Shape, ShapeKind};
 use layout::topo::layout::VisualGraph;
 
-use crate::pomdp::{Element, Model};
+use crate::pomdp::Model;
 use crate::solve::{Graph, routes};
 
 /// An SVG shows this many arrows at most, nearest the start: more cannot be read, and lay out slowly.
@@ -36,7 +36,7 @@ impl Picture {
         let mut arrows: BTreeMap<(usize, usize), Vec<String>> = BTreeMap::new();
         for (from, route) in routes.iter().enumerate() {
             for &observation in &route.observations {
-                let to = place[graph.links(route.node)[observation.index()] as usize];
+                let to = place[graph.successor(route.node, observation) as usize];
                 arrows.entry((from, to)).or_default().push(printable(spaces.observations.name(observation)));
             }
         }

@@ -1,8 +1,10 @@
 //! What the policy formats share.
 
 use std::io::{self, Write};
+use std::ops::Range;
 
-use crate::pomdp::{Action, Spaces};
+use crate::pomdp::{Action, Element, Spaces, State};
+use crate::solve::Graph;
 
 /// The lines that are not blank, numbered from 1.
 pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
@@ -35,8 +37,13 @@ pub fn read_values(text: &str, count: usize) -> Result<Vec<f64>, String> {
     Ok(values)
 }
 
-/// Writes numbers with all their digits, each followed by a space. None has an exponent, which
+/// Writes a node's values in some states, each followed by a space. None has an exponent, which
 /// POMDPFiles.jl would read as a second number.
-pub fn write_values(values: &[f64], out: &mut impl Write) -> io::Result<()> {
-    values.iter().try_for_each(|value| write!(out, "{value} "))
+pub fn write_values(graph: &Graph, node: usize, states: Range<usize>, out: &mut impl Write) -> io::Result<()> {
+    // Most of a vector can be its floor, for which any lower number will do.
+    let floor = format!("{} ", if graph.floor().abs() > 10.0 { graph.floor().floor() } else { graph.floor() });
+    states.map(State::new).try_for_each(|state| match graph.blocks().place(graph.block(node), state) {
+        Some(place) => write!(out, "{} ", graph.vector(node)[place]),
+        None => out.write_all(floor.as_bytes()),
+    })
 }

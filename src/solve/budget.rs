@@ -26,7 +26,11 @@ impl Budget {
 
     /// Units of work so far. The count depends on the calls made, never on the clock.
     pub fn spent(&self) -> u64 {
-        self.ticks() / TICKS_PER_UNIT
+        Self::units(self.ticks())
+    }
+
+    pub fn units(ticks: u64) -> u64 {
+        ticks / TICKS_PER_UNIT
     }
 
     pub fn ticks(&self) -> u64 {

@@ -1,217 +1,225 @@
-//! A model's tables cut into contiguous strips, so that sparse products run as dense loops.
+//! A model's tables, laid out for the solvers: one [`Step`] for each block and action.
 
+use std::borrow::Cow;
+use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::simd::{add_product, add_scaled, dot};
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use super::blocks::Blocks;
+use super::simd::add_product;
+use super::strips::{Strip, Transitions};
 use crate::pomdp::{Action, Element, Model, State, Table};
 
-/// A strip bridges this many zeros: multiplying them is cheaper than starting another.
+/// A strip of likelihoods bridges this many zeros: multiplying them is cheaper than starting another.
 const LONGEST_GAP: u32 = 6;
-/// Strips of transitions that would be shorter than this are kept as single cells.
-const SHORTEST_STRIP: usize = 8;
-/// A row of transitions is stored densely if at least one in this many of its span is nonzero.
-const THINNEST_ROW: usize = 4;
 
-/// Consecutive states with one number each.
-#[derive(Clone, Copy, Debug)]
-pub struct Strip {
-    /// An observation, or the state that a row or a diagonal starts from.
-    pub key: u32,
-    first: u32,
-    len: u32,
-    at: u32,
+/// A block that a step can lead to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub block: usize,
+    /// Its part of the states ahead.
+    pub ahead: Range<usize>,
 }
 
-impl Strip {
-    #[inline(always)]
-    pub fn states(&self) -> Range<usize> {
-        self.first as usize..(self.first + self.len) as usize
-    }
-}
-
-/// One action's tables.
-#[derive(Debug, Default)]
-struct Strips {
-    /// O(s′, z) over s′, ordered by z.
+/// One action, from one block. The states *ahead* are the places of its targets, end to end.
+pub struct Step<'a> {
+    /// From places to states ahead. Steps that move alike share them.
+    pub transitions: Arc<Transitions<'a>>,
+    /// By place.
+    pub rewards: Cow<'a, [f64]>,
+    pub targets: Vec<Target>,
+    /// The number of each branch's target.
+    branches: Vec<u32>,
+    /// O(s′, z) over the states ahead, ordered by branch.
     likelihoods: Vec<Strip>,
-    /// T(s, s′) over s′, ordered by s.
-    rows: Vec<Strip>,
-    /// T(s + i, s′ + i) over i, as grids and factored models have them.
-    diagonals: Vec<Strip>,
-    /// The other transitions, ordered so that neighbours add to different states.
-    cells: Vec<(u32, u32, f64)>,
     numbers: Vec<f64>,
+    discount: f64,
 }
 
 pub struct Dynamics<'a> {
     pub model: &'a Model,
-    actions: Vec<Strips>,
+    pub blocks: Arc<Blocks>,
+    /// The most states ahead of any step.
+    pub widest: usize,
+    steps: Vec<Step<'a>>,
 }
 
 impl<'a> Dynamics<'a> {
+    /// With the whole model as one block, places are states, and branches are observations.
     pub fn new(model: &'a Model) -> Self {
-        let (spaces, states) = (model.spaces(), model.spaces().states.count());
-        let strips = |action| {
-            let first = spaces.row(action, State(0));
-            let mut strips = Strips::default();
-            strips.cut_observations(model.observations(), first..first + states, spaces.observations.count());
-            strips.cut_transitions(model.transitions(), first..first + states);
-            strips
-        };
-        Self { model, actions: spaces.actions.iter().map(strips).collect() }
+        Self::within(model, Arc::new(Blocks::whole(model.spaces().states.count())))
     }
 
-    /// The work of one [`Dynamics::back_up`].
-    pub fn ticks(&self, action: Action) -> usize {
-        let strips = &self.actions[action.index()];
-        let count = strips.likelihoods.len() + strips.rows.len() + strips.diagonals.len();
-        20 + self.model.spaces().states.count() / 2 + strips.numbers.len() / 3 + 8 * count + strips.cells.len() * 3 / 2
+    pub fn within(model: &'a Model, blocks: Arc<Blocks>) -> Self {
+        let observations = model.spaces().observations.count();
+        let (known, branch_of, columns) = (HashMap::default(), vec![None; observations], Vec::new());
+        let mut builder = Builder { model, blocks: &blocks, known, branch_of, columns };
+        let keys =
+            (0..blocks.count()).flat_map(|block| model.spaces().actions.iter().map(move |action| (block, action)));
+        let steps: Vec<Step> = keys.map(|(block, action)| builder.step(block, action)).collect();
+        Self { model, widest: steps.iter().map(Step::reach).max().unwrap_or(0), blocks, steps }
+    }
+
+    #[inline(always)]
+    pub fn step(&self, block: usize, action: Action) -> &Step<'a> {
+        &self.steps[block * self.model.spaces().actions.count() + action.index()]
+    }
+
+    /// By block and then action.
+    pub fn steps(&self) -> &[Step<'a>] {
+        &self.steps
+    }
+}
+
+impl Step<'_> {
+    /// The number of states ahead.
+    #[inline(always)]
+    pub fn reach(&self) -> usize {
+        self.targets[self.targets.len() - 1].ahead.end
+    }
+
+    /// Whether both send any belief to the same states.
+    pub fn moves_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.transitions, &other.transitions) && self.targets == other.targets
+    }
+
+    pub fn branches(&self) -> usize {
+        self.branches.len()
+    }
+
+    #[inline(always)]
+    pub fn target(&self, branch: u32) -> &Target {
+        &self.targets[self.branches[branch as usize] as usize]
+    }
+
+    /// A strip of likelihoods, as places in its target.
+    #[inline(always)]
+    pub fn places(&self, strip: &Strip) -> Range<usize> {
+        let (states, first) = (strip.states(), self.target(strip.key).ahead.start);
+        states.start - first..states.end - first
+    }
+
+    /// The strips of observation probabilities, with their numbers.
+    #[inline(always)]
+    pub fn likelihoods(&self) -> impl Iterator<Item = (&Strip, &[f64])> {
+        self.likelihoods.iter().map(|strip| (strip, strip.numbers(&self.numbers)))
+    }
+
+    /// The work of one [`Step::back_up`].
+    pub fn ticks(&self) -> usize {
+        20 + self.rewards.len() / 2 + self.numbers.len() / 3 + 8 * self.likelihoods.len() + self.transitions.ticks()
     }
 
     /// α(s) = R(s) + γ Σ T(s, s′) Σ O(s′, z) α_z(s′), where `successor(z)` starts with α_z.
     #[inline(always)]
-    pub fn back_up<'v>(
-        &self,
-        action: Action,
-        successor: impl Fn(u32) -> &'v [f64],
-        ahead: &mut [f64],
-        alpha: &mut [f64],
-    ) {
+    pub fn back_up<'v>(&self, successor: impl Fn(u32) -> &'v [f64], scratch: &mut [f64], alpha: &mut [f64]) {
+        let ahead = &mut scratch[..self.reach()];
         ahead.fill(0.0);
-        for (strip, likelihoods) in self.likelihoods(action) {
-            add_product(&mut ahead[strip.states()], likelihoods, &successor(strip.key)[strip.states()]);
+        for (strip, likelihoods) in self.likelihoods() {
+            add_product(&mut ahead[strip.states()], likelihoods, &successor(strip.key)[self.places(strip)]);
         }
-        self.look_ahead(action, ahead, alpha);
+        self.look_ahead(ahead, alpha);
     }
 
     /// α(s) = R(s) + γ Σ T(s, s′) ahead(s′)
     #[inline(always)]
-    pub fn look_ahead(&self, action: Action, ahead: &[f64], alpha: &mut [f64]) {
-        self.expect(action, ahead, alpha);
-        let discount = self.model.discount();
-        for (value, reward) in alpha.iter_mut().zip(self.model.expected_rewards(action)) {
-            *value = reward + discount * *value;
+    pub fn look_ahead(&self, ahead: &[f64], alpha: &mut [f64]) {
+        self.transitions.expect(ahead, alpha);
+        for (value, reward) in alpha.iter_mut().zip(&*self.rewards) {
+            *value = reward + self.discount * *value;
         }
     }
+}
 
-    /// α(s) = Σ T(s, s′) ahead(s′)
-    #[inline(always)]
-    pub fn expect(&self, action: Action, ahead: &[f64], alpha: &mut [f64]) {
-        let strips = &self.actions[action.index()];
-        alpha.fill(0.0);
-        for row in &strips.rows {
-            alpha[row.key as usize] = dot(strips.numbers_of(row), &ahead[row.states()]);
+struct Builder<'a, 'b> {
+    model: &'a Model,
+    blocks: &'b Blocks,
+    /// The transitions built so far, by a hash of their numbers.
+    known: HashMap<u64, Arc<Transitions<'a>>>,
+    /// Scratch space: each observation's branch into one target, and each branch's likelihoods.
+    branch_of: Vec<Option<u32>>,
+    columns: Vec<Vec<(u32, f64)>>,
+}
+
+impl<'a> Builder<'a, '_> {
+    fn step(&mut self, block: usize, action: Action) -> Step<'a> {
+        let (model, blocks) = (self.model, self.blocks);
+        let outcomes: Vec<(usize, u32)> = match blocks.is_whole() {
+            true => model.spaces().observations.iter().map(|observation| (0, observation.0)).collect(),
+            false => {
+                blocks.outcomes(block, action).iter().map(|next| (next.block as usize, next.observation)).collect()
+            }
+        };
+        let (mut targets, mut branches) = (Vec::<Target>::new(), Vec::new());
+        let (mut likelihoods, mut numbers) = (Vec::new(), Vec::new());
+        for same in outcomes.chunk_by(|a, b| a.0 == b.0) {
+            let first = targets.last().map_or(0, |target| target.ahead.end);
+            let target = Target { block: same[0].0, ahead: first..first + blocks.size(same[0].0) };
+            for column in self.columns(action, &target, same) {
+                for cells in column.chunk_by(|a, b| b.0 - a.0 <= LONGEST_GAP + 1) {
+                    likelihoods.push(Strip::new(branches.len() as u32, cells.iter().copied(), &mut numbers));
+                }
+                branches.push(targets.len() as u32);
+            }
+            targets.push(target);
         }
-        for diagonal in &strips.diagonals {
-            add_product(&mut alpha[diagonal.key as usize..], strips.numbers_of(diagonal), &ahead[diagonal.states()]);
-        }
-        for &(state, next, p) in &strips.cells {
-            alpha[state as usize] += p * ahead[next as usize];
-        }
+        let (all, mut members) = (model.expected_rewards(action), blocks.members(block).map(State::index));
+        let (first, last) = (members.clone().next().unwrap_or(0), members.clone().last().unwrap_or(0));
+        let rewards = match last + 1 - first == members.len() {
+            true => Cow::Borrowed(&all[first..=last]),
+            false => members.by_ref().map(|state| all[state]).collect(),
+        };
+        let transitions = self.transitions(block, action, &targets);
+        Step { transitions, rewards, targets, branches, likelihoods, numbers, discount: model.discount() }
     }
 
-    /// The strips of an action's observation probabilities, with their numbers.
-    #[inline(always)]
-    pub fn likelihoods(&self, action: Action) -> impl Iterator<Item = (&Strip, &[f64])> {
-        let strips = &self.actions[action.index()];
-        strips.likelihoods.iter().map(|strip| (strip, strips.numbers_of(strip)))
-    }
-
-    /// Adds to `ahead` where the `mass` goes. Returns a span of the states reached, and the work.
-    #[inline(always)]
-    pub fn predict(
-        &self,
-        action: Action,
-        mass: impl Iterator<Item = (State, f64)>,
-        ahead: &mut [f64],
-    ) -> (Range<usize>, usize) {
-        let (strips, table) = (&self.actions[action.index()], self.model.transitions());
+    /// The likelihoods over a target's states of each of the outcomes that lead to it.
+    fn columns(&mut self, action: Action, target: &Target, outcomes: &[(usize, u32)]) -> &[Vec<(u32, f64)>] {
+        self.columns.resize(self.columns.len().max(outcomes.len()), Vec::new());
+        self.columns[..outcomes.len()].iter_mut().for_each(Vec::clear);
+        (0..).zip(outcomes).for_each(|(at, outcome)| self.branch_of[outcome.1 as usize] = Some(at));
         let first_row = self.model.spaces().row(action, State(0));
-        let (mut first, mut last, mut ticks) = (u32::MAX, 0, 0);
-        for (state, weight) in mass {
-            let cells = table.cells(first_row + state.index());
-            let outcomes = &table.outcomes()[cells.clone()];
-            (first, last) = (first.min(outcomes[0]), last.max(outcomes[outcomes.len() - 1]));
-            if is_dense(outcomes) {
-                let row = &strips.rows[strips.rows.partition_point(|row| row.key < state.0)];
-                add_scaled(&mut ahead[row.states()], weight, strips.numbers_of(row));
-                ticks += 16 + row.len as usize / 4;
-            } else {
-                for (&next, p) in outcomes.iter().zip(&table.probabilities()[cells]) {
-                    ahead[next as usize] += weight * p;
-                }
-                ticks += 5 + 2 * outcomes.len();
-            }
-        }
-        (first.min(last + 1) as usize..last as usize + 1, ticks)
-    }
-}
-
-#[inline(always)]
-fn is_dense(outcomes: &[u32]) -> bool {
-    outcomes.len() >= SHORTEST_STRIP
-        && outcomes.len() * THINNEST_ROW > (outcomes[outcomes.len() - 1] - outcomes[0]) as usize
-}
-
-impl Strips {
-    #[inline(always)]
-    fn numbers_of(&self, strip: &Strip) -> &[f64] {
-        &self.numbers[strip.at as usize..][..strip.len as usize]
-    }
-
-    /// Stores (state, number) pairs with ascending states, and zeros between them.
-    fn strip(&mut self, key: u32, cells: impl Iterator<Item = (u32, f64)>) -> Strip {
-        let mut cells = cells.peekable();
-        let (first, at) = (cells.peek().map_or(0, |cell| cell.0), self.numbers.len());
-        for (state, number) in cells {
-            while self.numbers.len() < at + (state - first) as usize {
-                self.numbers.push(0.0);
-            }
-            self.numbers.push(number);
-        }
-        Strip { key, first, len: (self.numbers.len() - at) as u32, at: at as u32 }
-    }
-
-    fn cut_observations(&mut self, table: &Table, rows: Range<usize>, observations: usize) {
-        let mut columns = vec![Vec::new(); observations];
-        for (state, row) in (0..).zip(rows) {
-            table.row(row).for_each(|(observation, p)| columns[observation as usize].push((state, p)));
-        }
-        for (observation, column) in (0..).zip(&columns) {
-            for cells in column.chunk_by(|a: &(u32, f64), b| b.0 - a.0 <= LONGEST_GAP + 1) {
-                let strip = self.strip(observation, cells.iter().copied());
-                self.likelihoods.push(strip);
-            }
-        }
-    }
-
-    fn cut_transitions(&mut self, table: &Table, rows: Range<usize>) {
-        let mut sparse = Vec::with_capacity(rows.len());
-        for (state, row) in (0..).zip(rows) {
-            if is_dense(&table.outcomes()[table.cells(row)]) {
-                let strip = self.strip(state, table.row(row));
-                self.rows.push(strip);
-            } else {
-                sparse.push((state, table.cells(row)));
-            }
-        }
-        // The first cell of every row, then the second, and so on.
-        let mut layer: Vec<(u32, u32, f64)> = Vec::with_capacity(sparse.len());
-        while !sparse.is_empty() {
-            layer.clear();
-            sparse.retain_mut(|(state, cells)| {
-                layer.extend(cells.next().map(|cell| (*state, table.outcomes()[cell], table.probabilities()[cell])));
-                cells.start < cells.end
-            });
-            for cells in layer.chunk_by(|a, b| (a.0 + 1, a.1 + 1) == (b.0, b.1)) {
-                if cells.len() < SHORTEST_STRIP {
-                    self.cells.extend(cells);
-                } else {
-                    let strip = self.strip(cells[0].0, cells.iter().map(|cell| (cell.1, cell.2)));
-                    self.diagonals.push(strip);
+        for (ahead, state) in (target.ahead.start as u32..).zip(self.blocks.members(target.block)) {
+            for (observation, p) in self.model.observations().row(first_row + state.index()) {
+                if let Some(at) = self.branch_of[observation as usize] {
+                    self.columns[at as usize].push((ahead, p));
                 }
             }
         }
+        outcomes.iter().for_each(|outcome| self.branch_of[outcome.1 as usize] = None);
+        &self.columns[..outcomes.len()]
+    }
+
+    fn transitions(&mut self, block: usize, action: Action, targets: &[Target]) -> Arc<Transitions<'a>> {
+        let (all, blocks, size) = (self.model.transitions(), self.blocks, self.blocks.size(block));
+        let first_row = self.model.spaces().row(action, State(0));
+        if blocks.is_whole() {
+            return Arc::new(Transitions::new(Cow::Borrowed(all), first_row..first_row + size));
+        }
+        let ahead = |(next, p): (u32, f64)| {
+            let (block, place) = blocks.home(State(next)).expect("blocks hold all that follows them");
+            ((targets[targets.partition_point(|target| target.block < block)].ahead.start + place) as u32, p)
+        };
+        let (mut table, mut row, mut hasher) =
+            (Table::builder(size, size), Vec::new(), FixedState::default().build_hasher());
+        for state in blocks.members(block) {
+            row.extend(all.row(first_row + state.index()).map(ahead));
+            if targets.len() > 1 {
+                row.sort_unstable_by_key(|cell| cell.0);
+            }
+            row.iter().for_each(|cell| hasher.write_u64(cell.1.to_bits() ^ u64::from(cell.0)));
+            table.push_ascending(row.drain(..));
+        }
+        let (table, hash) = (table.finish(), hasher.finish());
+        if let Some(same) = self.known.get(&hash).filter(|known| *known.table == table) {
+            return same.clone();
+        }
+        let transitions = Arc::new(Transitions::new(Cow::Owned(table), 0..size));
+        self.known.insert(hash, transitions.clone());
+        transitions
     }
 }
 
@@ -255,7 +263,8 @@ mod tests {
             let (dynamics, mut ahead, mut alpha) = (Dynamics::new(&model), vec![0.0; count], vec![0.0; count]);
 
             let mut belief = Belief::uniform(count);
-            let (reached, _) = dynamics.predict(Action(0), belief.entries().iter().copied(), &mut ahead);
+            let (reached, _) =
+                dynamics.step(0, Action(0)).transitions.predict(belief.entries().iter().copied(), &mut ahead);
             Filter::new(count).predict(&model, &mut belief, Action(0));
             assert!(
                 belief
@@ -265,7 +274,7 @@ mod tests {
             );
 
             let successors: Vec<Vec<f64>> = (0..seen).map(|_| (0..count).map(|_| rng.random()).collect()).collect();
-            dynamics.back_up(Action(0), |z| &successors[z as usize], &mut ahead, &mut alpha);
+            dynamics.step(0, Action(0)).back_up(|z| &successors[z as usize], &mut ahead, &mut alpha);
             let on_reaching = |next: usize| {
                 model.observations().row(next).map(|(z, p)| p * successors[z as usize][next]).sum::<f64>()
             };

@@ -1,5 +1,6 @@
 //! Finds which alpha vector is highest at a belief.
 
+use super::Graph;
 use super::simd::{Best, LANES, Lanes, Search, extent};
 use crate::pomdp::Belief;
 
@@ -8,13 +9,13 @@ pub const LEAST_PROBABILITY: f64 = 1e-12;
 /// Keeps the reciprocal of the unit finite.
 const LEAST_UNIT: f64 = 1e-200;
 
-/// Alpha vectors in `f32`, state-major in blocks, for choosing among them and never for valuing them.
+/// Alpha vectors in `f32`, state-major in groups, for choosing among them and never for valuing them.
 ///
 /// They are stored less a reference vector and scaled. That changes no choice, and keeps the
 /// digits that differ even when a discount near 1 makes all values large.
 #[derive(Clone, Debug, Default)]
 pub struct Envelope {
-    blocks: Vec<Lanes>,
+    groups: Vec<Lanes>,
     reference: Vec<f64>,
     /// The value of a score of 1.
     unit: f64,
@@ -22,87 +23,61 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// Holds `vectors`, laid end to end, relative to the one numbered `reference`.
-    pub fn new(vectors: &[f64], states: usize, reference: usize) -> Self {
-        let mut envelope = Self::default();
-        envelope.refill(vectors, states, reference);
-        envelope
-    }
-
-    /// Like [`Envelope::new`], in the memory already held.
-    pub fn refill(&mut self, vectors: &[f64], states: usize, reference: usize) {
+    /// Holds `vectors` relative to `reference`, in the memory already held.
+    fn refill(&mut self, vectors: &[&[f64]], reference: &[f64]) {
         /// States copied from each vector before moving to the next, so that their rows stay in cache.
         const TILE: usize = 64;
+        let states = reference.len();
         self.reference.clear();
-        self.reference.extend(&vectors[reference * states..][..states]);
-        let spread = |values| Some(extent(values)).map(|(low, high)| high - low).filter(|&spread| spread > 0.0);
-        self.unit = spread(&self.reference).or_else(|| spread(vectors)).unwrap_or(1.0).max(LEAST_UNIT);
-        self.len = vectors.len() / states;
-        self.blocks.resize(self.len.div_ceil(LANES) * (states + 1), Lanes([0.0; LANES]));
+        self.reference.extend(reference);
+        let spread =
+            |values: &&[f64]| Some(extent(values)).map(|(low, high)| high - low).filter(|&spread| spread > 0.0);
+        let widest = || vectors.iter().filter_map(spread).reduce(f64::max);
+        self.unit = spread(&reference).or_else(widest).unwrap_or(1.0).max(LEAST_UNIT);
+        self.len = vectors.len();
+        self.groups.resize(self.len.div_ceil(LANES) * (states + 1), Lanes([0.0; LANES]));
         let scale = self.unit.recip();
-        for (block, vectors) in self.blocks.chunks_mut(states + 1).zip(vectors.chunks(LANES * states)) {
+        for (group, vectors) in self.groups.chunks_mut(states + 1).zip(vectors.chunks(LANES)) {
             for first in (0..states).step_by(TILE) {
                 let tile = first..states.min(first + TILE);
-                for (lane, vector) in vectors.chunks(states).enumerate() {
+                for (lane, vector) in vectors.iter().enumerate() {
                     let (vector, reference) = (&vector[tile.clone()], &self.reference[tile.clone()]);
-                    store(&mut block[tile.clone()], lane, vector, reference, scale);
+                    store(&mut group[tile.clone()], lane, vector, reference, scale);
                 }
             }
-            let used = vectors.len() / states;
-            block[states].0 = std::array::from_fn(|lane| if lane < used { 0.0 } else { f32::NEG_INFINITY });
+            let used = vectors.len();
+            group[states].0 = std::array::from_fn(|lane| if lane < used { 0.0 } else { f32::NEG_INFINITY });
         }
     }
 
-    pub fn push(&mut self, vector: &[f64]) {
+    fn push(&mut self, vector: &[f64]) {
         let rows = self.reference.len() + 1;
-        if self.len == self.blocks.len() / rows * LANES {
-            self.blocks.resize(self.blocks.len() + rows - 1, Lanes([0.0; LANES]));
-            self.blocks.push(Lanes([f32::NEG_INFINITY; LANES]));
+        if self.len == self.groups.len() / rows * LANES {
+            self.groups.resize(self.groups.len() + rows - 1, Lanes([0.0; LANES]));
+            self.groups.push(Lanes([f32::NEG_INFINITY; LANES]));
         }
-        let block = &mut self.blocks[self.len / LANES * rows..];
-        store(block, self.len % LANES, vector, &self.reference, self.unit.recip());
+        let group = &mut self.groups[self.len / LANES * rows..];
+        store(group, self.len % LANES, vector, &self.reference, self.unit.recip());
         self.len += 1;
         self.show(self.len - 1, true);
     }
 
-    /// Hides a vector from searches, or shows it again.
-    pub fn show(&mut self, vector: usize, shown: bool) {
+    fn show(&mut self, vector: usize, shown: bool) {
         let row = self.bias_row(vector);
-        self.blocks[row].0[vector % LANES] = if shown { 0.0 } else { f32::NEG_INFINITY };
+        self.groups[row].0[vector % LANES] = if shown { 0.0 } else { f32::NEG_INFINITY };
     }
 
-    pub fn shows(&self, vector: usize) -> bool {
-        self.blocks[self.bias_row(vector)].0[vector % LANES] == 0.0
+    fn shows(&self, vector: usize) -> bool {
+        self.groups[self.bias_row(vector)].0[vector % LANES] == 0.0
     }
 
     fn bias_row(&self, vector: usize) -> usize {
         (vector / LANES + 1) * (self.reference.len() + 1) - 1
     }
 
-    /// The best shown vector, if there is one.
-    pub fn best(&self, belief: &Belief) -> Option<usize> {
-        self.best_at(belief.entries().iter().filter(|e| e.1 > LEAST_PROBABILITY).map(|&(s, p)| (s.0, p as f32)))
-    }
-
-    /// The same for states with weights on any scale.
-    pub fn best_at(&self, weights: impl Iterator<Item = (u32, f32)> + Clone) -> Option<usize> {
-        let (mut best, likely) = ([Best::NONE], |_| weights.clone());
-        Search {
-            blocks: &self.blocks,
-            states: self.reference.len(),
-            vectors: self.len,
-            belief: likely,
-            best: &mut best,
-        }
-        .run();
-        (best[0] != Best::NONE).then_some(best[0].vector as usize)
-    }
-
-    /// The best vector for each run of `weights` between two `offsets`.
-    pub fn best_of_each(&self, weights: &[(u32, f32)], offsets: &[usize], best: &mut Vec<Best>) {
-        best.resize(offsets.len() - 1, Best::NONE);
-        let belief = |number: usize| weights[offsets[number]..offsets[number + 1]].iter().copied();
-        Search { blocks: &self.blocks, states: self.reference.len(), vectors: self.len, belief, best }.run();
+    #[inline]
+    fn search<I: Iterator<Item = (u32, f32)>>(&self, belief: impl Fn(usize) -> I, best: &mut [Best]) {
+        Search { groups: &self.groups, states: self.reference.len(), vectors: self.len, belief, best }.run();
     }
 
     pub fn reference(&self) -> &[f64] {
@@ -126,5 +101,83 @@ fn store(rows: &mut [Lanes], lane: usize, vector: &[f64], reference: &[f64], sca
     const LARGEST: f32 = 1e30;
     for ((row, value), reference) in rows.iter_mut().zip(vector).zip(reference) {
         row.0[lane % LANES] = (((value - reference) * scale) as f32).clamp(-LARGEST, LARGEST);
+    }
+}
+
+/// A graph's vectors, with an [`Envelope`] for each block. It speaks of nodes rather than of lanes.
+#[derive(Clone, Debug, Default)]
+pub struct Envelopes {
+    /// By block, each with the node in each of its lanes.
+    envelopes: Vec<(Envelope, Vec<u32>)>,
+    /// By node: its block and its lane.
+    lanes: Vec<(u32, u32)>,
+}
+
+impl Envelopes {
+    /// Holds a graph's vectors, in the memory already held. Each block's are relative to the `reference`
+    /// among its nodes.
+    pub fn refill(&mut self, graph: &Graph, reference: impl Fn(&[u32]) -> usize) {
+        self.envelopes.resize_with(graph.blocks().count(), Default::default);
+        self.envelopes.iter_mut().for_each(|(_, nodes)| nodes.clear());
+        self.lanes.clear();
+        (0..graph.nodes()).for_each(|node| self.number(graph.block(node)));
+        for (envelope, nodes) in self.envelopes.iter_mut().filter(|(_, nodes)| !nodes.is_empty()) {
+            let vectors: Vec<&[f64]> = nodes.iter().map(|&node| graph.vector(node as usize)).collect();
+            envelope.refill(&vectors, graph.vector(reference(nodes)));
+        }
+    }
+
+    fn number(&mut self, block: usize) {
+        let nodes = &mut self.envelopes[block].1;
+        nodes.push(self.lanes.len() as u32);
+        self.lanes.push((block as u32, nodes.len() as u32 - 1));
+    }
+
+    /// Adds the next node, to a block that has one already.
+    pub fn push(&mut self, block: usize, vector: &[f64]) {
+        self.number(block);
+        self.envelopes[block].0.push(vector);
+    }
+
+    /// Hides a node from searches, or shows it again.
+    pub fn show(&mut self, node: usize, shown: bool) {
+        let (block, lane) = self.lanes[node];
+        self.envelopes[block as usize].0.show(lane as usize, shown);
+    }
+
+    pub fn shows(&self, node: usize) -> bool {
+        let (block, lane) = self.lanes[node];
+        self.envelopes[block as usize].0.shows(lane as usize)
+    }
+
+    #[inline]
+    pub fn of(&self, block: usize) -> &Envelope {
+        &self.envelopes[block].0
+    }
+
+    /// A block's first node.
+    pub fn first(&self, block: usize) -> usize {
+        self.envelopes[block].1[0] as usize
+    }
+
+    /// The best shown node at a belief over a block's places, if there is one.
+    pub fn best(&self, block: usize, belief: &Belief) -> Option<usize> {
+        let likely = belief.entries().iter().filter(|entry| entry.1 > LEAST_PROBABILITY);
+        self.best_at(block, likely.map(|&(place, p)| (place.0, p as f32)))
+    }
+
+    /// The same for places with weights on any scale.
+    pub fn best_at(&self, block: usize, weights: impl Iterator<Item = (u32, f32)> + Clone) -> Option<usize> {
+        let ((envelope, nodes), mut best) = (&self.envelopes[block], [Best::NONE]);
+        envelope.search(|_| weights.clone(), &mut best);
+        (best[0] != Best::NONE).then(|| nodes[best[0].vector as usize] as usize)
+    }
+
+    /// Appends the best node for each run of `weights` between two `offsets`.
+    pub fn best_of_each(&self, block: usize, weights: &[(u32, f32)], offsets: &[usize], best: &mut Vec<Best>) {
+        let ((envelope, nodes), first) = (&self.envelopes[block], best.len());
+        best.resize(first + offsets.len() - 1, Best::NONE);
+        envelope.search(|number| weights[offsets[number]..offsets[number + 1]].iter().copied(), &mut best[first..]);
+        best[first..].iter_mut().for_each(|best| best.vector = nodes[best.vector as usize]);
     }
 }

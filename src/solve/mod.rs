@@ -5,21 +5,30 @@ pub mod point_based;
 pub mod qmdp;
 
 mod blind;
+mod blocks;
+mod bound;
 mod budget;
 mod crew;
 mod dynamics;
 mod envelope;
 mod fixed_point;
 mod graph;
+mod partition;
 mod policy;
+mod prediction;
 mod routes;
+#[cfg(test)]
+mod samples;
 mod simd;
+mod simplex;
 mod simulate;
+mod strips;
 mod upper;
 
 use serde::{Deserialize, Serialize};
 
 pub use blind::blind_value;
+pub use blocks::Blocks;
 pub use graph::Graph;
 pub use policy::Policy;
 pub use routes::{Route, graph_return, graph_start, routes, staged_return, steps_left};
@@ -38,7 +47,7 @@ pub struct Solution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stopped {
-    /// More work stopped changing the value.
+    /// The bounds met. For QMDP, its own values settled.
     Converged,
     /// The lower bound reached the target.
     Target,
@@ -50,4 +59,6 @@ pub enum Stopped {
     Horizon,
     /// The bounds are apart, but more work stopped changing them.
     Stalled,
+    /// The bounds came as close as was asked for.
+    Precision,
 }

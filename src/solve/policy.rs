@@ -3,22 +3,26 @@
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Graph;
-use super::envelope::{Envelope, LEAST_PROBABILITY};
-use crate::pomdp::{Action, Belief, Filter, Model};
+use super::envelope::{Envelopes, LEAST_PROBABILITY};
+use super::graph::highest;
+use super::simd::Best;
+use crate::pomdp::{Action, Belief, Filter, Model, State};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Graph")]
 pub struct Policy {
     graph: Graph,
-    envelope: Envelope,
+    envelopes: Envelopes,
 }
 
 impl From<Graph> for Policy {
     /// Takes a graph of at least one node.
     fn from(graph: Graph) -> Self {
         // The vector with the highest sum is the least likely to be far from those that matter.
-        let (reference, _) = graph.best(&Belief::uniform(graph.states()));
-        Self { envelope: Envelope::new(graph.vectors(), graph.states(), reference), graph }
+        let sum = |&node: &u32| (node as usize, graph.vector(node as usize).iter().sum());
+        let mut envelopes = Envelopes::default();
+        envelopes.refill(&graph, |nodes| highest(nodes.iter().map(sum)).0);
+        Self { envelopes, graph }
     }
 }
 
@@ -32,17 +36,38 @@ impl Policy {
     /// The action to take at a belief, and the belief's value.
     pub fn best(&self, belief: &Belief) -> (Action, f64) {
         let node = self.node(belief);
-        (self.graph.action(node), belief.dot(self.graph.vector(node)))
+        (self.graph.action(node), self.graph.worth(node, belief))
     }
 
     /// The action alone, at a belief that is given as state numbers with weights on any scale.
     pub fn action_at(&self, weights: &[(u32, f32)]) -> Action {
-        self.graph.action(self.envelope.best_at(weights.iter().copied()).unwrap_or(0))
+        self.graph.action(self.node_at(weights.iter().copied()))
     }
 
     /// The node whose vector is highest at a belief.
     pub fn node(&self, belief: &Belief) -> usize {
-        self.envelope.best(belief).unwrap_or(0)
+        let likely = belief.entries().iter().filter(|entry| entry.1 > LEAST_PROBABILITY);
+        self.node_at(likely.map(|&(state, p)| (state.0, p as f32)))
+    }
+
+    #[inline]
+    fn node_at(&self, weights: impl Iterator<Item = (u32, f32)> + Clone) -> usize {
+        let blocks = self.graph.blocks();
+        if blocks.is_whole() {
+            return self.envelopes.best_at(0, weights).unwrap_or(0);
+        }
+        // Each block that the belief touches puts up its best node.
+        let best_in = |block: usize| {
+            let at_place = |(state, p)| Some((blocks.place(block, State(state))? as u32, p));
+            let within: Vec<(u32, f32)> = weights.clone().filter_map(at_place).collect();
+            self.envelopes.best_at(block, within.iter().copied())
+        };
+        let touched = blocks.touched(weights.clone().map(|weight| State(weight.0)));
+        let worth = |node| weights.clone().map(|(state, p)| f64::from(p) * self.graph.value(node, State(state))).sum();
+        match touched[..] {
+            [only] => best_in(only).unwrap_or(0),
+            _ => highest(touched.into_iter().filter_map(best_in).map(|node| (node, worth(node)))).0,
+        }
     }
 
     /// The value of taking each action now, and following the policy afterwards.
@@ -78,8 +103,14 @@ impl Policy {
                 ends[z] -= 1;
                 weights[ends[z]] = (next, if p > LEAST_PROBABILITY { p as f32 } else { 0.0 });
             });
-            self.envelope.best_of_each(&weights, &ends, &mut best);
-            let worth = |(z, next, p): (usize, u32, f64)| p * self.graph.vector(best[z].vector as usize)[next as usize];
+            best.clear();
+            if self.graph.blocks().is_whole() {
+                self.envelopes.best_of_each(0, &weights, &ends, &mut best);
+            } else {
+                let node = |run: &[usize]| self.node_at(weights[run[0]..run[1]].iter().copied()) as u32;
+                best.extend(ends.windows(2).map(|run| Best { vector: node(run), ..Best::NONE }));
+            }
+            let worth = |(z, next, p): (usize, u32, f64)| p * self.graph.value(best[z].vector as usize, State(next));
             belief.dot(model.expected_rewards(action)) + model.discount() * outcomes().map(worth).sum::<f64>()
         }
     }

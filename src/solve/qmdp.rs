@@ -33,7 +33,7 @@ pub fn solve_by(model: &Model, deadline: Option<std::time::Instant>) -> Solution
     let is_settled = upper.error <= ROUNDING * model.stake() / (1.0 - model.discount());
     Solution {
         lower: blind.best(model.start()).1,
-        upper: upper.best(model.start()).1,
+        upper: upper.best(0, model.start()).1,
         policy: upper.graph().into(),
         stopped: budget.reached().unwrap_or(if is_settled { Stopped::Converged } else { Stopped::Stalled }),
     }

@@ -1,12 +1,12 @@
 //! The part of a policy graph that a run from the start belief can use, and what it earns.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use super::budget::Budget;
 use super::dynamics::Dynamics;
 use super::fixed_point::Accelerator;
 use super::{Graph, Return};
-use crate::pomdp::{Element, Model, Observation, State};
+use crate::pomdp::{Model, Observation, State};
 
 /// A node that can be reached, and the observations that can follow it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,8 +17,8 @@ pub struct Route {
 
 /// The nodes reachable from `first` at the start belief, the nearest first.
 pub fn routes(model: &Model, graph: &Graph, first: usize) -> Vec<Route> {
-    let (spaces, states) = (model.spaces(), graph.states());
-    let (mut reached, mut used) = (vec![false; graph.nodes() * states], vec![false; graph.nodes() * graph.fan_out()]);
+    let spaces = model.spaces();
+    let (mut reached, mut used) = (vec![false; graph.vectors().len()], vec![BTreeSet::new(); graph.nodes()]);
     let (mut order, mut is_listed) = (Vec::new(), vec![false; graph.nodes()]);
     let mut queue: VecDeque<_> = model.start().entries().iter().map(|entry| (first, entry.0)).collect();
     while let Some((node, state)) = queue.pop_front() {
@@ -30,18 +30,18 @@ pub fn routes(model: &Model, graph: &Graph, first: usize) -> Vec<Route> {
             for (observation, _) in
                 model.observations().row(spaces.row(action, State(next))).filter(|cell| cell.1 > 0.0)
             {
-                let link = graph.links(node)[observation as usize];
-                if link != Graph::END {
-                    used[node * graph.fan_out() + observation as usize] = true;
-                    if !std::mem::replace(&mut reached[link as usize * states + next as usize], true) {
-                        queue.push_back((link as usize, State(next)));
-                    }
+                let link = Some(graph.successor(node, Observation(observation))).filter(|&link| link != Graph::END);
+                let Some(link) = link.map(|link| link as usize) else { continue };
+                used[node].insert(observation);
+                if let Some(place) = graph.blocks().place(graph.block(link), State(next))
+                    && !std::mem::replace(&mut reached[graph.span(link).start + place], true)
+                {
+                    queue.push_back((link, State(next)));
                 }
             }
         }
     }
-    let follows =
-        |node: usize| spaces.observations.iter().filter(|z| used[node * graph.fan_out() + z.index()]).collect();
+    let follows = |node: usize| used[node].iter().copied().map(Observation).collect();
     order.into_iter().map(|node| Route { node, observations: follows(node) }).collect()
 }
 
@@ -55,7 +55,7 @@ pub fn graph_return(model: &Model, graph: Graph) -> Return {
 pub fn graph_start(model: &Model, mut graph: Graph) -> (usize, Return) {
     let (budget, tolerance) = (Budget::default(), 1e-10 * model.stake());
     let accelerator = &mut Accelerator::new(model.discount(), 1, &budget);
-    let residual = graph.evaluate(&Dynamics::new(model), accelerator, |residual, _| residual.size() <= tolerance);
+    let residual = graph.evaluate(&graph.dynamics(model), accelerator, |residual, _| residual.size() <= tolerance);
     let (node, mean) = graph.best(model.start());
     (node, Return { mean, error: residual.size() })
 }
@@ -90,7 +90,7 @@ pub fn staged_return(model: &Model, graph: &Graph, steps_left: &[usize], horizon
     for &node in &order {
         let (mut vector, links) = (vec![0.0; states], graph.links(node));
         let successor = |observation: u32| &vectors.get(links[observation as usize] as usize).unwrap_or(&nothing)[..];
-        dynamics.back_up(graph.action(node), successor, &mut scratch, &mut vector);
+        graph.step(&dynamics, node).back_up(successor, &mut scratch, &mut vector);
         vectors[node] = vector;
     }
     let firsts = order.into_iter().filter(|&node| steps_left[node] == horizon);

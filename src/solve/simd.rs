@@ -32,9 +32,9 @@ pub fn vectorized<T>(code: impl FnOnce() -> T) -> T {
 
 /// Finds the best vector for each of several sparse beliefs; the first wins a tie.
 ///
-/// `blocks` has `states + 1` rows for each [`LANES`] vectors. The last of them is added to the scores.
+/// `groups` has `states + 1` rows for each [`LANES`] vectors. The last of them is added to the scores.
 pub struct Search<'a, F> {
-    pub blocks: &'a [Lanes],
+    pub groups: &'a [Lanes],
     pub states: usize,
     /// How many vectors there are. The lanes after them are hidden.
     pub vectors: usize,
@@ -57,18 +57,18 @@ impl<F: Fn(usize) -> I, I: Iterator<Item = (u32, f32)>> Search<'_, F> {
         Arch::new().dispatch(self);
     }
 
-    /// Looks at the first `WIDTH` lanes of each block.
+    /// Looks at the first `WIDTH` lanes of each group.
     #[inline(always)]
     fn within<S: Simd, const WIDTH: usize>(self, simd: S) {
         self.best.fill(Best::NONE);
-        // With the block outermost, its rows stay in cache for all the beliefs.
-        for (number, block) in self.blocks.chunks_exact(self.states + 1).enumerate() {
+        // With the group outermost, its rows stay in cache for all the beliefs.
+        for (number, group) in self.groups.chunks_exact(self.states + 1).enumerate() {
             for (belief, best) in self.best.iter_mut().enumerate() {
                 let mut scores: [f32; WIDTH] =
-                    *block[self.states].0.first_chunk().expect("it is no wider than a block");
+                    *group[self.states].0.first_chunk().expect("it is no wider than a group");
                 let sums = S::as_mut_simd_f32s(&mut scores).0;
                 for (state, weight) in (self.belief)(belief) {
-                    let (weight, row) = (simd.splat_f32s(weight), S::as_simd_f32s(&block[state as usize].0).0);
+                    let (weight, row) = (simd.splat_f32s(weight), S::as_simd_f32s(&group[state as usize].0).0);
                     for at in 0..WIDTH / S::F32_LANES {
                         sums[at] = simd.mul_add_e_f32s(weight, row[at], sums[at]);
                     }
@@ -144,8 +144,8 @@ mod tests {
             // Small whole numbers add exactly in any order, and tie often.
             let (states, vectors) =
                 (rng.random_range(1..20), [FEW, LANES, 2 * LANES, 3 * LANES][rng.random_range(0..4)]);
-            let mut blocks = vec![Lanes([0.0; LANES]); vectors.div_ceil(LANES) * (states + 1)];
-            for (row, lanes) in blocks.iter_mut().enumerate() {
+            let mut groups = vec![Lanes([0.0; LANES]); vectors.div_ceil(LANES) * (states + 1)];
+            for (row, lanes) in groups.iter_mut().enumerate() {
                 let is_bias = row % (states + 1) == states;
                 lanes.0.fill_with(|| {
                     if is_bias {
@@ -157,7 +157,7 @@ mod tests {
             }
             let mut weight = || (rng.random_range(0..states as u32), rng.random_range(1..4) as f32);
             let beliefs: Vec<Vec<_>> = (0..6).map(|len| (0..len).map(|_| weight()).collect()).collect();
-            let entry = |vector: usize, row: usize| blocks[vector / LANES * (states + 1) + row].0[vector % LANES];
+            let entry = |vector: usize, row: usize| groups[vector / LANES * (states + 1) + row].0[vector % LANES];
             let plainly = |belief: &Vec<(u32, f32)>| {
                 let score = |vector| {
                     entry(vector, states) + belief.iter().map(|&(s, w)| w * entry(vector, s as usize)).sum::<f32>()
@@ -168,7 +168,7 @@ mod tests {
             for width in 0..5 {
                 let mut best = vec![Best::NONE; beliefs.len()];
                 let search = Search {
-                    blocks: &blocks,
+                    groups: &groups,
                     states,
                     vectors,
                     belief: |at: usize| beliefs[at].iter().copied(),

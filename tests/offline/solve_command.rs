@@ -68,6 +68,69 @@ fn a_target_stops_the_solve() {
 }
 
 #[test]
+fn a_precision_stops_the_solve() {
+    let folder = Folder::new();
+    let solved = folder.run("solve tiger.pomdp --precision 0.001 --threads 1").unwrap();
+    let (lower, upper) = (number(&solved, "lower"), number(&solved, "upper"));
+    assert!(upper - lower <= 0.001 && lower < 19.371_368_38 && upper > 19.371_368_37, "{solved}");
+    for method in ["point-based", "exact", "linear-support"] {
+        let rough = folder.run(&format!("solve tiger.pomdp --precision 100 --method {method}")).unwrap();
+        assert!(
+            rough["stopped"] == "precision" && number(&rough, "upper") - number(&rough, "lower") <= 100.0,
+            "{rough}"
+        );
+    }
+}
+
+/// A ring of 100 rooms, of which the robot knows its own. A tiger is behind one of two doors throughout.
+fn tiger_rooms(start: &str) -> String {
+    let table = |tag: &str, name: &str, parents: &str, entries: &[(&str, &str)]| {
+        let numbers = if tag == "Func" { "ValueTable" } else { "ProbTable" };
+        let entry =
+            |(at, row): &(&str, &str)| format!("<Entry><Instance>{at}</Instance><{numbers}>{row}</{numbers}></Entry>");
+        let entries: String = entries.iter().map(entry).collect();
+        format!("<{tag}><Var>{name}</Var><Parent>{parents}</Parent><Parameter>{entries}</Parameter></{tag}>")
+    };
+    let steps = Vec::from_iter((0..100).map(|room| format!("* s{room} s{}", (room + 1) % 100)));
+    format!(
+        r#"<pomdpx><Discount>0.95</Discount><Variable>
+        <StateVar vnamePrev="room" vnameCurr="room1" fullyObs="true"><NumValues>100</NumValues></StateVar>
+        <StateVar vnamePrev="tiger" vnameCurr="tiger1"><NumValues>2</NumValues></StateVar>
+        <ObsVar vname="heard"><NumValues>2</NumValues></ObsVar><RewardVar vname="reward"/>
+        <ActionVar vname="do"><ValueEnum>listen left right</ValueEnum></ActionVar></Variable>
+        <InitialStateBelief>{}{}</InitialStateBelief><StateTransitionFunction>{}{}</StateTransitionFunction>
+        <ObsFunction>{}</ObsFunction><RewardFunction>{}</RewardFunction></pomdpx>"#,
+        table("CondProb", "room", "null", &[if start == "-" { ("-", "uniform") } else { (start, "1") }]),
+        table("CondProb", "tiger", "null", &[("-", "uniform")]),
+        table("CondProb", "room1", "do room", &Vec::from_iter(steps.iter().map(|step| (step.as_str(), "1")))),
+        table("CondProb", "tiger1", "do tiger", &[("* * *", "0.5"), ("listen - -", "identity")]),
+        table("CondProb", "heard", "do tiger1", &[("* * *", "0.5"), ("listen - -", "0.85 0.15 0.15 0.85")]),
+        table("Func", "reward", "do tiger", &[("- -", "-1 -1 -100 10 10 -100")]),
+    )
+}
+
+#[test]
+fn a_policy_on_blocks_earns_its_value_in_every_format() {
+    let folder = Folder::new();
+    for start in ["s7", "-"] {
+        folder.write("rooms.pomdpx", &tiger_rooms(start));
+        let solved = folder
+            .run("solve rooms.pomdpx --precision 0.01 --threads 1 -o p.alpha -o p.policy -o p.pg -o p.dot")
+            .unwrap();
+        assert!((19.361..19.372).contains(&number(&solved, "lower")), "{solved}");
+        assert!(folder.read("p.policy").matches("<Vector ").count() < 3 * number(&solved, "vectors") as usize);
+        for policy in ["p.alpha", "p.policy", "p.pg"] {
+            let earned = folder.run(&format!("evaluate rooms.pomdpx {policy} --runs 300")).unwrap();
+            let reach = number(&earned, "high") - number(&earned, "low");
+            assert!(
+                (number(&earned, "mean") - 19.37).abs() <= reach + 0.01 && reach < 2.0,
+                "{start} {policy}: {earned}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_finite_horizon_writes_the_graph_of_every_step() {
     let folder = Folder::new();
     let solved = folder.run("solve endless.pomdp --horizon 2 -o p.pg -o p.dot").unwrap();
@@ -130,6 +193,8 @@ fn refusals_name_their_cause() {
         ("solve tiger.pomdp -o no/p.pg", 1, "folder does not exist"),
         ("solve tiger.pomdp -o tiger.pomdp", 2, "must end in .alpha"),
         ("solve tiger.pomdp --time-limit nan", 2, "finite"),
+        ("solve tiger.pomdp --precision 0", 2, "above 0"),
+        ("solve tiger.pomdp --precision 1 --method qmdp", 1, "--precision is for"),
         ("solve tiger.pomdp --horizon 0", 2, "--horizon"),
         ("evaluate tiger.pomdp short.alpha", 1, "short.alpha: line 5: the vector has 1 values, but the model needs 2"),
         ("evaluate tiger.pomdp wild.pg", 1, "line 1: \"7\" is not the number of a node"),

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use medusa::pomdp::{Belief, Element, Filter, Model, State};
-use medusa::solve::exact::{self, Pruning};
+use medusa::solve::exact::{self, Algorithm};
 use medusa::solve::point_based::{self, Options};
 use medusa::solve::{Stopped, evaluate, graph_return, qmdp};
 use medusa::study::worlds;
@@ -11,6 +11,13 @@ use medusa::study::worlds;
 use crate::models::{TIGER, random, read};
 
 const TIGER_VALUE: f64 = 19.371_368_4;
+const ALGORITHMS: [Algorithm; 5] = [
+    Algorithm::Incremental,
+    Algorithm::Monahan,
+    Algorithm::OnePass,
+    Algorithm::RelaxedRegion,
+    Algorithm::LinearSupport,
+];
 
 fn working(work: u64) -> Options<'static> {
     Options { work: Some(work), ..Options::default() }
@@ -41,8 +48,8 @@ fn by_brute_force(model: &Model, belief: &Belief, steps: u64) -> f64 {
 #[test]
 fn exact_tiger_has_the_known_vectors_and_values() {
     let tiger = read(TIGER);
-    for pruning in [Pruning::Incremental, Pruning::Monahan] {
-        let options = exact::Options { pruning, ..Default::default() };
+    for algorithm in ALGORITHMS {
+        let options = exact::Options { algorithm, ..Default::default() };
         for (horizon, vectors, value) in [(1, 3, -1.0), (2, 5, -1.95), (3, 9, 2.3098), (4, 7, 1.795_544_2)] {
             let solution = exact::solve_for(horizon, &tiger, &options).solution;
             assert_eq!((solution.policy.len(), solution.stopped), (vectors, Stopped::Horizon));
@@ -60,8 +67,9 @@ fn finite_horizons_agree_with_brute_force_at_any_belief() {
     for seed in 0..20 {
         let model = random(seed, [2 + seed as usize % 4, 3, 2 + seed as usize % 2], [1.0, 0.8][seed as usize % 2]);
         let states = model.spaces().states.count();
-        for pruning in [Pruning::Incremental, Pruning::Monahan] {
-            let policy = exact::solve_for(4, &model, &exact::Options { pruning, ..Default::default() }).solution.policy;
+        for algorithm in ALGORITHMS {
+            let policy =
+                exact::solve_for(4, &model, &exact::Options { algorithm, ..Default::default() }).solution.policy;
             for belief in [model.start().clone(), Belief::uniform(states), Belief::certain(State(1))] {
                 assert!(
                     (policy.graph().best(&belief).1 - by_brute_force(&model, &belief, 4)).abs() < 1e-7,
@@ -69,6 +77,85 @@ fn finite_horizons_agree_with_brute_force_at_any_belief() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn every_exact_method_finds_the_vectors_that_incremental_pruning_does() {
+    let cheese = worlds::named("cheese").unwrap().truth;
+    for (case, model) in
+        (20..35).map(|seed| random(seed, [2 + seed as usize % 4, 3, 3], 0.9)).chain([cheese]).enumerate()
+    {
+        let solve =
+            |algorithm| exact::solve_for(3, &model, &exact::Options { algorithm, ..Default::default() }).solution;
+        let [wanted, others @ ..] = ALGORITHMS.map(solve);
+        for found in others {
+            assert!(found.policy.len() == wanted.policy.len() && found.upper - wanted.lower < 1e-7, "case {case}");
+            for vector in wanted.policy.graph().vectors().chunks(model.spaces().states.count()) {
+                let is_same = |other: &[f64]| other.iter().zip(vector).all(|(a, b)| (a - b).abs() < 1e-7);
+                assert!(found.policy.graph().vectors().chunks(vector.len()).any(is_same), "case {case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn both_bounds_hold_the_exact_value_at_any_precision_and_any_limit() {
+    for seed in 100..140 {
+        let model = random(seed, [2 + seed as usize % 3, 3, 2], [0.8, 0.5, 0.3][seed as usize % 3]);
+        let exact = exact::solve(&model, &exact::Options { precision: Some(1e-5), ..Default::default() });
+        assert!(exact.upper - exact.lower <= 1e-5 || exact.stopped == Stopped::Converged, "seed {seed}");
+        for (precision, work) in [(1e-1, None), (1e-4, None), (1e-9, Some(5)), (1e-9, Some(200))] {
+            let options = Options { precision: Some(precision), work, coverage: 0.0, seed, ..Options::default() };
+            let found = point_based::solve(&model, &options);
+            assert!(
+                found.lower <= exact.upper + 1e-12 && exact.lower <= found.upper + 1e-12,
+                "seed {seed}: {} to {}, not {} to {}",
+                found.lower,
+                found.upper,
+                exact.lower,
+                exact.upper
+            );
+            assert!(work.is_some() || found.upper - found.lower <= precision, "seed {seed}: {:?}", found.stopped);
+        }
+    }
+}
+
+#[test]
+fn a_policy_whose_unproven_values_were_too_high_does_not_keep_the_gap_open() {
+    for (seed, sizes, discount) in [(79, [4, 3, 3], 0.9), (337, [3, 3, 3], 0.6), (486, [5, 2, 2], 0.95)] {
+        let options = Options { precision: Some(1e-6), coverage: 0.0, seed: seed + 9_999, ..Options::default() };
+        let found = point_based::solve(&random(seed, sizes, discount), &options);
+        assert!(found.upper - found.lower <= 1e-6, "seed {seed}: {} to {}", found.lower, found.upper);
+    }
+}
+
+#[test]
+fn converged_means_that_the_bounds_met() {
+    let tiger = read(TIGER);
+    let (met, unproven) = (Options::default(), Options { upper_bound: false, ..Options::default() });
+    let [met, unproven] = [met, unproven].map(|options| point_based::solve(&tiger, &options));
+    assert!(met.stopped == Stopped::Converged && met.upper - met.lower < 2e-5, "{} {}", met.lower, met.upper);
+    assert!(unproven.stopped == Stopped::Stalled && unproven.upper > 180.0);
+}
+
+#[test]
+fn a_large_policy_has_short_numbers_that_still_promise_no_more_than_they_give() {
+    let hide = worlds::named("hide").unwrap().truth;
+    let policy = point_based::solve(&hide, &Options { upper_bound: false, ..working(400_000) }).policy;
+    let graph = policy.graph();
+    assert!(graph.vectors().len() > 100_000 && graph.vectors().iter().all(|value| value.to_string().len() <= 11));
+    for (node, state) in (0..graph.nodes()).flat_map(|node| hide.spaces().states.iter().map(move |state| (node, state)))
+    {
+        let row = |state| hide.spaces().row(graph.action(node), state);
+        let on_reaching = |(next, p): (u32, f64)| {
+            let after =
+                |(seen, q): (u32, f64)| q * graph.vector(graph.links(node)[seen as usize] as usize)[next as usize];
+            p * hide.observations().row(row(State(next))).map(after).sum::<f64>()
+        };
+        let later: f64 = hide.transitions().row(row(state)).map(on_reaching).sum();
+        let reward = hide.expected_rewards(graph.action(node))[state.index()];
+        assert!(graph.vector(node)[state.index()] <= reward + hide.discount() * later);
     }
 }
 

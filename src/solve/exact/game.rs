@@ -1,15 +1,10 @@
 //! The linear program behind pruning: by how much can a vector beat all its rivals at one belief?
 //!
-//! That is the value of a matrix game, max over b of min over k of b · (α − w_k). The games are tiny,
-//! dense and come by the million, so a plain tableau is far quicker than a general solver. Its
-//! rounding does no harm: both players' strategies are checked against the vectors themselves.
+//! That is the value of a matrix game, max over b of min over k of b · (α − w_k). The tableau's rounding
+//! does no harm: both players' strategies are checked against the vectors themselves.
 
 use crate::solve::simd::{add_scaled, dot, extent};
-
-/// Tableau entries, which start between 1 and 3, count as zero below this.
-const ZERO: f64 = 1e-13;
-/// Smaller pivots would magnify rounding too much.
-const LEAST_PIVOT: f64 = 1e-11;
+use crate::solve::simplex::Simplex;
 
 /// Proven limits on the margin, and a belief at which it is `at_least`.
 #[derive(Clone, Debug)]
@@ -24,13 +19,8 @@ pub struct Margin {
 pub struct Game {
     /// α − w_k, row by row.
     leads: Vec<f64>,
-    /// Maximise Σ y subject to M y ≤ 1, where M is a constant less the leads. The last column is
-    /// the right-hand side, and the last row the objective.
-    tableau: Vec<f64>,
-    /// The variable of each row and of each column: a state, or `states` + a rival.
-    basic: Vec<usize>,
-    free: Vec<usize>,
-    pivot_row: Vec<f64>,
+    /// Maximises Σ y subject to M y ≤ 1, where M is a constant less the leads.
+    simplex: Simplex,
 }
 
 impl Game {
@@ -41,66 +31,27 @@ impl Game {
         self.leads.extend(rivals.chunks(states).flat_map(|rival| vector.iter().zip(rival).map(|(a, w)| a - w)));
         let (low, high) = extent(&self.leads);
         let scale = high.max(-low).max(f64::MIN_POSITIVE).recip();
-        self.tableau.clear();
-        for leads in self.leads.chunks(states) {
-            self.tableau.extend(leads.iter().map(|lead| 2.0 - lead * scale).chain([1.0]));
+        self.simplex.reset(count);
+        for state in 0..states {
+            self.simplex.push(self.leads[state..].iter().step_by(states).map(|lead| 2.0 - lead * scale), 1.0);
         }
-        self.tableau.extend(std::iter::repeat_n(-1.0, states).chain([0.0]));
-        self.free.clear();
-        self.free.extend(0..states);
-        self.basic.clear();
-        self.basic.extend(states..states + count);
-        // The cap ends cycling. The check then shows a wide margin, and the vector is kept.
-        for _ in 0..20 * (states + count) {
-            let Some((row, column)) = self.next_pivot() else { break };
-            self.pivot(row, column);
-        }
-        self.check()
-    }
-
-    /// The steepest column, and the first row that limits it.
-    fn next_pivot(&self) -> Option<(usize, usize)> {
-        let states = self.free.len();
-        let (rows, objective) = self.tableau.split_at(self.tableau.len() - states - 1);
-        let column = (0..states).min_by(|&a, &b| objective[a].total_cmp(&objective[b]))?;
-        if objective[column] > -ZERO {
-            return None;
-        }
-        let limiting = rows.chunks(states + 1).enumerate().filter(|(_, row)| row[column] > LEAST_PIVOT);
-        let ratios = limiting.map(|(at, row)| (at, row[states].max(0.0) / row[column]));
-        ratios.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(row, _)| (row, column))
-    }
-
-    fn pivot(&mut self, row: usize, column: usize) {
-        let width = self.free.len() + 1;
-        let inverse = self.tableau[row * width + column].recip();
-        self.pivot_row.clear();
-        self.pivot_row.extend(self.tableau[row * width..][..width].iter().map(|entry| entry * inverse));
-        self.pivot_row[column] = inverse;
-        for other in self.tableau.chunks_mut(width) {
-            let factor = std::mem::take(&mut other[column]);
-            add_scaled(other, -factor, &self.pivot_row);
-        }
-        self.tableau[row * width..][..width].copy_from_slice(&self.pivot_row);
-        std::mem::swap(&mut self.basic[row], &mut self.free[column]);
+        // If it cycles, the check shows a wide margin, and the vector is kept.
+        self.simplex.solve(20 * (states + count));
+        self.check(states)
     }
 
     /// Any belief gives a lower limit, and any mix of rivals an upper one.
-    fn check(&self) -> Margin {
-        let states = self.free.len();
+    fn check(&self, states: usize) -> Margin {
         let mut witness = vec![0.0; states];
-        for (&state, row) in self.basic.iter().zip(self.tableau.chunks(states + 1)).filter(|(v, _)| **v < states) {
-            witness[state] = row[states].max(0.0);
-        }
+        self.simplex.primal().for_each(|(state, weight)| witness[state] = weight);
         let total: f64 = witness.iter().sum();
         let is_usable = total > 0.0 && total.is_finite();
         witness.iter_mut().for_each(|p| *p = if is_usable { *p / total } else { 1.0 / states as f64 });
         let at_least = self.leads.chunks(states).map(|leads| dot(leads, &witness)).fold(f64::INFINITY, f64::min);
 
-        let objective = &self.tableau[self.tableau.len() - states - 1..];
         let (mut mixed, mut total) = (vec![0.0; states], 0.0);
-        for (&variable, &weight) in self.free.iter().zip(objective).filter(|(v, w)| **v >= states && **w > 0.0) {
-            add_scaled(&mut mixed, weight, &self.leads[(variable - states) * states..]);
+        for (rival, weight) in self.simplex.dual() {
+            add_scaled(&mut mixed, weight, &self.leads[rival * states..]);
             total += weight;
         }
         let highest = mixed.into_iter().fold(f64::NEG_INFINITY, f64::max);

@@ -3,8 +3,13 @@
 //! The number of vectors can grow doubly exponentially with the horizon, so a solve may well end
 //! at a limit. Its bounds are true even then.
 
+mod backup;
 mod game;
+mod linear_support;
+mod one_pass;
 mod prune;
+mod region;
+mod relaxed_region;
 mod update;
 
 use std::time::Instant;
@@ -23,22 +28,30 @@ const LEAST_LEAD: f64 = 1e-10;
 /// An endless horizon has converged once the error at every belief is below this share of the stake.
 const ACCURACY: f64 = 1e-7;
 
-/// When a step's candidate vectors meet the linear programs.
+/// How a step's vectors are found. All give the same ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Pruning {
-    /// After each observation is added, which keeps the sets small.
+pub enum Algorithm {
+    /// Incremental pruning: the sums are pruned after each observation is added, which keeps the sets small.
     #[default]
     Incremental,
-    /// Once, after Monahan's enumeration, in which only Eagle's shortcut drops vectors.
+    /// Monahan's enumeration, in which only Eagle's shortcut drops vectors. They are pruned once, at the end.
     Monahan,
+    /// Sondik's walk through regions of belief space, by linear programs.
+    OnePass,
+    /// Cheng's walk through larger regions, by their vertices.
+    RelaxedRegion,
+    /// Cheng's refinement at the vertices where the vectors so far fall short.
+    LinearSupport,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    pub pruning: Pruning,
+    pub algorithm: Algorithm,
     pub deadline: Option<Instant>,
     /// With an endless horizon, stops once the lower bound reaches this.
     pub target: Option<f64>,
+    /// Likewise once the bounds are at most this far apart.
+    pub precision: Option<f64>,
 }
 
 /// The solution of a finite horizon, where the policy depends on the steps left.
@@ -65,7 +78,7 @@ pub fn solve_for(horizon: u64, model: &Model, options: &Options) -> Staged {
         if stages.len() as u64 >= horizon {
             break Stopped::Horizon;
         }
-        match update(&dynamics, &stages[stages.len() - 1], options.pruning, &mut pruner) {
+        match update(&dynamics, &stages[stages.len() - 1], options.algorithm, &mut pruner) {
             Ok(Pruned { set, .. }) if set.nodes() + STAGE_OVERHEAD <= room => {
                 (error, room) = (model.discount() * error + pruner.loss, room - set.nodes() - STAGE_OVERHEAD);
                 stages.push(set);
@@ -112,7 +125,7 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
     assert!(model.discount() < 1.0, "an endless horizon needs a discount below 1");
     let (dynamics, budget) = (Dynamics::new(model), Budget::new(None, options.deadline));
     let (stake, start, discount) = (model.stake(), model.start(), model.discount());
-    let mut upper = Upper::of_mdp(&dynamics, ACCURACY * stake, &budget).best(start).1;
+    let mut upper = Upper::of_mdp(&dynamics, ACCURACY * stake, &budget).best(0, start).1;
     let mut pruner = Pruner::new(LEAST_LEAD * stake, &budget);
     let mut accelerator = Accelerator::new(discount, 1, &budget);
     let mut evaluated = |mut graph: Graph| {
@@ -127,13 +140,16 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
         let mut both = open.clone();
         both.append(closed, both.nodes());
         let previous = pruner.prune(&both)?;
-        let next = update(&dynamics, &previous.set, options.pruning, &mut pruner)?.set;
+        let next = update(&dynamics, &previous.set, options.algorithm, &mut pruner)?.set;
         let (loss, change) = (pruner.loss, pruner.lead(&next, &previous.set)?);
         let error = (discount * change + loss) / (1.0 - discount);
         upper = upper.min(next.best(start).1 + error);
         (*closed, *open) = (evaluated(close(&next, &previous)), next);
         if error <= ACCURACY * stake || change <= 4.0 * LEAST_LEAD * stake {
             return Err(Stopped::Converged);
+        }
+        if options.precision.is_some_and(|gap| upper - closed.best(start).1 <= gap) {
+            return Err(Stopped::Precision);
         }
         if options.target.is_some_and(|target| closed.best(start).1 >= target) { Err(Stopped::Target) } else { Ok(()) }
     };

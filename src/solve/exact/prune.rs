@@ -13,7 +13,7 @@ pub struct Pruned {
 
 pub struct Pruner<'a> {
     /// A vector must lead by more than this to count.
-    tolerance: f64,
+    pub tolerance: f64,
     budget: &'a Budget,
     game: Game,
     /// By how much pruning has lowered the value at any belief, at most, since this was zeroed.

@@ -12,7 +12,7 @@ use super::occupancy::Usage;
 use super::problem::{Point, Problem};
 use crate::pomdp::{Action, Belief, Element, State};
 use crate::solve::Graph;
-use crate::solve::envelope::Envelope;
+use crate::solve::envelope::Envelopes;
 use crate::solve::simd::vectorized;
 
 /// Trajectories may add this many times as many nodes as links may. Most are dropped again.
@@ -25,13 +25,16 @@ const MOST_STEPS: f64 = 80.0;
 const MOST_NOISE: f64 = 0.45;
 /// Likewise its chance of a new leader at each step.
 const MOST_CHANGE: f64 = 0.7;
+/// With blocks, the share of trajectories that set out from a node's point. What is learned near the
+/// start then does not carry over to blocks that are farther than a trajectory goes.
+const FROM_WITHIN: f64 = 0.4;
 /// The weight of a trajectory's first point, which is a guess. Higher keeps smaller gains.
 pub const TRAJECTORY_WEIGHT: f64 = 0.1;
 
 /// What one thread keeps between rounds.
 pub struct Worker<'a> {
     pub planner: Planner<'a>,
-    pub envelope: Envelope,
+    pub envelopes: Envelopes,
     pub rng: ChaCha8Rng,
     /// Nodes found in this round. Their numbers follow the graph's own.
     pub added: Graph,
@@ -122,8 +125,9 @@ pub fn busy_links(flows: &[f64], least: f64, count: usize, rng: &mut ChaCha8Rng)
 }
 
 impl Growth<'_, '_> {
-    pub fn run(mut self, quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
+    pub fn run(mut self, leads: &[Point], quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
         self.worker.added.clear();
+        leads.iter().take_while(|_| may_grow()).for_each(|lead| self.offer(lead.clone()));
         while let Some(link) = quota.next_link().filter(|_| may_grow()) {
             let nodes = self.grown.points.len();
             self.split(link);
@@ -131,10 +135,10 @@ impl Growth<'_, '_> {
         }
         while quota.corners_taken.fetch_add(1, Relaxed) < quota.corners && may_grow() {
             let belief = self.any_corner();
-            self.offer(Point { belief, weight: self.problem.coverage / self.graph.states() as f64 });
+            self.offer(Point { block: 0, belief, weight: self.problem.coverage / self.graph.states() as f64 });
         }
-        let start = self.problem.model.start();
-        self.offer(Point { belief: start.clone(), weight: 1.0 - self.problem.coverage });
+        let start = &self.problem.start;
+        self.offer(Point { weight: 1.0 - self.problem.coverage, ..start.clone() });
         let (value, before) = (self.best(start).1, self.ticks);
         while quota.may_explore() && may_grow() {
             let (nodes, ticks) = (self.grown.points.len(), self.ticks);
@@ -152,34 +156,35 @@ impl Growth<'_, '_> {
         }
     }
 
-    /// The policy's action and value at a belief.
-    fn best(&mut self, belief: &Belief) -> (Action, f64) {
-        let (envelope, entries) = (&self.worker.envelope, belief.entries().len());
-        self.worker.planner.ticks += 30 + 2 * entries + envelope.ticks(1, entries);
-        let (action, vector) = self.node(envelope.best(belief).unwrap_or(0));
+    /// The policy's action and value at a point.
+    fn best(&mut self, Point { block, belief, .. }: &Point) -> (Action, f64) {
+        let (envelopes, entries) = (&self.worker.envelopes, belief.entries().len());
+        self.worker.planner.ticks += 30 + 2 * entries + envelopes.of(*block).ticks(1, entries);
+        let (action, vector) = self.node(envelopes.best(*block, belief).unwrap_or(envelopes.first(*block)));
         (action, belief.dot(vector))
     }
 
     /// Backs up at a point, and adds the result as a node if it gains its price.
     fn offer(&mut self, point: Point) {
-        let floor = self.best(&point.belief).1 + self.price / point.weight;
+        let floor = self.best(&point).1 + self.price / point.weight;
         let cutoff = self.problem.cutoff(self.price, point.weight);
-        let plan = self.worker.planner.best_plan(&self.worker.envelope, &point.belief, floor, cutoff);
+        let plan = self.worker.planner.best_plan(&self.worker.envelopes, &point, floor, cutoff);
         if let Some((action, branches)) = plan.filter(|_| self.worker.added.nodes() < self.graph.room()) {
-            let mut links = self.fallbacks.of(action).to_vec();
-            branches.iter().for_each(|branch| links[branch.observation as usize] = branch.node);
+            let mut links = self.fallbacks.of(point.block, action).to_vec();
+            branches.iter().for_each(|branch| links[branch.link as usize] = branch.node);
             // The choice cut corners, but the vector is built in full, so it is a true value.
-            let mut buffer = vec![0.0; 2 * self.graph.states()];
-            let (vector, scratch) = buffer.split_at_mut(self.graph.states());
-            let successor = |observation: u32| self.node(links[observation as usize] as usize).1;
+            let step = self.problem.dynamics.step(point.block, action);
+            let mut buffer = vec![0.0; step.rewards.len() + step.reach()];
+            let (vector, scratch) = buffer.split_at_mut(step.rewards.len());
+            let successor = |branch: u32| self.node(links[branch as usize] as usize).1;
             vectorized(
                 #[inline(always)]
-                || self.problem.dynamics.back_up(action, successor, scratch, vector),
+                || step.back_up(successor, scratch, vector),
             );
-            self.worker.planner.ticks += self.problem.dynamics.ticks(action) + 4 * vector.len();
+            self.worker.planner.ticks += step.ticks() + 4 * vector.len();
             if point.belief.dot(vector) > floor {
-                self.worker.envelope.push(vector);
-                self.worker.added.push(action, &links, vector);
+                self.worker.envelopes.push(point.block, vector);
+                self.worker.added.push_in(point.block, action, &links, vector);
                 self.grown.points.push(point);
             }
         }
@@ -188,16 +193,16 @@ impl Growth<'_, '_> {
 
     /// Offers a link a node of its own: its target's mean belief blurs it with other links.
     fn split(&mut self, link: usize) {
-        let usage = self.usage;
-        let (node, observation, weight) = (link / self.graph.fan_out(), link % self.graph.fan_out(), usage.flows[link]);
-        let (action, cutoff) = (self.graph.action(node), self.problem.cutoff(self.price, weight));
-        let successor = |from: &Point| self.worker.planner.successor(&from.belief, action, observation as u32, cutoff);
+        let (usage, node) = (self.usage, self.graph.source(link));
+        let (branch, weight) = ((link - self.graph.link_span(node).start) as u32, usage.flows[link]);
+        let (step, cutoff) = (self.graph.step(&self.problem.dynamics, node), self.problem.cutoff(self.price, weight));
+        let successor = |from: &Point| self.worker.planner.successor(step, &from.belief, branch, cutoff);
         if let Some(belief) = usage.points[node].as_ref().and_then(successor) {
-            self.offer(Point { belief, weight });
+            self.offer(Point { block: step.target(branch).block, belief, weight });
         }
     }
 
-    /// A known state, drawn evenly.
+    /// A known state of a whole model, drawn evenly.
     fn any_corner(&mut self) -> Belief {
         Belief::certain(State::new(self.worker.rng.random_range(0..self.graph.states())))
     }
@@ -214,16 +219,22 @@ impl Growth<'_, '_> {
         const LEADERS: [Leader; 3] = [Leader::Mdp, Leader::Qmdp, Leader::Policy];
         let (model, spaces) = (self.problem.model, self.problem.model.spaces());
         let depth = (HORIZONS / (1.0 - model.discount())).clamp(4.0, MOST_STEPS) as usize;
-        let from =
-            if self.worker.rng.random_bool(self.problem.coverage) { self.any_corner() } else { model.start().clone() };
+        let (blocks, mut from) =
+            (self.graph.blocks(), Point { weight: TRAJECTORY_WEIGHT, ..self.problem.start.clone() });
+        if self.worker.rng.random_bool(self.problem.coverage) {
+            from.belief = self.any_corner();
+        } else if !blocks.is_whole() && self.worker.rng.random_bool(FROM_WITHIN) {
+            let point = &self.usage.points[self.worker.rng.random_range(0..self.graph.nodes())];
+            from = point.clone().map_or(from, |point| Point { weight: point.weight.min(TRAJECTORY_WEIGHT), ..point });
+        }
         let rng = &mut self.worker.rng;
         let mut leader = LEADERS[rng.random_range(0..LEADERS.len())];
         let (noise, change) = (MOST_NOISE * rng.random::<f64>(), MOST_CHANGE * rng.random::<f64>().powi(2));
-        let mut state = from.draw(rng.random());
-        let mut path = vec![Point { belief: from, weight: TRAJECTORY_WEIGHT }];
+        let mut place = from.belief.draw(rng.random());
+        let mut path = vec![from];
         while path.len() < depth {
-            let Point { belief, weight } = &path[path.len() - 1];
-            let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(belief), self.best(belief));
+            let point @ Point { block, belief, weight } = &path[path.len() - 1];
+            let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(*block, belief), self.best(point));
             self.worker.planner.ticks += 200 + 2 * belief.entries().len() * spaces.actions.count();
             if weight * (upper - lower) < self.price {
                 break;
@@ -234,15 +245,20 @@ impl Growth<'_, '_> {
             }
             let action = match leader {
                 _ if rng.random_bool(noise) => Action::new(rng.random_range(0..spaces.actions.count())),
-                Leader::Mdp => self.problem.upper.best(&Belief::certain(state)).0,
+                Leader::Mdp => self.problem.upper.best(*block, &Belief::certain(place)).0,
                 Leader::Qmdp => hopeful,
                 Leader::Policy => usual,
             };
-            state = State(model.transitions().draw(spaces.row(action, state), rng.random()));
+            let row = spaces.row(action, blocks.state(*block, place.index()));
+            let state = State(model.transitions().draw(row, rng.random()));
             let observation = model.observations().draw(spaces.row(action, state), rng.random());
-            let cutoff = self.problem.cutoff(self.price, *weight);
-            let Some(belief) = self.worker.planner.successor(belief, action, observation, cutoff) else { break };
-            path.push(Point { belief, weight: weight * model.discount() });
+            let (Some(branch), Some(home)) = (blocks.branch(*block, action, observation), blocks.home(state)) else {
+                unreachable!("blocks hold all that follows them")
+            };
+            let (step, cutoff) = (self.problem.dynamics.step(*block, action), self.problem.cutoff(self.price, *weight));
+            let Some(belief) = self.worker.planner.successor(step, belief, branch as u32, cutoff) else { break };
+            place = State::new(home.1);
+            path.push(Point { block: home.0, belief, weight: weight * model.discount() });
         }
         self.ticks += self.worker.planner.pay();
         path

@@ -9,31 +9,38 @@
 //! 4. evaluates the new graph, which costs far less than the backups that it saves.
 //!
 //! The price falls whenever few nodes can pay it. A round can lose value, so the best graph is kept.
-//! Nothing proves that the search finds the optimum: only the upper bound can say how near it is.
+//! Nothing proves that this finds the optimum. The searched upper bound, which takes turns with it, says
+//! how near it is, and shows it beliefs where it can do better.
 
 mod backup;
+mod clock;
+mod effort;
 mod fallback;
 mod grow;
 mod occupancy;
-mod prediction;
 mod problem;
+mod prover;
 mod relink;
 mod round;
 mod search;
+mod shrink;
 
 use std::time::Instant;
 
-use self::problem::Problem;
+use self::problem::{Point, Problem};
 use super::budget::Budget;
 use super::dynamics::Dynamics;
+use super::partition::blocks_of;
 use super::upper::Upper;
-use super::{Policy, Solution};
+use super::{Blocks, Policy, Solution};
 use crate::pomdp::Model;
 
 /// The error of an upper bound that only guides the search, as a share of the stake.
 const ROUGH: f64 = 1e-3;
 /// The same for one that is reported.
 const TIGHT: f64 = 1e-8;
+/// Or this share of the precision that is asked for, if that is more.
+const PRECISION_SHARE: f64 = 2e-3;
 /// The fast informed bound may take one part in this many of the time.
 const INFORMED_SHARE: u32 = 12;
 
@@ -45,16 +52,25 @@ pub struct Options<'a> {
     pub deadline: Option<Instant>,
     /// Stops once the lower bound reaches this.
     pub target: Option<f64>,
+    /// Stops once the bounds are at most this far apart. The upper bound is then searched in any case.
+    pub precision: Option<f64>,
     pub seed: u64,
     pub threads: usize,
     /// The policy of a similar model with the same spaces, whose graph is the starting point.
     pub warm_start: Option<&'a Policy>,
-    /// Whether to tighten the upper bound from QMDP's to the fast informed bound. A target asks
-    /// for an answer at once, so with one this is never done.
+    /// Whether to search the upper bound too, rather than leave it at QMDP's. With no other limit, the
+    /// solve then ends only when the bounds meet or memory is full. A target asks for an answer at once,
+    /// so with one this is not done.
     pub upper_bound: bool,
     /// The share of care, from 0 to 1, that goes to starting in any known state rather than at the
     /// start belief. It keeps the policy sensible after an oracle's answer or a surprise.
     pub coverage: f64,
+}
+
+impl Options<'_> {
+    fn searches_upper(&self) -> bool {
+        self.precision.is_some() || self.upper_bound && self.target.is_none()
+    }
 }
 
 impl Default for Options<'_> {
@@ -63,6 +79,7 @@ impl Default for Options<'_> {
             work: None,
             deadline: None,
             target: None,
+            precision: None,
             seed: 0,
             threads: 1,
             warm_start: None,
@@ -75,19 +92,23 @@ impl Default for Options<'_> {
 /// Solves a model whose discount is below 1. More threads than one come from rayon's current pool.
 pub fn solve(model: &Model, options: &Options) -> Solution {
     assert!(model.discount() < 1.0, "an endless horizon needs a discount below 1");
-    let (dynamics, budget) = (Dynamics::new(model), &Budget::new(options.work, options.deadline));
+    let is_from_start = options.coverage == 0.0 && options.warm_start.is_none();
+    let blocks = if is_from_start { blocks_of(model) } else { Blocks::whole(model.spaces().states.count()) };
+    let (block, belief) = blocks.localise(model.start());
+    let (dynamics, budget) = (Dynamics::within(model, blocks.into()), &Budget::new(options.work, options.deadline));
     budget.spend(8 * (model.transitions().outcomes().len() + model.observations().outcomes().len()));
     let stake = model.stake();
-    let is_tight = options.upper_bound && options.target.is_none();
-    let mut upper = Upper::of_mdp(&dynamics, stake * if is_tight { TIGHT } else { ROUGH }, budget);
-    if is_tight {
+    let tight = (TIGHT * stake).max(PRECISION_SHARE * options.precision.unwrap_or(0.0));
+    let mut upper = Upper::of_mdp(&dynamics, if options.searches_upper() { tight } else { ROUGH * stake }, budget);
+    if options.searches_upper() {
         let share = |end: Instant| end.saturating_duration_since(Instant::now()) / INFORMED_SHARE;
-        upper.inform(model, TIGHT * stake, options.deadline.map(share));
+        upper.inform(model, tight, options.deadline.map(share));
     }
-    let problem = Problem { model, dynamics, upper, budget, stake, coverage: options.coverage };
+    let start = Point { block, belief, weight: 1.0 };
+    let problem = Problem { model, dynamics, start, upper, budget, stake, coverage: options.coverage };
     let search = || search::run(&problem, options);
     // Starting inside the pool spares a handover at every fork.
-    let (graph, stopped) = if options.threads > 1 { rayon::scope(|_| search()) } else { search() };
-    let lower = graph.best(model.start()).1;
-    Solution { lower, upper: problem.upper.best(model.start()).1.max(lower), policy: graph.into(), stopped }
+    let (graph, upper, stopped) = if options.threads > 1 { rayon::scope(|_| search()) } else { search() };
+    let lower = problem.root(&graph).1;
+    Solution { lower, upper: upper.max(lower), policy: graph.into(), stopped }
 }

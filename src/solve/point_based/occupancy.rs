@@ -8,9 +8,9 @@
 
 use std::ops::Range;
 
-use super::prediction::Prediction;
 use super::problem::{Point, Problem, Source};
 use crate::pomdp::{Belief, Element, State};
+use crate::solve::prediction::Prediction;
 use crate::solve::simd::add_scaled;
 use crate::solve::{Graph, crew};
 
@@ -43,10 +43,10 @@ struct Mass {
 }
 
 impl Mass {
-    fn make_room(&mut self, nodes: usize, states: usize) {
-        self.amounts.resize(self.amounts.len().max(nodes * states), 0.0);
-        self.spans.resize(nodes, NO_SPAN);
-        self.sums.resize(nodes, 0.0);
+    fn make_room(&mut self, graph: &Graph) {
+        self.amounts.resize(self.amounts.len().max(graph.vectors().len()), 0.0);
+        self.spans.resize(graph.nodes(), NO_SPAN);
+        self.sums.resize(graph.nodes(), 0.0);
     }
 
     /// Notes that `mass` was added to a node's `amounts`.
@@ -57,9 +57,9 @@ impl Mass {
     }
 
     /// A node's span, sum and amounts in that span, which the caller must zero.
-    fn take(&mut self, node: usize, states: usize) -> (Range<usize>, f64, &mut [f64]) {
+    fn take(&mut self, graph: &Graph, node: usize) -> (Range<usize>, f64, &mut [f64]) {
         let span = std::mem::replace(&mut self.spans[node], NO_SPAN);
-        let amounts = self.amounts[node * states..].get_mut(span.clone()).unwrap_or_default();
+        let amounts = self.amounts[graph.span(node)].get_mut(span.clone()).unwrap_or_default();
         (span, std::mem::take(&mut self.sums[node]), amounts)
     }
 }
@@ -90,7 +90,7 @@ struct Part<'a> {
 impl<'a> Tracer<'a> {
     pub fn new(problem: &'a Problem, threads: usize) -> Self {
         let part = |_| {
-            let prediction = Prediction::new(problem.model.spaces().states.count());
+            let prediction = Prediction::new(problem.dynamics.widest);
             Part { problem, visits: Mass::default(), waiting: Mass::default(), flows: Vec::new(), prediction }
         };
         Self { problem, parts: (0..threads.min(MOST_PARTS)).map(part).collect() }
@@ -98,16 +98,16 @@ impl<'a> Tracer<'a> {
 
     /// Follows mass through a graph, down to what could gain `price`. `order` has successors first.
     pub fn trace(&mut self, graph: &Graph, order: &[usize], sources: &[Source], price: f64) -> Usage {
-        let (nodes, states, discount) = (graph.nodes(), graph.states(), self.problem.model.discount());
+        let (nodes, discount) = (graph.nodes(), self.problem.model.discount());
         let stretches = deal(order, (nodes / LEAST_STRETCH).clamp(1, self.parts.len()));
         let parts = &mut self.parts[..stretches.len()];
         parts.iter_mut().for_each(|part| part.make_room(graph));
         for &Source { node, state, mass } in sources {
-            parts[0].waiting.amounts[node * states + state.index()] += mass;
+            parts[0].waiting.amounts[graph.span(node)][state.index()] += mass;
             parts[0].waiting.added(node, state.index()..state.index() + 1, mass);
         }
         let mut sweep = |least: f64, factor: f64| {
-            hand_over(parts, &stretches, states);
+            hand_over(parts, &stretches, graph);
             let sweep = |(part, stretch): (&mut Part, &Vec<usize>)| part.sweep(graph, stretch, least, factor, price);
             crew::each(parts.iter_mut().zip(&stretches), sweep).into_iter().sum::<f64>()
         };
@@ -122,10 +122,10 @@ impl<'a> Tracer<'a> {
         // The last sweep stands for all later ones, each smaller by the same ratio.
         sweep(0.0, 1.0 / (1.0 - ratio));
 
-        let mut usage = Usage { points: vec![None; nodes], flows: vec![0.0; nodes * graph.fan_out()] };
+        let mut usage = Usage { points: vec![None; nodes], flows: vec![0.0; graph.all_links().len()] };
         for (part, stretch) in parts.iter_mut().zip(&stretches) {
-            (0..nodes).for_each(|node| part.waiting.take(node, states).2.fill(0.0));
-            stretch.iter().for_each(|&node| usage.points[node] = part.take_point(node, states, price));
+            (0..nodes).for_each(|node| part.waiting.take(graph, node).2.fill(0.0));
+            stretch.iter().for_each(|&node| usage.points[node] = part.take_point(graph, node, price));
             add_scaled(&mut usage.flows, 1.0, &part.flows);
         }
         usage
@@ -139,14 +139,14 @@ fn deal(order: &[usize], hands: usize) -> Vec<Vec<usize>> {
 }
 
 /// Moves what waits at each node to the part whose stretch has that node.
-fn hand_over(parts: &mut [Part], stretches: &[Vec<usize>], states: usize) {
+fn hand_over(parts: &mut [Part], stretches: &[Vec<usize>], graph: &Graph) {
     for (owner, stretch) in stretches.iter().enumerate() {
         for other in 0..parts.len() {
             let Ok([owner, other]) = parts.get_disjoint_mut([owner, other]) else { continue };
             for &node in stretch {
-                let (span, sum, amounts) = other.waiting.take(node, states);
+                let (span, sum, amounts) = other.waiting.take(graph, node);
                 if !span.is_empty() {
-                    add_scaled(&mut owner.waiting.amounts[node * states..][span.clone()], 1.0, amounts);
+                    add_scaled(&mut owner.waiting.amounts[graph.span(node)][span.clone()], 1.0, amounts);
                     owner.waiting.added(node, span, sum);
                     amounts.fill(0.0);
                 }
@@ -157,10 +157,10 @@ fn hand_over(parts: &mut [Part], stretches: &[Vec<usize>], states: usize) {
 
 impl Part<'_> {
     fn make_room(&mut self, graph: &Graph) {
-        self.visits.make_room(graph.nodes(), graph.states());
-        self.waiting.make_room(graph.nodes(), graph.states());
+        self.visits.make_room(graph);
+        self.waiting.make_room(graph);
         self.flows.clear();
-        self.flows.resize(graph.nodes() * graph.fan_out(), 0.0);
+        self.flows.resize(graph.all_links().len(), 0.0);
     }
 
     /// Sends on from each node where more than `least` waits, and counts the visits `factor` times.
@@ -177,38 +177,36 @@ impl Part<'_> {
     }
 
     fn send(&mut self, graph: &Graph, node: usize, factor: f64, price: f64) -> usize {
-        let (states, action, discount) = (graph.states(), graph.action(node), self.problem.model.discount());
-        let (span, sum, waiting) = self.waiting.take(node, states);
-        add_scaled(&mut self.visits.amounts[node * states..][span.clone()], factor, waiting);
+        let (step, discount) = (graph.step(&self.problem.dynamics, node), self.problem.model.discount());
+        let (span, sum, waiting) = self.waiting.take(graph, node);
+        add_scaled(&mut self.visits.amounts[graph.span(node)][span.clone()], factor, waiting);
         self.visits.added(node, span.clone(), factor * sum);
         let least = (LEAST_WORTH * price / (factor * self.problem.stake)).min(LEAST_SHARE * sum);
         let mass = span.clone().zip(&*waiting).filter(|entry| *entry.1 > least);
         let mass = mass.map(|(state, p)| (State::new(state), discount * p));
-        let mut ticks = 2 * span.len() + self.prediction.set(&self.problem.dynamics, action, mass, least);
+        let mut ticks = 2 * span.len() + self.prediction.set(step, mass, least);
         waiting.fill(0.0);
-        for (strip, likelihoods) in self.problem.dynamics.likelihoods(action) {
-            let support = self.prediction.within(strip.states());
-            ticks += 8 + 2 * support.len();
-            let (Some(first), Some(last)) = (support.first(), support.last()) else { continue };
+        for (strip, likelihoods) in step.likelihoods() {
+            let mut weighted = self.prediction.weighted(step, strip, likelihoods).peekable();
+            ticks += 8 + 2 * weighted.len();
+            let Some(&(first, _)) = weighted.peek() else { continue };
             let next = graph.links(node)[strip.key as usize] as usize;
-            let (arriving, mut flow) = (&mut self.waiting.amounts[next * states..][strip.states()], 0.0);
-            for &(state, p) in support {
-                let at = state as usize - strip.states().start;
-                let mass = p * likelihoods[at];
-                arriving[at] += mass;
-                flow += mass;
-            }
-            self.flows[node * graph.fan_out() + strip.key as usize] += factor * flow;
-            self.waiting.added(next, first.0 as usize..last.0 as usize + 1, flow);
+            let arriving = &mut self.waiting.amounts[graph.span(next)];
+            let (last, flow) = weighted.fold((first, 0.0), |(_, flow), (place, mass)| {
+                arriving[place as usize] += mass;
+                (place, flow + mass)
+            });
+            self.flows[graph.link_span(node).start + strip.key as usize] += factor * flow;
+            self.waiting.added(next, first as usize..last as usize + 1, flow);
         }
         ticks
     }
 
-    fn take_point(&mut self, node: usize, states: usize, price: f64) -> Option<Point> {
-        let (span, weight, visits) = self.visits.take(node, states);
-        let least = weight * self.problem.cutoff(price, weight).min(0.5 / states as f64);
+    fn take_point(&mut self, graph: &Graph, node: usize, price: f64) -> Option<Point> {
+        let (span, weight, visits) = self.visits.take(graph, node);
+        let least = weight * self.problem.cutoff(price, weight).min(0.5 / graph.span(node).len() as f64);
         self.problem.budget.spend(60 + 4 * visits.len());
         let likely = span.map(State::new).zip(visits.iter_mut().map(std::mem::take)).filter(|entry| entry.1 > least);
-        Some(Point { belief: Belief::from_weights(likely)?, weight })
+        Some(Point { block: graph.block(node), belief: Belief::from_weights(likely)?, weight })
     }
 }

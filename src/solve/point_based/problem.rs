@@ -12,9 +12,10 @@ const CUTOFF: f64 = 0.06;
 /// No outcome likelier than this is ignored, however light its point.
 const HIGHEST_CUTOFF: f64 = 1e-4;
 
-/// A belief, and the discounted number of times that the policy is expected to hold it.
+/// A belief over a block's places, and the discounted number of times that the policy is expected to hold it.
 #[derive(Clone, Debug)]
 pub struct Point {
+    pub block: usize,
     pub belief: Belief,
     pub weight: f64,
 }
@@ -30,6 +31,8 @@ pub struct Source {
 pub struct Problem<'a> {
     pub model: &'a Model,
     pub dynamics: Dynamics<'a>,
+    /// The start belief, with a weight of 1.
+    pub start: Point,
     pub upper: Upper,
     pub budget: &'a Budget,
     /// The scale of what a wrong choice can cost: tolerances are shares of it.
@@ -41,7 +44,8 @@ impl Problem<'_> {
     /// Where the policy starts: at the start belief first, then in each known state, always at the
     /// best of the `allowed` nodes.
     pub fn sources(&self, graph: &Graph, allowed: impl Fn(usize) -> bool) -> Vec<Source> {
-        let (start, nodes) = (self.model.start(), (0..graph.nodes()).filter(|&node| allowed(node)));
+        let Point { block, belief: start, .. } = &self.start;
+        let nodes = (0..graph.nodes()).filter(|&node| graph.block(node) == *block && allowed(node));
         let values = nodes.clone().map(|node| (node, start.dot(graph.vector(node))));
         let root = values.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |best| best.0);
         let at_start = |&(state, p): &(State, f64)| Source { node: root, state, mass: (1.0 - self.coverage) * p };
@@ -59,6 +63,22 @@ impl Problem<'_> {
             self.budget.spend(graph.vectors().len());
         }
         sources
+    }
+
+    /// The best node at the start belief, and its value.
+    pub fn root(&self, graph: &Graph) -> (usize, f64) {
+        graph.best_in(self.start.block, &self.start.belief)
+    }
+
+    /// The bound at the start belief before any search.
+    pub fn ceiling(&self) -> f64 {
+        self.upper.best(self.start.block, &self.start.belief).1
+    }
+
+    /// The number of *anchors*: a graph's first nodes, one in each block, which repeat one action and
+    /// are never changed. They leave no block without a plan. A whole graph needs none.
+    pub fn anchors(&self) -> usize {
+        if self.dynamics.blocks.is_whole() { 0 } else { self.dynamics.blocks.count() }
     }
 
     /// What the search maximises.

@@ -9,7 +9,7 @@ use super::fallback::Fallbacks;
 use super::grow::TRAJECTORY_WEIGHT;
 use super::occupancy::{Tracer, Usage};
 use super::problem::{Point, Problem};
-use crate::solve::envelope::Envelope;
+use crate::solve::envelope::Envelopes;
 use crate::solve::{Graph, crew};
 
 /// A node stays if it is worth this share of the price. Below 1, so that nodes do not come and go.
@@ -36,10 +36,12 @@ pub struct Revision<'a, 'r> {
     /// Where each node is meant to be good.
     pub points: Vec<Option<Point>>,
     /// Shows the nodes that are to stay.
-    pub envelope: &'r mut Envelope,
+    pub envelopes: &'r mut Envelopes,
     pub planners: Vec<&'r mut Planner<'a>>,
     pub fallbacks: &'r mut Fallbacks,
     pub price: f64,
+    /// Spares to keep beyond the usual number.
+    pub hoard: f64,
 }
 
 impl Revision<'_, '_> {
@@ -51,14 +53,19 @@ impl Revision<'_, '_> {
         let mut order: Vec<usize> = (0..self.graph.nodes()).collect();
         order[..first_new].sort_by(|&a, &b| weight(a).total_cmp(&weight(b)));
         let mut losses = vec![f64::NEG_INFINITY; order.len()];
-        for &node in &order {
-            self.envelope.show(node, false);
-            let Some(Point { belief, weight }) = &self.points[node] else { continue };
+        for &node in order.iter().filter(|&&node| node >= self.problem.anchors()) {
+            self.envelopes.show(node, false);
+            let Some(Point { block, belief, weight }) = &self.points[node] else { continue };
             let value = |node| belief.dot(self.graph.vector(node));
-            let loss = self.envelope.best(belief).map_or(f64::INFINITY, |other| weight * (value(node) - value(other)));
+            let loss = self
+                .envelopes
+                .best(*block, belief)
+                .map_or(f64::INFINITY, |other| weight * (value(node) - value(other)));
             losses[node] = loss;
-            self.envelope.show(node, loss > KEEP * self.price);
-            self.problem.budget.spend(60 + 4 * belief.entries().len() + self.envelope.ticks(1, belief.entries().len()));
+            self.envelopes.show(node, loss > KEEP * self.price);
+            self.problem
+                .budget
+                .spend(60 + 4 * belief.entries().len() + self.envelopes.of(*block).ticks(1, belief.entries().len()));
         }
         order.sort_by(|&a, &b| losses[b].total_cmp(&losses[a]));
         order
@@ -67,11 +74,11 @@ impl Revision<'_, '_> {
     /// Fills `next`, successors first, with the old vectors as a first guess of its values.
     pub fn run(mut self, first_new: usize, tracer: &mut Tracer, next: &mut Graph) -> Usage {
         let ranking = self.cull(first_new);
-        let sources = self.problem.sources(self.graph, |node| self.envelope.shows(node));
+        let sources = self.problem.sources(self.graph, |node| self.envelopes.shows(node));
         let root = sources[0].node;
-        self.problem.budget.spend(self.fallbacks.choose(self.envelope, root));
+        self.problem.budget.spend(self.fallbacks.choose(self.envelopes, root));
         let old = self.graph.all_links().to_vec();
-        let order = successors_first(&self.propose(), root, &ranking);
+        let order = successors_first(&self.propose(), self.problem.anchors(), root, &ranking);
         let mut usage = tracer.trace(self.graph, &order, &sources, self.price);
         for _ in 0..MOST_PASSES {
             if self.problem.budget.is_late() || !self.take_back(&old, &usage) {
@@ -85,11 +92,11 @@ impl Revision<'_, '_> {
     /// Runs `job` for each node, with the nodes dealt out among the threads.
     fn for_each_node<R: Send>(
         &mut self,
-        job: impl Fn(&mut Planner, &Graph, &Envelope, &[Option<Point>], usize) -> R + Sync,
+        job: impl Fn(&mut Planner, &Graph, &Envelopes, &[Option<Point>], usize) -> R + Sync,
     ) -> Vec<R> {
         let (nodes, threads) = (self.graph.nodes(), self.planners.len());
         let shares = crew::each(self.planners.iter_mut().enumerate(), |(first, planner)| {
-            let one = |node| job(planner, self.graph, self.envelope, &self.points, node);
+            let one = |node| job(planner, self.graph, self.envelopes, &self.points, node);
             let results: Vec<R> = (first..nodes).step_by(threads).map(one).collect();
             planner.pay();
             results
@@ -101,32 +108,34 @@ impl Revision<'_, '_> {
     /// Points every link at the best shown node. Returns each node's branches, the likeliest first.
     fn propose(&mut self) -> Vec<Vec<Branch>> {
         let (problem, price) = (self.problem, self.price);
-        let all = self.for_each_node(|planner, graph, envelope, points, node| {
-            let Some(point) = points[node].as_ref().filter(|_| !problem.budget.is_late()) else { return Vec::new() };
+        let all = self.for_each_node(|planner, graph, envelopes, points, node| {
+            let Some(point) = points[node].as_ref().filter(|_| node >= problem.anchors() && !problem.budget.is_late())
+            else {
+                return Vec::new();
+            };
             let cutoff = problem.cutoff(price, point.weight);
-            let mut branches = planner.branches(envelope, &point.belief, graph.action(node), cutoff);
+            let mut branches = planner.branches(envelopes, graph.step(&problem.dynamics, node), &point.belief, cutoff);
             branches.sort_by(|a, b| b.probability.total_cmp(&a.probability));
             branches
         });
         for (node, branches) in all.iter().enumerate() {
-            let fallbacks = self.fallbacks.of(self.graph.action(node));
+            let fallbacks = self.fallbacks.of(self.graph.block(node), self.graph.action(node));
             let links = self.graph.links_mut(node);
             for (link, &fallback) in
-                links.iter_mut().zip(fallbacks).filter(|(link, _)| !self.envelope.shows(**link as usize))
+                links.iter_mut().zip(fallbacks).filter(|(link, _)| !self.envelopes.shows(**link as usize))
             {
                 *link = fallback;
             }
-            branches.iter().for_each(|branch| links[branch.observation as usize] = branch.node);
+            branches.iter().for_each(|branch| links[branch.link as usize] = branch.node);
         }
-        problem.budget.spend(all.len() * (100 + 30 * self.graph.fan_out()));
+        problem.budget.spend(100 * all.len() + 30 * self.graph.all_links().len());
         all
     }
 
     /// Restores the old links that would do better, unless their loss is small beside the gain.
     fn take_back(&mut self, old: &[u32], usage: &Usage) -> bool {
-        let fan_out = self.graph.fan_out();
         let changes = self.for_each_node(|planner, graph, _, _, node| {
-            let old = &old[node * fan_out..][..fan_out];
+            let old = &old[graph.link_span(node)];
             let point = usage.points[node].as_ref().filter(|_| old != graph.links(node));
             point.map(|point| planner.changes(graph, node, old, point)).unwrap_or_default()
         });
@@ -137,8 +146,8 @@ impl Revision<'_, '_> {
         if -total(&harmful) <= BEARABLE_LOSS * total(&others).max(0.0) {
             return false;
         }
-        for (node, observation, _) in harmful {
-            self.graph.links_mut(node)[observation] = old[node * fan_out + observation];
+        for (node, branch, _) in harmful {
+            self.graph.links_mut(node)[branch] = old[self.graph.link_span(node)][branch];
         }
         true
     }
@@ -146,28 +155,31 @@ impl Revision<'_, '_> {
     /// Keeps the nodes that are visited and the first few spares, in the given order.
     fn compact(mut self, mut order: Vec<usize>, root: usize, mut usage: Usage, next: &mut Graph) -> Usage {
         let mut place = vec![None; order.len()];
-        let mut spares = FEWEST_SPARES + SPARES_PER_NODE * usage.points.iter().flatten().count() as f64;
+        let mut spares = FEWEST_SPARES + self.hoard + SPARES_PER_NODE * usage.points.iter().flatten().count() as f64;
         order.retain(|&node| {
-            let is_spare = usage.points[node].is_none() && self.envelope.shows(node) && spares >= 1.0;
+            if node < self.problem.anchors() {
+                return true;
+            }
+            let is_spare = usage.points[node].is_none() && self.envelopes.shows(node) && spares >= 1.0;
             spares -= f64::from(is_spare);
-            self.envelope.show(node, is_spare || usage.points[node].is_some() || node == root);
-            self.envelope.shows(node)
+            self.envelopes.show(node, is_spare || usage.points[node].is_some() || node == root);
+            self.envelopes.shows(node)
         });
         order.iter().zip(0..).for_each(|(&node, at)| place[node] = Some(at));
-        self.problem.budget.spend(self.fallbacks.choose(self.envelope, root));
-        let (states, fan_out) = (self.graph.states(), self.graph.fan_out());
+        self.problem.budget.spend(self.fallbacks.choose(self.envelopes, root));
         let (mut points, mut flows) = (Vec::new(), Vec::new());
         next.clear();
         for &node in &order {
-            let span = node * fan_out..(node + 1) * fan_out;
-            let choices = self.graph.links(node).iter().zip(self.fallbacks.of(self.graph.action(node)));
+            let choices =
+                self.graph.links(node).iter().zip(self.fallbacks.of(self.graph.block(node), self.graph.action(node)));
             let kept =
                 |(&link, &fallback): (&u32, &u32)| place[link as usize].or(place[fallback as usize]).unwrap_or(0);
-            next.push(self.graph.action(node), &choices.map(kept).collect::<Vec<_>>(), self.graph.vector(node));
-            flows.extend(&usage.flows[span]);
+            let links: Vec<u32> = choices.map(kept).collect();
+            next.push_in(self.graph.block(node), self.graph.action(node), &links, self.graph.vector(node));
+            flows.extend(&usage.flows[self.graph.link_span(node)]);
             points.push(heavier(usage.points[node].take(), self.points[node].take()));
         }
-        self.problem.budget.spend(order.len() * (200 + states + 10 * fan_out));
+        self.problem.budget.spend(200 * order.len() + next.vectors().len() + 10 * flows.len());
         Usage { points, flows }
     }
 }
@@ -182,11 +194,11 @@ fn heavier(visited: Option<Point>, earlier: Option<Point>) -> Option<Point> {
     }
 }
 
-/// All nodes, in depth-first postorder from the root and then from each of `ranking`.
-fn successors_first(branches: &[Vec<Branch>], root: usize, ranking: &[usize]) -> Vec<usize> {
+/// The anchors, and then the other nodes in depth-first postorder from the root and then from each of `ranking`.
+fn successors_first(branches: &[Vec<Branch>], anchors: usize, root: usize, ranking: &[usize]) -> Vec<usize> {
     let mut unseen: Vec<_> = branches.iter().map(|branches| Some(branches.iter())).collect();
     let (mut order, mut path) = (Vec::new(), Vec::new());
-    for first in std::iter::once(root).chain(ranking.iter().copied()) {
+    for first in (0..anchors).chain([root]).chain(ranking.iter().copied()) {
         path.extend(unseen[first].take().map(|branches| (first, branches)));
         while let Some((node, branches)) = path.last_mut() {
             match branches.next().map(|branch| branch.node as usize) {

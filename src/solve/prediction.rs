@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use crate::pomdp::{Action, State};
-use crate::solve::dynamics::Dynamics;
-use crate::solve::simd::vectorized;
+use super::dynamics::Step;
+use super::simd::vectorized;
+use super::strips::Strip;
+use crate::pomdp::State;
 
 pub struct Prediction {
     /// All zero between calls.
@@ -20,19 +21,13 @@ impl Prediction {
     }
 
     /// Moves `mass` on, and keeps the states that get more than `least`. Returns the work.
-    pub fn set(
-        &mut self,
-        dynamics: &Dynamics,
-        action: Action,
-        mass: impl Iterator<Item = (State, f64)>,
-        least: f64,
-    ) -> usize {
+    pub fn set(&mut self, step: &Step, mass: impl Iterator<Item = (State, f64)>, least: f64) -> usize {
         /// Zeros skipped at once, as between a few likely states and a far absorbing one.
         const STRIDE: usize = 8;
         vectorized(
             #[inline(always)]
             || {
-                let (reached, ticks) = dynamics.predict(action, mass, &mut self.dense);
+                let (reached, ticks) = step.transitions.predict(mass, &mut self.dense);
                 let (support, mut len) = (&mut self.support[..], 0);
                 for (first, chunk) in
                     (reached.start as u32..).step_by(STRIDE).zip(self.dense[reached.clone()].chunks_mut(STRIDE))
@@ -65,6 +60,20 @@ impl Prediction {
 
     pub fn support(&self) -> &[(u32, f64)] {
         &self.support[..self.len]
+    }
+
+    /// P(s′, z) over one of a step's strips of likelihoods, by place in its target.
+    #[inline(always)]
+    pub fn weighted(
+        &self,
+        step: &Step,
+        strip: &Strip,
+        likelihoods: &[f64],
+    ) -> impl ExactSizeIterator<Item = (u32, f64)> {
+        let (first, offset) = (strip.states().start, step.target(strip.key).ahead.start as u32);
+        self.within(strip.states())
+            .iter()
+            .map(move |&(state, p)| (state - offset, p * likelihoods[state as usize - first]))
     }
 
     /// The part of the support that lies in a span of states.
