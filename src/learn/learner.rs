@@ -137,13 +137,19 @@ impl Learner {
         let votes =
             &Votes::new(ensemble, &episode.beliefs, classic || (learn && explore && self.rehearses() && rng.random()));
 
-        let actor = Actor { settings, votes, actions: self.actions.len(), reward_range: self.reward_range };
+        let actor = Actor {
+            settings,
+            votes,
+            actions: self.actions.len(),
+            reward_range: self.reward_range,
+            optimistic: !classic,
+        };
         let allowed = ask.allowed.unwrap_or(&self.actions);
         let choice = if explore { actor.explore(allowed, rng) } else { actor.exploit(allowed) };
         let affordable = settings.budget.is_none_or(|budget| ask.spent < budget);
         let askable = ask.may_query && affordable && learn && !episode.trajectory.answers.contains_key(&step);
         let chance = || stream(settings.seed, Purpose::Query, [key.0, step.into()]).random();
-        let query = askable.then(|| self.situation(votes, ask.spent).decide(chance())).flatten();
+        let query = askable.then(|| self.situation(episode, votes, ask.spent).decide(chance())).flatten();
         Advice {
             action: choice.action,
             probability: choice.probability,
@@ -154,11 +160,13 @@ impl Learner {
         }
     }
 
-    fn situation<'a>(&'a self, votes: &'a Votes, spent: u64) -> Situation<'a> {
+    fn situation<'a>(&'a self, episode: &'a Episode, votes: &'a Votes, spent: u64) -> Situation<'a> {
         Situation {
             settings: &self.now.settings,
             votes,
             acquisition: &self.acquisition,
+            arrived_by: episode.trajectory.taken.last().map(|last| &last.movement),
+            steps: self.now.inference.history.steps,
             spent,
             age: (self.now.inference.age(), !self.now.inference.changes().is_empty()),
             regret: self.assessment.regret * (1.0 - self.now.prior.mean_model().discount()),

@@ -2,23 +2,41 @@
 //!
 //! A step's *acquisition score* is the mutual information between its state and θ, which is Bayesian
 //! active learning by disagreement (BALD). Draws can all agree on a labelling that nothing has
-//! confirmed, so the score also has a share for states that no answer or reward has named.
+//! confirmed, so the score also has a share for states that no answer or reward has named, or that none
+//! has confirmed after this action and observation.
 //!
 //! Steps are *drawn* in proportion to the square of their scores. Taking the highest would keep
 //! returning to whatever the few draws happen to quarrel about.
 
+use foldhash::HashMap;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::learn::data::{EpisodeKey, Segment};
+use crate::learn::data::{EpisodeKey, Move, Percept, Segment};
 use crate::learn::filter::{Likelihood, entropy, likeliest};
 use crate::learn::inference::Inference;
 use crate::learn::prior::{Block, Prior};
 use crate::learn::random::{Rng, choose};
-use crate::pomdp::{Element, State};
+use crate::pomdp::{Action, Element, Observation, State};
 
-/// What the first answer that names a state is taken to be worth, in nats. Later ones share it.
-const NAMING: f64 = 0.15;
+/// What the first answer that names a state, or confirms it after a new sight, is taken to be worth, in nats.
+const NAMING: f32 = 0.15;
+/// Confirming a rewarded state is worth this many times as much, since the policy seeks out whatever passes for one.
+const REWARDED: f32 = 4.0;
+/// No step's chance of a query is more than this many times the pace. Most steps are spared their score by that.
+pub const MOST_WEIGHT: f64 = 12.0;
+/// Rewards name states once they follow the model at these odds.
+const FAITHFUL: f64 = 9.0;
+
+/// The action and the plain observation that led to a step, if there were any.
+type Sight = Option<(Action, Observation)>;
+
+fn sight(step: Option<&Move>) -> Sight {
+    match *step? {
+        Move { action, percept: Percept::Seen(seen), .. } => Some((action, seen)),
+        _ => None,
+    }
+}
 
 /// A step that is worth asking about.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,12 +54,16 @@ pub struct Question {
 pub struct Acquisition {
     /// How often answers, and rewards that only it gives, have named each state.
     named: Vec<f32>,
-    /// For each state, the worth of naming it again. Zero where the prior names it.
-    naming: Vec<f32>,
+    /// How often answers have named each state after each action and observation.
+    confirmed: HashMap<(Sight, State), f32>,
+    /// For each state, the worth of naming it again, and of confirming it after a new sight. Zero where the prior names it.
+    worth: Vec<[f32; 2]>,
     /// The mean square of the recent steps' scores.
     pub usual: f64,
     /// The share of a present step's information that later steps do not bring anyway.
     pub residual: f64,
+    /// The free parameters that the data bear on.
+    pub parameters: usize,
     /// With hindsight: what to ask next, last first.
     pub questions: Vec<Question>,
     /// The answered steps that are held, and their share of all that are.
@@ -57,31 +79,54 @@ impl Acquisition {
             evidence.shares().for_each(|(state, share)| named[state.index()] += share as f32);
             answers += 1.0;
         }
-        let counts = inference.counts(prior);
-        let fidelity = |level: usize| {
-            [0, 1].map(|at| prior.first_fidelity() + 2 * level + at).map(|at| counts[at] - prior.counts()[at])
-        };
-        for levels in prior.mean_model().spaces().actions.iter().filter_map(|action| prior.reward_levels().get(action))
-        {
-            for level in 0..levels.values.len() {
-                let ([followed, strayed], mut states) = (fidelity(levels.first + level), levels.states(level));
-                if let (Some(only), None) = (states.next(), states.next()) {
-                    // A report that follows its level by chance names nothing, and such reports often stray.
-                    named[only.index()] += (followed - 4.0 * strayed).max(0.0) as f32;
-                }
+        let (counts, rewards) = (inference.counts(prior), inference.likelihood(prior).rewards);
+        if prior.fidelity().is_some_and(|at| counts[at] > FAITHFUL * counts[at + 1]) {
+            rewards.count_named(prior, &inference.history.recent(), &mut named);
+        }
+        let used = |group: std::ops::Range<usize>| group.filter(|&at| counts[at] >= prior.counts()[at] + 1.0).count();
+        let parameters: usize = prior.groups().take(prior.given()).map(|group| used(group).saturating_sub(1)).sum();
+        let mut confirmed = HashMap::<_, f32>::default();
+        for segment in inference.history.recent_and_anchors() {
+            for (position, evidence) in segment.own_evidence() {
+                let sight = sight(segment.arrived_by(*position));
+                evidence
+                    .shares()
+                    .for_each(|(state, share)| *confirmed.entry((sight, state)).or_default() += share as f32);
             }
         }
-        let mut naming = vec![0.0; named.len()];
-        for state in prior.exchangeable().iter().flatten() {
-            naming[state.index()] = NAMING as f32 / (1.0 + named[state.index()]);
+        let mut worth = vec![[0.0; 2]; named.len()];
+        for &state in prior.exchangeable().iter().flatten() {
+            let stakes = if prior.is_rewarded(state) { REWARDED } else { 1.0 };
+            worth[state.index()] = [NAMING / (1.0 + named[state.index()]), stakes * NAMING];
         }
         let answered = answers / inference.history.recent_size().max(1) as f64;
-        Self { named, naming, usual: 0.0, residual: 1.0, questions: Vec::new(), answers: answers as u64, answered }
+        Self {
+            named,
+            confirmed,
+            worth,
+            usual: 0.0,
+            residual: 1.0,
+            questions: Vec::new(),
+            parameters,
+            answers: answers as u64,
+            answered,
+        }
     }
 
     /// The part of a step's score that is for naming its state.
-    pub fn naming(&self, belief: &[f32]) -> f64 {
-        belief.iter().zip(&self.naming).map(|(p, worth)| f64::from(p * worth)).sum()
+    /// An answer names a state only as surely as the step is taken to be in it, hence the square.
+    pub fn naming(&self, arrived_by: Option<&Move>, belief: &[f32]) -> f64 {
+        let of_state = |(state, (&p, &[of_state, of_sight])): (usize, (&f32, &[f32; 2]))| {
+            let confirmed = self.confirmed.get(&(sight(arrived_by), State::new(state))).unwrap_or(&0.0);
+            f64::from(p * p * (of_state + of_sight / (1.0 + confirmed).powi(2)))
+        };
+        belief
+            .iter()
+            .zip(&self.worth)
+            .enumerate()
+            .filter(|(_, (p, worth))| **p > 0.05 && worth[0] > 0.0)
+            .map(of_state)
+            .sum()
     }
 
     /// Of the states that only an answer or a reward could name, those that have yet to be.
@@ -95,7 +140,11 @@ impl Acquisition {
     /// Sets what is usual from some recent steps.
     pub fn calibrate(&mut self, steps: &[Information]) {
         let sum = |of: &dyn Fn(&Information) -> f64| steps.iter().map(of).sum::<f64>();
-        self.usual = sum(&|step| (step.filtered + step.naming).powi(2)) / steps.len().max(1) as f64;
+        let square = |step: &Information| (step.filtered + step.naming).powi(2);
+        // Weights are capped, so the mean is taken of squares that are capped too, until the two agree.
+        self.usual = (0..4).fold(f64::MAX / 1e3, |usual, _| {
+            sum(&|step| square(step).min(MOST_WEIGHT * usual)) / steps.len().max(1) as f64
+        });
         self.residual = ((sum(&|step| step.question.information - step.naming) + 1e-9)
             / (sum(&|step| step.filtered) + 1e-9))
             .min(1.0);
@@ -168,7 +217,7 @@ impl Information {
                     (0..=segment.moves.len()).filter(|&at| segment.owns(at) && segment.evidence_at(at).is_none())
                 {
                     let (belief, step) = (smoothed.belief(position), segment.first_step + position as u32);
-                    let naming = acquisition.naming(belief);
+                    let naming = acquisition.naming(segment.arrived_by(position), belief);
                     let (information, belief) = (smoothed.information(position) + naming, likeliest(belief, SHOWN));
                     let question = Question { episode: segment.episode, step, information, belief };
                     steps.push(Self { question, filtered: filtered.information(position), naming });

@@ -2,6 +2,8 @@
 //!
 //! The default is posterior sampling for reinforcement learning (Strens, 2000): one drawn model is
 //! followed for a while, so that exploration that takes several steps is carried through.
+//! The draw leans to the models that promise more, as in feel-good Thompson sampling (Zhang, 2022).
+//! Otherwise a prize that few draws believe in, far from a small sure reward, is never looked for.
 
 use rand::RngExt;
 use rand_distr::Exp1;
@@ -13,6 +15,10 @@ use crate::pomdp::{Action, Element};
 
 /// Boltzmann's temperature, as a share of the range of rewards.
 const TEMPERATURE: f64 = 0.02;
+/// A candidate's chance of being followed grows by this many nats for each standard deviation of value.
+const OPTIMISM: f64 = 2.0;
+/// It goes with this power of its weight. The whole weight would desert an explorer at its first surprise.
+const TEMPERING: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
@@ -27,6 +33,8 @@ pub struct Actor<'a> {
     /// The number of actions in the model.
     pub actions: usize,
     pub reward_range: f64,
+    /// Whether `sample` leans to the candidates that promise more.
+    pub optimistic: bool,
 }
 
 impl Actor<'_> {
@@ -48,7 +56,16 @@ impl Actor<'_> {
         let favourite = highest(actions, &chances);
         let action = match self.settings.action_rule {
             _ if chances[favourite.index()] > 1.0 - 1e-9 => favourite,
-            ActionRule::Sample => self.votes.race(std::iter::repeat_with(|| rng.sample(Exp1))).best_among(actions),
+            ActionRule::Sample => {
+                // An exponential race is a draw by weight that keeps its winner until the weights have moved much.
+                let times = self
+                    .votes
+                    .all
+                    .iter()
+                    .zip(self.leanings())
+                    .map(|(vote, weight)| (vote, rng.sample::<f64, _>(Exp1) / weight));
+                times.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a candidate").0.best_among(actions)
+            }
             ActionRule::Highest | ActionRule::Boltzmann => {
                 choose(&chances, rng.random()).map_or(favourite, Action::new)
             }
@@ -56,12 +73,25 @@ impl Actor<'_> {
         Choice { action, probability: chances[action.index()].min(1.0), exploratory: action != favourite }
     }
 
+    /// Each candidate's chance of being followed.
+    fn leanings(&self) -> Vec<f64> {
+        let (all, count) = (&self.votes.all, self.votes.all.len() as f64);
+        if !self.optimistic {
+            return all.iter().map(|vote| vote.weight).collect();
+        }
+        let mean = all.iter().map(|vote| vote.candidate.plan.value).sum::<f64>() / count;
+        let spread = (all.iter().map(|vote| (vote.candidate.plan.value - mean).powi(2)).sum::<f64>() / count).sqrt();
+        let scale = OPTIMISM / spread.max(1e-3 * self.reward_range);
+        softmax(all.iter().map(|vote| TEMPERING * vote.weight.ln() + scale * (vote.candidate.plan.value - mean)))
+    }
+
     /// The rule's chance of giving each action.
     fn chances(&self, actions: &[Action]) -> Vec<f64> {
         let mut chances = vec![0.0; self.actions];
         match self.settings.action_rule {
             ActionRule::Sample => {
-                self.votes.weighty().for_each(|(weight, vote)| chances[vote.best_among(actions).index()] += weight);
+                let heeded = self.votes.all.iter().zip(self.leanings()).filter(|(_, weight)| *weight > 0.0);
+                heeded.for_each(|(vote, weight)| chances[vote.best_among(actions).index()] += weight);
             }
             ActionRule::Highest => {
                 let mut peaks = vec![f64::NEG_INFINITY; chances.len()];

@@ -4,8 +4,9 @@
 //! [acquisition score](super::acquisition) squared, over the usual square. The pace follows from the
 //! queries spent alone, so neither a restart nor an import can upset it.
 
-use super::acquisition::Acquisition;
+use super::acquisition::{Acquisition, MOST_WEIGHT};
 use super::reason::Reason;
+use crate::learn::data::Move;
 use crate::learn::ensemble::{Vote, Votes};
 use crate::learn::settings::{QueryRule, Settings};
 
@@ -22,10 +23,12 @@ const STILL_KNOWN: f32 = 0.8;
 
 /// With no budget, the mean steps between queries when asking is quickest.
 const SHORTEST_GAP: f64 = 10.0;
-/// A budget is about three quarters spent after this many steps, plus so many for each query in it.
-const BUDGET_SPAN: (f64, f64) = (300.0, 12.0);
-/// Hindsight takes this many times as long, since no step is lost by waiting, and the choice grows.
-const HINDSIGHT_SPAN: f64 = 3.0;
+/// The steps over which what is left of a budget is spread, at the first query. It grows with the root of
+/// those spent, so that the first come soon, while mirror images tie, and the last wait for a good model.
+const LIVE_SPAN: f64 = 180.0;
+/// In hindsight, a budget of one falls by a factor of e in this many steps, and a larger one in this
+/// times its fourth root. No step is lost by waiting, and the choice grows.
+const HINDSIGHT_SPAN: f64 = 600.0;
 /// The steps over which an answer is reckoned to pay back. A change stays the reason for as long.
 const PAYBACK_STEPS: f64 = 1_000.0;
 /// The mean gap between audits is this share of the steps so far, and at least so many.
@@ -38,7 +41,10 @@ pub struct Situation<'a> {
     pub settings: &'a Settings,
     pub votes: &'a Votes<'a>,
     pub acquisition: &'a Acquisition,
-    /// The experiment's queries so far.
+    /// The move that led to this step.
+    pub arrived_by: Option<&'a Move>,
+    /// The experiment's steps and queries so far.
+    pub steps: u64,
     pub spent: u64,
     /// The steps since the world last changed, and whether it has.
     pub age: (u64, bool),
@@ -70,38 +76,37 @@ impl Situation<'_> {
     }
 
     fn sample(&self, chance: f64) -> Option<Reason> {
-        /// No step's chance is more than this many times the pace. Most steps are spared their score by that.
-        const MOST_WEIGHT: f64 = 8.0;
         if chance >= MOST_WEIGHT * self.pace() || self.votes.belief.iter().filter(|&&p| p > 0.0).count() == 1 {
             return None;
         }
-        let (disagreement, naming) = (self.votes.disagreement(), self.acquisition.naming(&self.votes.belief));
+        let (disagreement, naming) =
+            (self.votes.disagreement(), self.acquisition.naming(self.arrived_by, &self.votes.belief));
         let weight = ((disagreement + naming).powi(2) + 1e-9) / (self.acquisition.usual + 1e-9);
         let reason = match self.age {
             (age, true) if (age as f64) < PAYBACK_STEPS => Reason::WorldChanged,
             _ if naming > disagreement => Reason::UnnamedState,
             _ => Reason::BeliefsDiffer,
         };
-        // What later steps bring anyway makes the answer both tell less, and matter for less long.
-        self.justify(
-            chance / weight.min(MOST_WEIGHT),
-            self.acquisition.residual.powi(2) * disagreement + naming,
-            reason,
-        )
+        self.justify(chance / weight.min(MOST_WEIGHT), self.acquisition.residual * disagreement + naming, reason)
     }
 
     fn look_back(&self, chance: f64) -> Option<Reason> {
         let information = self.acquisition.questions.last()?.information;
+        let span = |budget: u64| HINDSIGHT_SPAN * (budget.max(1) as f64).powf(0.25);
+        let allowed = |budget: u64| (budget as f64 + 1.0) * (1.0 - (-(self.steps as f64) / span(budget)).exp());
+        if self.settings.budget.is_some_and(|budget| allowed(budget) < self.spent as f64 + 1.0) {
+            return None;
+        }
         self.justify(chance, information, Reason::Hindsight).map(|_| Reason::Hindsight)
     }
 
-    /// An answer that tells `information` nats narrows the posterior's variance by about that share,
+    /// An answer that tells I nats of d parameters narrows their variances by a share of about 2 I / d,
     /// and regret goes with the variance.
     fn justify(&self, chance: f64, information: f64, reason: Reason) -> Option<Reason> {
         // A budget with no price is there to be used.
         let free = self.settings.budget.is_some() && self.settings.cost.is_none();
         let affordable = self.price < DEAREST * self.reward_range;
-        let worth = self.regret * PAYBACK_STEPS * information;
+        let worth = self.regret * PAYBACK_STEPS * 2.0 * information / self.acquisition.parameters.max(2) as f64;
         if chance >= self.pace() {
             None
         } else if free || worth > self.price || (self.unnamed && affordable) {
@@ -111,14 +116,14 @@ impl Situation<'_> {
         }
     }
 
-    /// Queries a step. A budget B is spent as B (1 − (1 + t / span)⁻²), so that a good part has been
-    /// used whenever the run ends. Rounding B up by one keeps the last query from waiting for ever.
+    /// Queries a step. Counting one more than is left of a budget keeps the last from waiting for ever.
     fn pace(&self) -> f64 {
-        let Some(budget) = self.settings.budget.map(|budget| budget as f64) else { return SHORTEST_GAP.recip() };
-        let span =
-            (BUDGET_SPAN.0 + BUDGET_SPAN.1 * budget) * if self.settings.hindsight { HINDSIGHT_SPAN } else { 1.0 };
-        let left = (1.0 - self.spent as f64 / (budget + 1.0)).max(0.0);
-        2.0 * (budget + 1.0) / span * left * left.sqrt()
+        match self.settings.budget.filter(|_| !self.settings.hindsight) {
+            Some(budget) => {
+                (budget + 1).saturating_sub(self.spent) as f64 / (LIVE_SPAN * (self.spent as f64 + 1.0).sqrt())
+            }
+            None => SHORTEST_GAP.recip(),
+        }
     }
 }
 

@@ -9,10 +9,9 @@ use crate::learn::data::Change;
 use crate::learn::ensemble::{Ensemble, Regret};
 use crate::learn::inference::{Inference, Misfit};
 use crate::learn::prior::Prior;
-use crate::pomdp::{Element, State};
 
 /// Regret below this share of the stakes is not worth learning on for. It must be so by two standard errors.
-const NEGLIGIBLE: f64 = 0.06;
+const NEGLIGIBLE: f64 = 0.045;
 /// Before the uncertain rows have this many counts, candidates that agree may just not have seen anything yet.
 const FEWEST_COUNTS: f64 = 200.0;
 
@@ -89,25 +88,10 @@ impl Assessment {
         let tests = [
             (uncertain > 0 && evidence < FEWEST_COUNTS, Obstacle::Untouched),
             (inference.fit.poor, Obstacle::PoorFit),
-            (acquisition.unnamed(prior).any(|state| is_rewarded(prior, state)), Obstacle::UnnamedStates),
+            (acquisition.unnamed(prior).any(|state| prior.is_rewarded(state)), Obstacle::UnnamedStates),
             (uncertain > 0 && loss + 2.0 * error > NEGLIGIBLE * stakes, Obstacle::Regret),
         ];
         let obstacles = tests.into_iter().filter(|test| test.0).map(|test| test.1).collect();
         Self { value: value - loss, regret: loss, obstacles }
     }
-}
-
-/// Whether some action pays more for this state than it does on average.
-fn is_rewarded(prior: &Prior, state: State) -> bool {
-    let (model, states) = (prior.mean_model(), prior.layout().states as f64);
-    model.spaces().actions.iter().any(|action| match prior.reward_levels().get(action) {
-        Some(levels) => {
-            let of = |level: &u8| levels.values[usize::from(*level)];
-            of(&levels.of_state[state.index()]) > levels.of_state.iter().map(of).sum::<f64>() / states
-        }
-        None => {
-            let rewards = model.expected_rewards(action);
-            rewards[state.index()] > rewards.iter().sum::<f64>() / states + 1e-6 * model.stake()
-        }
-    })
 }

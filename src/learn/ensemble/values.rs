@@ -89,19 +89,6 @@ impl<'a> Votes<'a> {
         Self { all, belief }
     }
 
-    /// The vote with the least of `noise` over its weight. With exponential noise that is a draw by
-    /// weight, which stays the same from step to step until the weights have moved much.
-    pub fn race(&self, noise: impl Iterator<Item = f64>) -> &Vote<'a> {
-        let least = NEGLIGIBLE_WEIGHT / self.all.len() as f64;
-        let times = self
-            .all
-            .iter()
-            .zip(noise)
-            .filter(|(vote, _)| vote.weight >= least)
-            .map(|(vote, noise)| (vote, noise / vote.weight));
-        times.min_by(|a, b| a.1.total_cmp(&b.1)).expect("some candidate has weight").0
-    }
-
     /// The votes that have a say in the action, with weights that sum to 1.
     pub fn weighty(&self) -> impl Iterator<Item = (f64, &Vote<'a>)> + Clone {
         let least = NEGLIGIBLE_WEIGHT / self.all.len() as f64;

@@ -34,8 +34,8 @@ pub struct Dynamics {
     observation: Vec<Block>,
     start: Vec<Block>,
     rewards: Arc<RewardSensor>,
-    /// For each reward level, the chance that a report follows it.
-    fidelity: Vec<f32>,
+    /// The chance that a reported reward follows the model's.
+    fidelity: f32,
 }
 
 impl Dynamics {
@@ -62,7 +62,7 @@ impl Dynamics {
         let transition = fill_lines(&layout.transition, transitions.probabilities());
         let observation = fill_lines(&layout.observation, observations.probabilities());
         let start = fill(layout.width(), start.outcomes(), start.probabilities());
-        let fidelity = theta[prior.first_fidelity()..].iter().step_by(2).map(|&p| p as f32).collect();
+        let fidelity = prior.fidelity().map_or(0.0, |at| theta[at] as f32);
         Self { transition, observation, start, rewards, fidelity }
     }
 
@@ -158,8 +158,8 @@ impl Dynamics {
             return false;
         };
         let mut likelihoods = [0.0; MOST_LEVELS];
-        for ((likelihood, ratio), &fidelity) in likelihoods.iter_mut().zip(ratios).zip(&self.fidelity[levels.first..]) {
-            *likelihood = fidelity * ratio + stray(fidelity);
+        for (likelihood, ratio) in likelihoods.iter_mut().zip(ratios) {
+            *likelihood = self.fidelity * ratio + stray(self.fidelity);
         }
         for (p, &level) in belief.as_flattened_mut().iter_mut().zip(&levels.of_state) {
             *p *= likelihoods[usize::from(level) % MOST_LEVELS];
@@ -167,14 +167,13 @@ impl Dynamics {
         true
     }
 
-    /// The reward level of a step between two states, and the chance that its report followed that level.
+    /// For a step between two states whose reward is evidence, the chance that the report followed the model.
     #[inline(always)]
-    pub fn followed(&self, prior: &Prior, step: &Move, before: State, after: State) -> Option<(usize, f32)> {
+    pub fn followed(&self, prior: &Prior, step: &Move, before: State, after: State) -> Option<f32> {
         let (levels, ratios) = self.rewards.read(prior, step)?;
         let level = usize::from(levels.of_state[if levels.side == Side::Before { before } else { after }.index()]);
-        let fidelity = self.fidelity[levels.first + level];
-        let follows = fidelity * ratios[level];
-        Some((levels.first + level, follows / (follows + stray(fidelity))))
+        let follows = self.fidelity * ratios[level];
+        Some(follows / (follows + stray(self.fidelity)))
     }
 
     /// The belief after an action, before anything is perceived.

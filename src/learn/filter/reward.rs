@@ -1,11 +1,12 @@
 //! Reported rewards as one more sensor.
 //!
-//! With a chance π, its level's *fidelity*, a report is the model's reward plus a shift and Gaussian
+//! With a chance π, the *fidelity*, a report is the model's reward plus a shift and Gaussian
 //! noise. Otherwise it is drawn from the background g, the density of all that action's reports.
 //! Relative to g, which is the same in all states, its likelihood is π N(r) / g(r) + 1 − π.
 //!
-//! The shift, the noise and g are fitted here, to the reports alone. The fidelities are sampled with
-//! the rest of θ, so reports that have nothing to do with the state end up ignored.
+//! The shift, the noise and g are fitted here, to the reports alone. The fidelity is sampled with
+//! the rest of θ, so reports that have nothing to do with the state end up ignored. One serves all rewards:
+//! with its own, a prize that has never been reported would excuse its absence for free.
 
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +59,26 @@ impl RewardSensor {
         let calibrate =
             |(action, reports): (_, &Vec<_>)| calibrate(prior.reward_levels().get(action)?, reports, common);
         Self(model.spaces().actions.iter().zip(&reports).map(calibrate).collect())
+    }
+
+    /// Adds up, for each state, the reports that only it could have given.
+    pub fn count_named(&self, prior: &Prior, segments: &[&Segment], named: &mut [f32]) {
+        /// The odds against all other levels at which a report names its own.
+        const CLEAR: f32 = 20.0;
+        let mut reports = foldhash::HashMap::<_, f32>::default();
+        for step in segments.iter().flat_map(|segment| &segment.moves[segment.counted.clone()]) {
+            let Some((_, ratios)) = self.read(prior, step) else { continue };
+            let total: f32 = ratios.iter().sum();
+            if let Some(level) = ratios.iter().position(|&ratio| ratio > CLEAR * (total - ratio)) {
+                *reports.entry((step.action, level)).or_default() += 1.0;
+            }
+        }
+        for ((action, level), times) in reports {
+            let mut states = prior.reward_levels().get(action).into_iter().flat_map(|levels| levels.states(level));
+            if let (Some(only), None) = (states.next(), states.next()) {
+                named[only.index()] += times;
+            }
+        }
     }
 
     /// The levels of a step's action, and N(r) / g(r) in each, if its reward is evidence.

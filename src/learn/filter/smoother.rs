@@ -190,7 +190,7 @@ impl Smoother<'_> {
     ) {
         let (mut path, mut chooser) = (std::mem::take(&mut self.path), std::mem::take(&mut self.chooser));
         let (prior, (theta, dynamics)) = (self.likelihood.prior, &self.eras[self.era]);
-        let (layout, spaces, first_fidelity) = (prior.layout(), prior.mean_model().spaces(), prior.first_fidelity());
+        let (layout, spaces, fidelity) = (prior.layout(), prior.mean_model().spaces(), prior.fidelity());
         let draw = |chooser: &mut Chooser, belief: &[f32], quantile| {
             State::new(chooser.choose(belief.iter().copied(), quantile).unwrap_or(0))
         };
@@ -212,9 +212,9 @@ impl Smoother<'_> {
                 if let Some(way) = way {
                     statistics.draw(way.cell as usize, *mass, theta, rng);
                 }
-                if let Some((level, followed)) = dynamics.followed(prior, step, before, state) {
+                if let Some((followed, fidelity)) = dynamics.followed(prior, step, before, state).zip(fidelity) {
                     let strayed = usize::from(rng.random::<f32>() >= followed);
-                    statistics.add((first_fidelity + 2 * level + strayed) as u32, *mass);
+                    statistics.add((fidelity + strayed) as u32, *mass);
                 }
             }
             (state, path[position]) = (before, before);

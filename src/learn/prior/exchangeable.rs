@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Prior, RowKey};
-use crate::pomdp::State;
+use crate::pomdp::{Element, State};
 
 impl Prior {
     /// Classes of two or more states whose labels could be swapped without the prior minding: their
@@ -22,6 +22,21 @@ impl Prior {
                 classes.entry(self.signature(state)).or_default().push(state);
             }
             classes.into_values().filter(|class| class.len() > 1).collect()
+        })
+    }
+
+    /// Whether some action pays more for this state than it does on average.
+    pub(in crate::learn) fn is_rewarded(&self, state: State) -> bool {
+        let (model, states) = (self.mean_model(), self.layout().states as f64);
+        model.spaces().actions.iter().any(|action| match self.reward_levels().get(action) {
+            Some(levels) => {
+                let of = |level: &u8| levels.values[usize::from(*level)];
+                of(&levels.of_state[state.index()]) > levels.of_state.iter().map(of).sum::<f64>() / states
+            }
+            None => {
+                let rewards = model.expected_rewards(action);
+                rewards[state.index()] > rewards.iter().sum::<f64>() / states + 1e-6 * model.stake()
+            }
         })
     }
 

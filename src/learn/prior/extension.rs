@@ -1,9 +1,7 @@
 //! What the Gibbs sampler learns besides the Dirichlets that the user gave.
 //!
 //! An open row has a *leak*: a Dirichlet over "one of the row's own outcomes" and each outcome that
-//! the row rules out. Each reward level has a *fidelity*: how often reports follow it.
-
-use std::ops::Range;
+//! the row rules out. The *fidelity* is how often reported rewards follow the model's.
 
 use super::{Dirichlet, Prior, RewardLevels, RowKey};
 use crate::pomdp::{Element, Model, State};
@@ -16,7 +14,7 @@ const NEARBY: usize = 12;
 const MOST_CELLS: usize = 200_000;
 /// A leak's counts before its hyperparameters are drawn: shut.
 const SHUT: f64 = 1e-9;
-/// A fidelity's counts before then: reports mostly follow the model, and may not.
+/// The fidelity's counts: reports mostly follow the model, and may not.
 const FIDELITY: [f64; 2] = [1.8, 0.2];
 
 #[derive(Debug)]
@@ -34,7 +32,7 @@ pub struct Extension {
 }
 
 impl Prior {
-    /// This prior with leaks and fidelities. They come after its own Dirichlets, which keep their numbers.
+    /// This prior with leaks and the fidelity. They come after its own Dirichlets, which keep their numbers.
     pub(in crate::learn) fn extended(&self) -> &Self {
         self.extended.get_or_init(|| {
             let (mut dirichlets, mut leaks) = (self.dirichlets.clone(), Vec::new());
@@ -46,8 +44,7 @@ impl Prior {
                 }
             }
             let rewards = RewardLevels::of(&self.mean);
-            dirichlets
-                .extend((0..rewards.count()).map(|_| Dirichlet { counts: FIDELITY.into(), ..Dirichlet::default() }));
+            dirichlets.extend(rewards.any().then(|| Dirichlet { counts: FIDELITY.into(), ..Dirichlet::default() }));
             Box::new(Self::build(&self.mean, dirichlets, self.rows.clone(), Extension { leaks, rewards }))
         })
     }
@@ -86,20 +83,15 @@ impl Prior {
         &self.extension.rewards
     }
 
-    /// The Dirichlets of the fidelities, in the order of the reward levels.
-    pub(in crate::learn) fn fidelities(&self) -> Range<usize> {
-        self.dirichlets.len() - self.extension.rewards.count()..self.dirichlets.len()
-    }
-
-    /// The first of the fidelities' components. Each has two: a report follows its level, or does not.
+    /// The fidelity's first component, for a report that follows the model. The next is for one that does not.
     #[inline]
-    pub(in crate::learn) fn first_fidelity(&self) -> usize {
-        self.offsets[self.fidelities().start]
+    pub(in crate::learn) fn fidelity(&self) -> Option<usize> {
+        self.extension.rewards.any().then(|| self.counts.len() - 2)
     }
 
     /// The number of Dirichlets that the user gave.
     pub(in crate::learn) fn given(&self) -> usize {
-        self.fidelities().start - self.extension.leaks.len()
+        self.dirichlets.len() - self.extension.leaks.len() - usize::from(self.extension.rewards.any())
     }
 
     /// Shuts the leaks to outcomes whose probability is below `least`.

@@ -3,8 +3,9 @@
 //! A row whose trust is learned is Dir(κ₁ φ). Its *parent* φ is shared by one state's rows that
 //! have the same guess, as a sensor's usually do across actions, and is Dir(κ₀ m). A row with no
 //! such siblings is Dir(κ m). The base m is the guess, reshaped. Each κ and each shape belongs to a
-//! *family*: the rows, or the parents, of one action's table.
+//! *family*: the rows, or the parents, of one action's table, or one state's moves about their parent.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -12,6 +13,9 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::{Dirichlet, Prior, RowKey, Trust};
+
+/// The steps that a guess, or a parent, is taken to be worth when it only has to tell one mode from another.
+const NAMING_STRENGTH: f64 = 2.0;
 
 /// What a family's Dirichlets are, which decides its hyperprior.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,7 +25,6 @@ pub enum Kind {
     Flat,
     Carried,
     Leak,
-    Fidelity,
 }
 
 /// A row's Dirichlet, or a parent. Parents' components are numbered on from the rows'.
@@ -51,8 +54,12 @@ pub struct Hierarchy {
     pub families: Vec<Family>,
     /// The guess at each component of the rows and the parents.
     pub guess: Vec<f64>,
+    /// For each component of a row that has a parent, the parent's component for the same outcome.
+    pub above: Vec<u32>,
     /// For each component of the rows, what a row's say in the naming of states is worth. See [`Hierarchy::preference`].
     preference: Vec<f32>,
+    /// For each parent of a sensor's rows, the components of its children, in order of outcome.
+    sensors: Vec<Vec<Vec<usize>>>,
 }
 
 /// A Dirichlet on its way to becoming a node.
@@ -63,32 +70,38 @@ struct Member {
     table: u8,
     /// What sets its family apart within its table, which is mostly the action.
     scope: usize,
+    state: usize,
     /// Equal for siblings.
     likeness: Option<u64>,
+    /// Its components, in order of outcome. Siblings may list theirs in any order.
+    ordered: Vec<usize>,
 }
 
 impl Hierarchy {
     pub fn new(prior: &Prior) -> Self {
-        /// The steps that a guess is taken to be worth when it only has to tell one naming of the states from another.
-        const NAMING_STRENGTH: f64 = 2.0;
         let members = members(prior);
         let mut siblings = HashMap::<u64, (usize, Option<usize>)>::default();
         members.iter().filter_map(|member| member.likeness).for_each(|like| siblings.entry(like).or_default().0 += 1);
 
-        let mut hierarchy = Self { guess: prior.normalised(prior.counts()), ..Self::default() };
+        let mut hierarchy =
+            Self { guess: prior.normalised(prior.counts()), above: vec![0; prior.counts().len()], ..Self::default() };
         let mut weights = prior.counts().to_vec();
         let (mut families, mut clans) = (HashMap::default(), HashMap::default());
         let mut add = |hierarchy: &mut Self, member: &Member, components, parent: Option<usize>, rows| {
             let (kind, root, next) = (member.kind, parent.is_none(), clans.len());
             let clan = *clans.entry((kind, member.table, rows, root)).or_insert(next);
-            let family = *families.entry((clan, member.scope)).or_insert_with(|| {
-                hierarchy.families.push(Family { kind, nodes: Vec::new(), rows, root, clan });
-                hierarchy.families.len() - 1
-            });
+            // Whether a move depends on the action is a matter of the state: a goal restarts whatever is done in it.
+            let by_state = !root && member.table == 0 && kind != Kind::Leak;
+            let family =
+                *families.entry((clan, if by_state { member.state } else { member.scope })).or_insert_with(|| {
+                    hierarchy.families.push(Family { kind, nodes: Vec::new(), rows, root, clan });
+                    hierarchy.families.len() - 1
+                });
             hierarchy.families[family].nodes.push(hierarchy.nodes.len());
             hierarchy.nodes.push(Node { components, parent, family });
             hierarchy.nodes.len() - 1
         };
+        let mut sensors = BTreeMap::<usize, Vec<_>>::new();
         for member in &members {
             let group = prior.group(member.dirichlet);
             let shared = member.likeness.and_then(|like| siblings.get_mut(&like)).filter(|shared| shared.0 > 1);
@@ -96,29 +109,58 @@ impl Hierarchy {
             let parent = shared.map(|shared| {
                 *shared.1.get_or_insert_with(|| {
                     let first = hierarchy.guess.len();
-                    hierarchy.guess.extend_from_within(group.clone());
+                    member.ordered.iter().for_each(|&component| hierarchy.guess.push(hierarchy.guess[component]));
                     add(&mut hierarchy, member, first..first + group.len(), None, false)
                 })
             });
             add(&mut hierarchy, member, group.clone(), parent, true);
+            let above = parent.map_or(0..0, |parent| hierarchy.nodes[parent].components.clone());
+            member.ordered.iter().zip(above).for_each(|(&component, above)| hierarchy.above[component] = above as u32);
+            if let Some(parent) = parent.filter(|_| member.table == 1 && member.kind != Kind::Leak) {
+                sensors.entry(parent).or_default().push(member.ordered.clone());
+            }
             group.for_each(|component| weights[component] = NAMING_STRENGTH * share * hierarchy.guess[component]);
         }
         for group in prior.groups() {
             let flat = weights[group.clone()].iter().copied().fold(1.0, f64::min);
             hierarchy.preference.extend(weights[group].iter().map(|weight| (weight - flat) as f32));
         }
-        hierarchy
+        Self { sensors: sensors.into_values().collect(), ..hierarchy }
     }
 
     /// What the prior says for θ, in nats: Σ α ln θ, without the flat part of α.
     ///
     /// Between two namings of the same states this is the log of the prior odds. The flat part
     /// would only charge for rare outcomes, and so rank a model that merges states above one that predicts better.
+    ///
+    /// A sensor's rows are also charged for their divergence from their mean over the actions. Cross-validation
+    /// cannot see that cost, and without it a state could play a different part after each action for free.
     pub fn preference(&self, theta: &[f64]) -> f64 {
         /// A row that has left its guess is charged for that once, not by how far it has gone.
         const LEAST: f64 = 1e-3;
         let terms = self.preference.iter().zip(theta).zip(&self.guess).filter(|term| *term.0.0 > 0.0);
-        terms.map(|((&weight, p), guess)| f64::from(weight) * p.max(LEAST * guess).ln()).sum()
+        terms.map(|((&weight, p), guess)| f64::from(weight) * p.max(LEAST * guess).ln()).sum::<f64>()
+            - NAMING_STRENGTH * self.divergence(theta)
+    }
+
+    fn divergence(&self, theta: &[f64]) -> f64 {
+        let of_component = |rows: &[Vec<usize>], at: usize| {
+            let each = rows.iter().map(|row| theta[row[at]]).filter(|&p| p > 1e-3);
+            let mean = each.clone().sum::<f64>() / rows.len() as f64;
+            each.map(|p| p * (p / mean).ln()).sum::<f64>()
+        };
+        self.sensors.iter().flat_map(|rows| (0..rows[0].len()).map(|at| of_component(rows, at))).sum()
+    }
+
+    /// θ with each sensor's rows all made like one of them, which `pick` numbers. `None` if no rows are siblings.
+    pub fn with_sensors_tied(&self, theta: &[f64], pick: usize) -> Option<Vec<f64>> {
+        let mut pooled = theta.to_vec();
+        for rows in &self.sensors {
+            rows.iter()
+                .flat_map(|row| row.iter().zip(&rows[pick % rows.len()]))
+                .for_each(|(&own, &picked)| pooled[own] = theta[picked]);
+        }
+        (!self.sensors.is_empty()).then_some(pooled)
     }
 }
 
@@ -135,7 +177,7 @@ fn members(prior: &Prior) -> Vec<Member> {
 
     let member = |(at, dirichlet): (usize, &Dirichlet)| {
         let kind = match dirichlet.trust {
-            _ if prior.fidelities().contains(&at) => Kind::Fidelity,
+            _ if at >= prior.given() + prior.leaks().len() => return None,
             _ if at >= prior.given() => Kind::Leak,
             _ if dirichlet.counts.len() == 1 => return None,
             Trust::Learned => Kind::Guess,
@@ -147,19 +189,26 @@ fn members(prior: &Prior) -> Vec<Member> {
             Some(RowKey::Observation(action, state)) => (1, action.0, state.0),
             Some(RowKey::Start) | None => (2, 0, 0),
         };
+        let mut ordered: Vec<usize> = prior.group(at).collect();
         let likeness = match (kind, homes[at]) {
-            (Kind::Fidelity, _) => Some(0),
             (Kind::Carried, _) | (_, None | Some((_, _, false))) => None,
             (_, Some((_, outcomes, true))) => {
                 let mut hasher = FixedState::default().build_hasher();
-                (kind, table, state, outcomes).hash(&mut hasher);
-                dirichlet.counts.iter().for_each(|&count| (count as f32).to_bits().hash(&mut hasher));
+                // A leak's first component has no outcome.
+                let first = prior.group(at).end - outcomes.len();
+                let outcome = |component: usize| component.checked_sub(first).map(|at| outcomes[at]);
+                let count = |component: usize| (prior.counts()[component] as f32).to_bits();
+                ordered.sort_by_key(|&component| (std::cmp::Reverse(count(component)), outcome(component)));
+                // Moves are alike by rank, as when a floor is as slippery whichever way one leaves it.
+                let by_rank = table == 0 && kind == Kind::Guess && count(ordered[0]) != count(ordered[1]);
+                (kind, table, state).hash(&mut hasher);
+                ordered.iter().for_each(|&own| (outcome(own).filter(|_| !by_rank), count(own)).hash(&mut hasher));
                 Some(hasher.finish())
             }
         };
         // What carried over gives way one Dirichlet at a time, since a new world may differ in just one.
         let scope = if kind == Kind::Carried { at } else { action as usize };
-        Some(Member { dirichlet: at, kind, table, scope, likeness })
+        Some(Member { dirichlet: at, kind, table, scope, state: state as usize, likeness, ordered })
     };
     prior.dirichlets().iter().enumerate().filter_map(member).collect()
 }

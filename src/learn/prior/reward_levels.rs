@@ -20,8 +20,6 @@ pub struct Levels {
     pub values: Vec<f64>,
     /// Each state's place in `values`.
     pub of_state: Vec<u8>,
-    /// The number of its first level, among those of all actions.
-    pub first: usize,
 }
 
 impl Levels {
@@ -37,12 +35,10 @@ pub struct RewardLevels(Vec<Option<Levels>>);
 
 impl RewardLevels {
     pub fn of(model: &Model) -> Self {
-        let mut count = 0;
         let of_action = |action| {
             let (side, rewards) = by_state(model, action)?;
             let (values, of_state) = distinct(&rewards)?;
-            count += values.len();
-            Some(Levels { side, first: count - values.len(), values, of_state })
+            Some(Levels { side, values, of_state })
         };
         Self(model.spaces().actions.iter().map(of_action).collect())
     }
@@ -52,9 +48,8 @@ impl RewardLevels {
         self.0.get(action.index())?.as_ref()
     }
 
-    /// The levels of all actions together.
-    pub fn count(&self) -> usize {
-        self.0.iter().rev().flatten().next().map_or(0, |last| last.first + last.values.len())
+    pub fn any(&self) -> bool {
+        self.0.iter().any(Option::is_some)
     }
 }
 

@@ -77,7 +77,7 @@ impl Hyperparameters {
         let mut counts = prior.counts().to_vec();
         counts.resize(hierarchy.guess.len(), 0.0);
         let mut drawn = Self { levels: Vec::new(), counts };
-        let (doubted, open) = (rng.random::<bool>(), rng.random::<bool>());
+        let [doubted, open]: [bool; 2] = rng.random();
         for family in &hierarchy.families {
             let concentration = match as_given(family) > 0.0 && !doubted {
                 true => AS_GIVEN,
@@ -136,28 +136,27 @@ impl Hyperparameters {
                 parents[group].iter_mut().for_each(|count| *count *= scale);
             }),
         }
-        for (node, parent, concentration) in self.children(hierarchy) {
-            let shares = &parents[parent.components.start - rows..];
-            counts[node.components.clone()].iter_mut().zip(shares).for_each(|(count, p)| *count = concentration * p);
+        for (node, concentration) in self.children(hierarchy) {
+            node.components
+                .clone()
+                .for_each(|at| counts[at] = concentration * parents[hierarchy.above[at] as usize - rows]);
         }
         counts
     }
 
-    /// Each row that follows a parent, with the parent and its κ.
-    fn children<'a>(&'a self, hierarchy: &'a Hierarchy) -> impl Iterator<Item = (&'a Node, &'a Node, f64)> {
+    /// Each row that follows a parent, with its κ.
+    fn children<'a>(&'a self, hierarchy: &'a Hierarchy) -> impl Iterator<Item = (&'a Node, f64)> {
         hierarchy.nodes.iter().filter_map(|node| {
             let concentration = CONCENTRATIONS[usize::from(self.levels[node.family][0])].0;
-            Some((node, &hierarchy.nodes[node.parent?], concentration)).filter(|_| concentration.is_finite())
+            (node.parent.is_some() && concentration.is_finite()).then_some((node, concentration))
         })
     }
 
     /// The counts that the rows pass to the parents' components.
     fn tables(&self, hierarchy: &Hierarchy, data: &[f64]) -> Vec<f64> {
         let mut passed = vec![0.0; self.counts.len() - data.len()];
-        for (node, parent, _) in self.children(hierarchy) {
-            for (component, sum) in node.components.clone().zip(&mut passed[parent.components.start - data.len()..]) {
-                *sum += tables(data[component], self.counts[component]);
-            }
+        for at in self.children(hierarchy).flat_map(|(node, _)| node.components.clone()) {
+            passed[hierarchy.above[at] as usize - data.len()] += tables(data[at], self.counts[at]);
         }
         passed
     }
@@ -176,10 +175,13 @@ impl Hyperparameters {
                 let urn = &mut urns[family.clan][which];
                 urn[usize::from(self.levels[at][which])] -= 1.0;
                 let grid = if which == 0 { &CONCENTRATIONS[..] } else { shapes(family) };
-                let odds = if which == 0 { as_given(family) } else { 0.0 };
+                let weight = |level: usize| match (which, level) {
+                    (0, AS_GIVEN) => as_given(family),
+                    _ => grid[level].1,
+                };
+                let total: f64 = (0..grid.len()).map(weight).sum();
                 let ln_posterior = |level: usize| {
-                    let weight = if which == 0 && level == AS_GIVEN { odds } else { grid[level].1 };
-                    let weight = OWN_MIND * weight / (1.0 + odds) + urn[level];
+                    let weight = OWN_MIND * weight(level) / total + urn[level];
                     let mut levels = self.levels[at];
                     levels[which] = level as u8;
                     if weight > 0.0 { weight.ln() + likelihood(prior, family, levels, &samples) } else { f64::MIN }
@@ -201,11 +203,10 @@ impl Hyperparameters {
             let counted = node.components.clone().filter(|&component| count(component) > 1e-6);
             let mut seen: Vec<_> = counted.map(|component| (component, count(component), 0.0)).collect();
             let mut backing = f64::INFINITY;
-            if let Some(parent) = node.parent.filter(|_| !seen.is_empty()) {
+            if node.parent.is_some() && !seen.is_empty() {
                 let follows = usize::from(self.levels[node.family][0]) != AS_GIVEN;
-                let offset = hierarchy.nodes[parent].components.start;
                 let others = |component: usize| {
-                    let at = offset + component - node.components.start;
+                    let at = hierarchy.above[component] as usize;
                     let own = if follows { tables(data[component], self.counts[component]) } else { 0.0 };
                     self.counts[at] + (passed[at - data.len()] - own).max(0.0)
                 };
@@ -240,7 +241,7 @@ fn shapes(family: &Family) -> &'static [(f64, f64)] {
     match family.kind {
         Kind::Guess | Kind::Carried => &POWERS,
         Kind::Leak => &LEAKS,
-        Kind::Flat | Kind::Fidelity => &POWERS[..1],
+        Kind::Flat => &POWERS[..1],
     }
 }
 
@@ -261,8 +262,6 @@ fn centred<'a>(prior: &'a Prior, family: &Family, levels: [u8; 2], node: &Node) 
     let (total, shape) = match family.kind {
         _ if concentration.is_infinite() => (given(), 1.0),
         Kind::Carried => (concentration.min(given()), shape),
-        // A few reports that stray must be able to outweigh the hope that they would not.
-        Kind::Fidelity => (concentration.min(prior.counts()[prior.first_fidelity()..][..2].iter().sum()), shape),
         _ => (concentration, shape),
     };
     let (is_leak, first, others) = (family.kind == Kind::Leak, components.start, components.len() as f64 - 1.0);

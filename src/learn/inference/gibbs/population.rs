@@ -18,6 +18,8 @@ use crate::learn::random::{Rng, choose, softmax};
 const CHAINS: usize = 4;
 /// The sweeps that a new chain gets to prove itself. More find harder modes; fewer try more starts.
 const PROBATION: usize = 50;
+/// The share of new chains that owe nothing to the leader.
+const AFRESH: f64 = 0.4;
 /// A chain this many standard deviations of a score behind the leader is out of the running.
 const HOPELESS: f64 = 5.0;
 
@@ -79,7 +81,7 @@ impl Population {
             let confusion = confusion.get_or_insert_with(|| Confusion::of(target, &leader.mean, rng));
             let proposal = match at {
                 1 => confusion.split(target.prior(), &leader.mean, rng).or_else(|| Some(leader.theta.clone())),
-                _ if rng.random_bool(0.4) => None,
+                _ if rng.random_bool(AFRESH) => None,
                 _ => confusion.propose(target.prior(), &leader.mean, rng),
             };
             self.chains[at] =
@@ -208,7 +210,8 @@ fn afresh(target: &Target, rng: &mut Rng) -> Chain {
     let mut theta = dirichlet::draw(prior.groups(), &trust.posterior(prior, &statistics.counts, Some(rng)), rng);
     theta.iter_mut().zip(&mean).for_each(|(p, mean)| *p += SOFTENING * (mean - *p));
     // Some chains begin by ignoring the rewards, lest all should bend the states to fit reports that mean nothing.
-    let fidelity = if rng.random_bool(0.75) { 0.95 } else { 0.05 };
-    theta[prior.first_fidelity()..].chunks_mut(2).for_each(|pair| pair.copy_from_slice(&[fidelity, 1.0 - fidelity]));
+    if let Some(at) = prior.fidelity() {
+        theta[at..].copy_from_slice(if rng.random_bool(0.75) { &[0.95, 0.05] } else { &[0.05, 0.95] });
+    }
     Chain::at(theta, trust)
 }

@@ -52,11 +52,12 @@ impl Confusion {
         Self { seen, visits }
     }
 
-    /// A start for a new chain near θ: what the answers suggest, or else a move at random.
+    /// A start for a new chain near θ: what the answers or the hierarchy suggest, or else a move at random.
     pub fn propose(&self, prior: &Prior, theta: &[f64], rng: &mut Rng) -> Option<Vec<f64>> {
-        let suggested = match rng.random_range(0..4) {
+        let suggested = match rng.random_range(0..5) {
             0 => self.renamed(prior, theta),
             1 => self.split(prior, theta, rng),
+            2 => prior.hierarchy().with_sensors_tied(theta, rng.random::<u32>() as usize),
             _ => None,
         };
         suggested.or_else(|| {
@@ -204,7 +205,8 @@ fn recast(prior: &Prior, theta: &[f64], heirs: &[Vec<State>], dropped: &[State])
     let starts = model.start().entries().iter().flat_map(|&(state, p)| arrivals(state.0, p));
     starts.for_each(|(state, p)| add(RowKey::Start, state, p));
     statistics.counts.iter_mut().zip(&mean).for_each(|(count, mean)| *count += PRIOR_SHARE * mean);
-    let fidelities = prior.first_fidelity();
-    statistics.counts[fidelities..].copy_from_slice(&theta[fidelities..]);
+    if let Some(at) = prior.fidelity() {
+        statistics.counts[at..].copy_from_slice(&theta[at..]);
+    }
     prior.normalised(&statistics.counts)
 }
