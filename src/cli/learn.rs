@@ -1,20 +1,22 @@
 //! `medusa learn`
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use serde_json::json;
 
+use super::log_file::{self, LogFile};
 use super::{Context, Outcome, files};
+use crate::format::evidence::by_name;
 use crate::format::model_json::ModelSpec;
-use crate::format::prior::{Lessons, PriorSpec, carry_over, component_names};
+use crate::format::prior::{Lessons, PriorSpec, PriorTable, carry_over, component_names, row_name};
 use crate::format::settings::{self, LearnerSettings, OracleSettings};
 use crate::format::{self, json};
-use crate::learn::{Method, Pace, Posterior, Prior, Snapshot};
-use crate::study::Recorded;
+use crate::learn::{Method, Overlooked, Pace, Posterior, Prior, Question, Snapshot};
+use crate::study::{Judgement, Recorded};
 
 /// The most probabilities that the table shows, so that the summary stays on screen.
 const MOST_SHOWN: usize = 40;
@@ -24,8 +26,8 @@ const MOST_SHOWN: usize = 40;
 pub struct Args {
     /// The rough model
     model: PathBuf,
-    /// The steps and answers, as CSV or JSON Lines
-    log: PathBuf,
+    #[command(flatten)]
+    log: LogFile,
     /// The prior, as JSON [default: each row of the model is a guess]
     #[arg(long, value_name = "FILE")]
     prior: Option<PathBuf>,
@@ -41,9 +43,12 @@ pub struct Args {
     /// The share of its evidence that a Dirichlet keeps with each new count; 1 never forgets
     #[arg(long)]
     decay: Option<f64>,
-    /// The chance that a state in the log is right, for rows that give none
-    #[arg(long)]
-    reliability: Option<f64>,
+    /// List the steps whose true state would teach most, chosen as a set of this many
+    #[arg(long, value_name = "N")]
+    ask: Option<usize>,
+    /// Ask only about the present state of episodes that are not done
+    #[arg(long, requires = "ask")]
+    now: bool,
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Print the whole posterior as JSON, in place of the table and the model
@@ -55,17 +60,22 @@ pub fn run(args: Args) -> Outcome {
     let prior = Arc::new(read_prior(&args.model, args.prior.as_deref())?);
     let spaces = prior.mean_model().spaces();
     let learner = LearnerSettings { method: args.method, decay: args.decay, ..LearnerSettings::default() };
-    let oracle = OracleSettings { reliability: args.reliability, ..OracleSettings::default() };
+    let oracle = OracleSettings { reliability: args.log.reliability, ..OracleSettings::default() };
     let settings = settings::resolve(spaces, &learner, &oracle, Pace::Lockstep, args.seed)?;
-    let recorded =
-        Recorded::read(File::open(&args.log).about(args.log.display())?, spaces).about(args.log.display())?;
-    if recorded.steps + recorded.answers == 0 {
-        return Err("the log has no steps to learn from").about(args.log.display());
-    }
-    let bar = ProgressBar::new(recorded.log.head());
+    let recorded = args.log.read(prior.mean_model(), "learn from")?;
+    let bar = ProgressBar::new(recorded.log.head()).with_message("fitting");
+    bar.set_style(ProgressStyle::with_template("{msg:11} {wide_bar} {elapsed}").expect("the template is valid"));
+    bar.enable_steady_tick(std::time::Duration::from_millis(500));
     let mut snapshot = Snapshot::of_whole_log(prior.clone(), settings, recorded.log.head());
     snapshot.catch_up(&recorded.log, |reached| bar.set_position(reached))?;
+    bar.set_message("intervals");
     let posterior = snapshot.posterior(&recorded.log)?;
+    bar.set_message("judging");
+    let judgement = Judgement::of_posterior(&recorded, &prior, &posterior, args.log.face_value())?;
+    let held_out = snapshot.held_out(&recorded.log)?.filter(|_| judgement.observations > 0);
+    let can_ask =
+        |key, step| !args.now || recorded.episodes.get(&key).is_some_and(|own| !own.done && step == own.steps());
+    let questions = args.ask.map(|most| snapshot.questions_among(&recorded.log, most, &can_ask)).transpose()?;
     bar.finish_and_clear();
 
     let model = posterior.model(&prior);
@@ -80,7 +90,8 @@ pub fn run(args: Args) -> Outcome {
         None if args.json => {}
         None => format::pomdp::write(&model, io::stdout())?,
     }
-    let shown = Shown { recorded: &recorded, prior: &prior, posterior: &posterior };
+    args.log.write_states(&recorded, &model, &mut snapshot.decoder(&recorded.log, Some(&posterior))?)?;
+    let shown = Shown { recorded: &recorded, prior: &prior, posterior: &posterior, judgement, held_out, questions };
     Ok(match (args.json, &args.output) {
         (true, _) => writeln!(io::stdout(), "{}", shown.json()),
         (false, Some(_)) => shown.table(io::stdout()),
@@ -106,30 +117,67 @@ struct Shown<'a> {
     recorded: &'a Recorded,
     prior: &'a Prior,
     posterior: &'a Posterior,
+    judgement: Judgement,
+    held_out: Option<f64>,
+    questions: Option<Vec<Question>>,
 }
 
 impl Shown<'_> {
     fn json(&self) -> serde_json::Value {
         let named = self.prior.dirichlets().iter().zip(component_names(self.prior));
         let dirichlets = named.zip(&self.posterior.dirichlets).map(|((dirichlet, components), learned)| {
-            serde_json::json!({
+            json!({
                 "name": dirichlet.name, "components": components, "counts": learned.counts, "mean": learned.mean,
                 "low": learned.low, "high": learned.high, "evidence": learned.evidence, "barely_touched": learned.barely_touched
             })
         });
         let Recorded { episodes, steps, answers, .. } = self.recorded;
         let changes: Vec<u64> = self.posterior.changes.iter().map(|change| change.step).collect();
-        serde_json::json!({
-            "episodes": episodes, "steps": steps, "answers": answers, "changes": changes,
+        let overlooked = self.posterior.overlooked.iter().map(|own| {
+            let (row, outcome) = self.names(own);
+            json!({"row": row, "outcome": outcome, "mean": own.mean, "low": own.low, "high": own.high, "count": own.count})
+        });
+        let mut all = json!({
+            "overlooked": overlooked.collect::<Vec<_>>(),
+            "episodes": episodes.len(), "steps": steps, "answers": answers, "changes": changes,
             "prior_weakened": self.posterior.weakened,
             "dirichlets": dirichlets.collect::<Vec<_>>()
+        });
+        if let (Some(all), serde_json::Value::Object(judged)) = (all.as_object_mut(), json!(self.judgement)) {
+            all.extend(judged);
+            all.extend(self.held_out.map(|sum| ("held_out_log_likelihood".into(), json!(sum))));
+            let question = |Question { episode, step, information, belief }: &Question| {
+                let (episode, belief) =
+                    (&episodes[episode], by_name(&self.prior.mean_model().spaces().states, belief.clone()));
+                json!({"episode": episode.id, "step": step, "time": episode.time(*step), "information": information, "belief": belief})
+            };
+            all.extend(self.questions.as_ref().map(|asked| ("questions".into(), asked.iter().map(question).collect())));
+        }
+        all
+    }
+
+    /// Those of an overlooked outcome's row, and of the outcome.
+    fn names(&self, own: &Overlooked) -> (String, &str) {
+        let spaces = self.prior.mean_model().spaces();
+        (row_name(spaces, own.row), &PriorTable::of(own.row).0.outcomes(spaces)[own.outcome as usize])
+    }
+
+    fn questions(&self, questions: &[Question], mut out: impl Write) -> io::Result<()> {
+        let none = if questions.is_empty() { " none would teach anything" } else { "" };
+        writeln!(out, "\nthe states most worth finding out:{none}")?;
+        questions.iter().try_for_each(|Question { episode, step, information, belief }| {
+            let (episode, states) = (&self.recorded.episodes[episode], &self.prior.mean_model().spaces().states);
+            let time = episode.time(*step).map(|time| format!(" ({time})")).unwrap_or_default();
+            let belief: Vec<_> = belief.iter().map(|&(state, p)| format!("{} {p:.2}", states.name(state))).collect();
+            let line = format!("{} at step {step}{time}: {information:.4} nats; {}", episode.id, belief.join(", "));
+            writeln!(out, "{}", line.replace(char::is_control, " "))
         })
     }
 
     /// If not all probabilities fit, those that moved furthest are shown.
     fn table(&self, mut out: impl Write) -> io::Result<()> {
         let Recorded { episodes, steps, answers, .. } = self.recorded;
-        writeln!(out, "learned from {steps} steps and {answers} states in {episodes} episodes\n")?;
+        writeln!(out, "learned from {steps} steps and {answers} states in {} episodes\n", episodes.len())?;
         let (names, given) = (component_names(self.prior), self.prior.normalised(self.prior.counts()));
         let learned = &self.posterior.dirichlets;
         let groups = self.prior.groups().enumerate();
@@ -147,6 +195,11 @@ impl Shown<'_> {
             let [prior, mean, low, high] = [given[at], learned[d].mean[c], learned[d].low[c], learned[d].high[c]];
             writeln!(out, "{:width$}  {prior:.3}    {mean:.3}  {low:.3} to {high:.3}", label(d, c))?;
         }
+        for own @ Overlooked { mean, low, high, .. } in self.posterior.overlooked.iter().take(MOST_SHOWN) {
+            let (row, outcome) = self.names(own);
+            let label = format!("{row}: {outcome}").replace(char::is_control, " ");
+            writeln!(out, "{label:width$}  0        {mean:.3}  {low:.3} to {high:.3}  overlooked in the guess")?;
+        }
         if given.len() > rows.len() {
             writeln!(out, "\nthese moved furthest of {} probabilities; --json gives all", given.len())?;
         }
@@ -157,9 +210,11 @@ impl Shown<'_> {
         if untouched > 0 {
             writeln!(out, "\nthe log barely touches {untouched} of the {} Dirichlets", learned.len())?;
         }
-        self.posterior
-            .changes
-            .iter()
-            .try_for_each(|change| writeln!(out, "the world changed near step {}", change.step))
+        writeln!(out)?;
+        for change in &self.posterior.changes {
+            writeln!(out, "the world changed near step {}", change.step)?;
+        }
+        log_file::show(&self.judgement, self.held_out, &mut out)?;
+        self.questions.as_ref().map_or(Ok(()), |questions| self.questions(questions, out))
     }
 }

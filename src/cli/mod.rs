@@ -12,7 +12,9 @@ mod files;
 #[cfg(feature = "service")]
 mod keys;
 mod learn;
+mod log_file;
 mod policy_file;
+mod score;
 #[cfg(feature = "service")]
 mod serve;
 mod simulate;
@@ -40,6 +42,7 @@ enum Command {
     Simulate(simulate::Args),
     Compare(compare::Args),
     Learn(learn::Args),
+    Score(score::Args),
     #[cfg(feature = "service")]
     Keys(keys::Args),
     Solve(solve::Args),
@@ -50,6 +53,7 @@ enum Command {
 pub fn run() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Learn(args) => learn::run(args),
+        Command::Score(args) => score::run(args),
         #[cfg(feature = "service")]
         Command::Serve(args) => serve::run(args),
         #[cfg(feature = "service")]

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Setup;
 use crate::learn::{Answer, Entry, EpisodeKey, Fact, Percept};
-use crate::pomdp::{Action, Belief, State};
+use crate::pomdp::{Action, Belief, Observation, State};
 
 /// Microseconds since 1970.
 pub type Micros = i64;
@@ -66,12 +66,7 @@ impl Record {
     /// What a learner is to make of this record, if anything.
     pub fn entry(&self) -> Option<Entry> {
         let fact = match &self.event {
-            Event::Start { start, .. } => start_fact(
-                start.belief.as_deref(),
-                start.learn,
-                start.explore,
-                self.advice.is_some() || start.info.time.is_some(),
-            ),
+            Event::Start { start, .. } => start.fact(),
             Event::Step { report, .. } => {
                 Fact::Step { action: report.action, percept: report.percept.clone(), reward: report.reward }
             }
@@ -80,16 +75,6 @@ impl Record {
             Event::Settings(_) | Event::Amendment { .. } | Event::Advice | Event::Query => return None,
         };
         Some(entry(self.seq, self.episode, self.step, fact))
-    }
-}
-
-pub(crate) fn start_fact(belief: Option<&[(State, f64)]>, learn: bool, explore: bool, dated: bool) -> Fact {
-    Fact::Start {
-        belief: belief.and_then(|weights| Belief::from_weights(weights.iter().copied())),
-        seen: None,
-        learn,
-        explore,
-        dated,
     }
 }
 
@@ -102,9 +87,20 @@ pub(crate) fn entry(seq: u64, episode: EpisodeKey, step: u32, fact: Fact) -> Ent
 #[derive(Clone, Debug, PartialEq)]
 pub struct Start {
     pub belief: Option<Vec<(State, f64)>>,
+    /// An observation of the start state, with the action whose sensor gave it.
+    pub seen: Option<(Action, Observation)>,
     pub learn: bool,
     pub explore: bool,
+    /// Whether its place in the log is its place in time, as a live episode's is.
+    pub dated: bool,
     pub info: StepInfo,
+}
+
+impl Start {
+    pub fn fact(&self) -> Fact {
+        let Self { seen, learn, explore, dated, .. } = *self;
+        Fact::Start { belief: self.belief.clone().and_then(Belief::from_weights), seen, learn, explore, dated }
+    }
 }
 
 /// What a controller did at a step, and what came of it.

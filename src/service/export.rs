@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::mpsc;
 
 use super::{Error, Experiment, Result, limits};
-use crate::domain::{Episode, StepInfo};
-use crate::format::history::{Event, Format, Note, Record, Writer};
+use crate::domain::{self, Episode, StepInfo};
+use crate::format::history::{Event, Format, Note, Record, Start, Writer};
 use crate::learn::EpisodeKey;
 use crate::pomdp::{Action, Belief};
 use crate::store::{Cursor, History};
@@ -38,7 +38,7 @@ impl Experiment {
     async fn write_history(&self, history: &History, format: Format, sender: &mpsc::Sender<Chunk>) -> io::Result<()> {
         let text = Mutex::default();
         let take_text = || std::mem::take(&mut *text.lock().expect("nothing panics under this lock"));
-        let mut rows = Rows { writer: Writer::new(Buffer(&text), self.spaces(), format), advised: None };
+        let mut rows = Rows { writer: Writer::new(Buffer(&text), self.spaces(), format), advised: None, overall: 0 };
         let mut episode: Option<Episode> = None;
         let mut cursor = Some(Cursor { episode: EpisodeKey(1), step: 0, seq: 0 });
         while let Some(from) = cursor {
@@ -49,6 +49,9 @@ impl Experiment {
             for record in &records {
                 let is_past = |episode: &&Episode| (episode.key, episode.latest.step) != (record.episode, record.step);
                 episode.iter().filter(is_past).try_for_each(|episode| rows.add(episode))?;
+                if let domain::Event::Step { .. } = record.event {
+                    rows.overall = record.totals.steps - 1;
+                }
                 match Episode::begun_by(record) {
                     Some(next) => episode = Some(next),
                     None => episode.iter_mut().for_each(|episode| episode.fold(record)),
@@ -79,6 +82,8 @@ struct Rows<'a, W: Write> {
     writer: Writer<'a, W>,
     /// The action that was advised at the step before, with its chance.
     advised: Option<(Action, f64)>,
+    /// The number of the step that was last read, among those of all episodes.
+    overall: u64,
 }
 
 impl<W: Write> Rows<'_, W> {
@@ -94,14 +99,17 @@ impl<W: Write> Rows<'_, W> {
                 done: report.done,
                 advised: self.advised.map(|advised| advised.0),
                 probability: self.advised.map(|advised| advised.1),
+                overall: Some(self.overall),
                 note: note(&report.info),
             },
-            None => Event::Start {
+            None => Event::Start(Start {
+                seen: episode.start.seen,
+                dated: episode.start.dated,
                 belief: episode.start.belief.clone().and_then(Belief::from_weights),
                 learn: episode.learn,
                 explore: episode.start.explore,
                 note: note(&episode.start.info),
-            },
+            }),
         };
         self.advised = latest.advice().and_then(|given| given.action);
         self.writer.write(&Record { episode: id.clone(), step: latest.step.saturating_sub(1), event: arrival })?;

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::sql::{Columns, Value, json};
 use super::{Result, StoreError};
-use crate::domain::{Amendment, Event, Id, Record, Report, Start, StepInfo, Totals, entry, start_fact};
+use crate::domain::{Amendment, Event, Id, Record, Report, Start, StepInfo, Totals, entry};
 use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Percept};
 use crate::pomdp::{Action, Observation, State};
 
 /// The columns that a learner needs. It reads each row many times, so they are few.
-/// The last says whether the row is dated: it has advice, and so came live, or it has a time.
+/// The last says whether the row came live, since only those have advice.
 pub const FACT: &str = "log.seq, log.episode, log.step, log.kind, log.name, log.action, log.observation, log.evidence, \
-    log.reward, log.advice IS NOT NULL OR COALESCE(log.details, '') LIKE '{\"time\"%'";
+    log.reward, log.advice IS NOT NULL";
 pub const TOTALS: &str =
     "log.steps, log.episodes, log.finished, log.answered, log.total_reward, log.finished_reward, log.paid";
 /// All columns, of which [`record`] reads all but the first.
@@ -23,6 +23,18 @@ struct StartEvidence {
     belief: Option<Vec<(State, f64)>>,
     learn: bool,
     explore: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seen: Option<(Action, Observation)>,
+    /// Where it is not stored, an episode is dated if it came live.
+    #[serde(default)]
+    dated: Option<bool>,
+}
+
+impl StartEvidence {
+    fn into_start(self, is_live: bool, info: StepInfo) -> Start {
+        let Self { belief, learn, explore, seen, dated } = self;
+        Start { belief, seen, learn, explore, dated: dated.unwrap_or(is_live), info }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,9 +69,15 @@ fn cells(event: &Event) -> Cells<'_> {
     let details = |info: &StepInfo| (*info != StepInfo::default()).then(|| json(info));
     match event {
         Event::Settings(setup) => Cells { details: Some(json(setup)), ..of_kind("settings") },
-        Event::Start { id, request_key, start: Start { belief, learn, explore, info } } => Cells {
+        Event::Start { id, request_key, start: Start { belief, seen, learn, explore, dated, info } } => Cells {
             name: Some(id),
-            evidence: Some(json(&StartEvidence { belief: belief.clone(), learn: *learn, explore: *explore })),
+            evidence: Some(json(&StartEvidence {
+                belief: belief.clone(),
+                learn: *learn,
+                explore: *explore,
+                seen: *seen,
+                dated: Some(*dated),
+            })),
             request_key: request_key.as_deref(),
             details: details(info),
             ..of_kind("start")
@@ -204,13 +222,10 @@ impl<'r> Core<'r> {
 /// Reads the [`FACT`] columns. `None` for a row that means nothing to a learner.
 pub fn fact(columns: &mut Columns) -> Result<Option<Entry>> {
     let core = Core::read(columns)?;
-    let (reward, dated) = (columns.get()?, columns.get()?);
+    let (reward, is_live) = (columns.get()?, columns.get()?);
     let fact = match core.kind {
         "step" => core.step().map(|(action, percept)| Fact::Step { action, percept, reward })?,
-        "start" => {
-            let StartEvidence { belief, learn, explore } = core.evidence()?;
-            start_fact(belief.as_deref(), learn, explore, dated)
-        }
+        "start" => core.evidence::<StartEvidence>()?.into_start(is_live, StepInfo::default()).fact(),
         "answer" | "retraction" => Fact::Answer { source: core.name(), answer: core.answer()? },
         "learn" => Fact::Learn(core.evidence()?),
         "settings" | "amendment" | "advice" | "query" => return Ok(None),
@@ -226,6 +241,7 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
     let (at, reward) = (columns.get()?, columns.get()?);
     let (episode_reward, done): (Option<f64>, Option<bool>) = (columns.get()?, columns.get()?);
     let (request_key, details): (_, Option<&str>) = (columns.get()?, columns.get()?);
+    let advice: Option<_> = columns.json()?;
     let info = || details.map_or_else(|| Ok(StepInfo::default()), serde_json::from_str);
     let event = match core.kind {
         "step" => {
@@ -234,8 +250,8 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
             Event::Step { report, episode_reward: episode_reward.unwrap_or_default() }
         }
         "start" => {
-            let StartEvidence { belief, learn, explore } = core.evidence()?;
-            Event::Start { id: core.name(), request_key, start: Start { belief, learn, explore, info: info()? } }
+            let start = core.evidence::<StartEvidence>()?.into_start(advice.is_some(), info()?);
+            Event::Start { id: core.name(), request_key, start }
         }
         "amendment" => {
             let amendment = Amendment { reward, done: done == Some(true), info: info()? };
@@ -248,7 +264,6 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
         "query" => Event::Query,
         _ => return Err(core.unknown()),
     };
-    let advice = columns.json()?;
     let status = columns.get::<Option<&str>>()?.map(variant).transpose()?;
     let query = status.zip(columns.json()?);
     Ok(Record {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod compare;
+mod judgement;
 mod knowledge;
 pub mod learners;
 mod recorded;
@@ -13,7 +14,8 @@ mod yardstick;
 
 pub use agent::Performance;
 pub use compare::{Contender, Mean, Record, best_record};
+pub use judgement::{Finding, Judgement, Unlikely};
 pub use knowledge::{Knowledge, hide_numbers};
-pub use recorded::Recorded;
+pub use recorded::{Recorded, RecordedEpisode};
 pub use trial::{EpisodeResult, Robot, Run, Trial};
 pub use yardstick::{Yardstick, earned};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use medusa::format::history::{Event, Format, Note, Reader, Record, Writer};
+use medusa::format::history::{Event, Format, Note, Reader, Record, Start, Writer};
 use medusa::learn::{Answer, Likelihoods, Percept};
 use medusa::pomdp::{Action, Belief, Observation, Space, Spaces, State};
 use medusa::study::worlds::named;
@@ -76,11 +76,23 @@ fn random_event(rng: &mut ChaCha8Rng, kind: u8) -> Event {
     let belief = p.and_then(|_| Belief::from_weights([(State(a), 1.0), (State(b), 3.0)]));
     let states = if rng.random() { vec![State(a), State(b)] } else { vec![State(b)] };
     match kind {
-        0 => Event::Start { belief, learn: rng.random(), explore: rng.random(), note },
+        0 => {
+            let (seen, [learn, explore, dated]) = (q.map(|_| (Action(a), Observation(b))), rng.random::<[bool; 3]>());
+            Event::Start(Start { belief, seen, learn, explore, dated, note })
+        }
         1 => Event::Answer { source: q.map(|_| source), answer: Answer { states, reliability: p } },
         _ => {
             let (reward, advised) = (q.map(|q| -1e3 * q), p.map(|_| Action(b)));
-            Event::Step { action: Action(a), percept, reward, done: rng.random(), advised, probability: p, note }
+            Event::Step {
+                action: Action(a),
+                percept,
+                reward,
+                done: rng.random(),
+                advised,
+                probability: p,
+                overall: q.map(|_| b.into()),
+                note,
+            }
         }
     }
 }

@@ -67,11 +67,16 @@ fn rows_may_be_shuffled_or_repeated() {
     let header = "episode,step,action,observation,state\n";
     let rows = ["a,0,listen,hear-left,tiger-left\n", "a,1,listen,hear-right,\n", "a,2,,,tiger-left\n"];
     let learned = |order: &[usize]| {
-        learn(&folder(&order.iter().fold(header.to_owned(), |log, &at| log + rows[at])), "--json").unwrap()
+        let log = order.iter().fold(header.to_owned(), |log, &at| log + rows[at]);
+        let mut said: Value = serde_json::from_str(&learn(&folder(&log), "--json").unwrap()).unwrap();
+        // A line's number moves with its row, so the rows themselves are compared.
+        for own in said["least_likely"].as_array_mut().unwrap() {
+            own["line"] = log.lines().nth(own["line"].as_u64().unwrap() as usize - 1).into();
+        }
+        said
     };
     let plain = learned(&[0, 1, 2]);
     assert_eq!(learned(&[2, 1, 0, 1, 0]), plain);
-    let plain: Value = serde_json::from_str(&plain).unwrap();
     assert_eq!([&plain["steps"], &plain["answers"]], [2, 2]);
 }
 

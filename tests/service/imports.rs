@@ -95,7 +95,7 @@ fn a_log_cut_off_anywhere_is_completed_by_the_finished_one() {
         }
     }
     let summary = server.tiger(json!({})).post("/history", "action,observation,reward\nlisten,hear-left,-1\nlisten");
-    assert!(summary["steps"] == 1 && summary["warnings"][0].as_str().unwrap().starts_with("line 3 was left out"));
+    assert!(summary["steps"] == 1 && summary["warnings"][0].as_str().unwrap().starts_with("line 3: it was left out"));
 }
 
 #[test]
@@ -124,4 +124,55 @@ fn imported_steps_are_smoothed_by_what_came_later() {
         assert!(at(step)["tiger-right"].as_f64().unwrap() > 0.99, "{}", at(step));
     }
     assert!((at(601)["tiger-right"].as_f64().unwrap() - 0.5).abs() < 1e-4, "opening a door hides the tiger anew");
+}
+
+#[test]
+fn a_dated_log_is_filled_in_and_its_start_observed() {
+    let server = Server::new();
+    let (experiment, copy) = (server.tiger(json!({})), server.tiger(json!({})));
+    let (path, file) =
+        ("/history?step_length=1d&idle_action=listen", "date,observation\n2024-03-04,NA\n2024-03-01,hear-left\n");
+    assert_eq!(experiment.post(path, file)["steps"], 3);
+    assert_eq!(experiment.post(path, file)["skipped"], 3);
+    copy.post("/history", experiment.text("/history"));
+    assert!(
+        copy.text("/history") == experiment.text("/history") && copy.text("/history").contains("hear-left,listen,true")
+    );
+    experiment.send("POST", "/history?step_length=1d", file).problem(422, "start_sensor");
+}
+
+#[test]
+fn an_export_keeps_the_order_of_time_and_gives_the_same_posterior() {
+    let server = Server::new();
+    let (first, second) = (server.tiger(json!({})), server.tiger(json!({})));
+    // Two robots side by side, whose hearing fails halfway.
+    let row = |at: u32| {
+        let side = if at.is_multiple_of(if at < 3000 { 21 } else { 3 }) { "right" } else { "left" };
+        format!("{},true,{at},listen,hear-{side},{}\n", at % 2, if at < 2 { "tiger-left" } else { "" })
+    };
+    first.post(
+        "/history",
+        "episode,chronological,overall_step,action,observation,state\n".to_owned()
+            + &(0..6000).map(row).collect::<String>(),
+    );
+    let exported = first.text("/history");
+    let (header, rows) = exported.split_once('\n').unwrap();
+    let (one, other) = rows.split_at(rows.find("\n1,").unwrap() + 1);
+    second.post("/history", format!("{header}\n{other}{one}"));
+    assert_eq!(second.text("/history"), exported);
+    for posterior in [first.get("/posterior"), second.get("/posterior")] {
+        assert!(posterior["changes"][0]["step"].as_i64().unwrap().abs_diff(3000) < 600, "{posterior}");
+        assert!((posterior["dirichlets"][0]["mean"][0].as_f64().unwrap() - 0.667).abs() < 0.03, "{posterior}");
+    }
+}
+
+#[test]
+fn an_older_log_that_is_loaded_later_is_not_taken_for_the_present() {
+    let server = Server::new();
+    let experiment = server.tiger(json!({}));
+    for year in [2023, 2024, 2022] {
+        experiment.post("/history", format!("episode,time,action\n{year},{year}-01-01,listen\n"));
+    }
+    let row = |line| serde_json::from_str::<Value>(line).unwrap()["chronological"].clone();
+    assert_eq!(experiment.text("/history?format=jsonl").lines().map(row).collect::<Vec<_>>(), [true, true, false]);
 }

@@ -11,7 +11,8 @@ use crate::api::Reply;
 use crate::api::access::{Controller, Opened, Viewer};
 use crate::api::extract::{HISTORY_MIB, Options, Upload};
 use crate::api::wire::{HistoryFormat, HistoryOptions, ImportOptions, ImportSummary};
-use crate::format::history::Format;
+use crate::format::history::{Conventions, Format};
+use crate::pomdp::Faults;
 use crate::service::Imported;
 
 /// Download all steps and answers
@@ -49,8 +50,10 @@ pub async fn import_history(
     Options(options): Options<ImportOptions>,
     Upload(file, _place): Upload<HISTORY_MIB>,
 ) -> Reply<Json<ImportSummary>> {
+    let (step_length, idle_action) = (options.step_length.as_deref(), options.idle_action.as_deref());
+    let conventions = Conventions::of(experiment.prior.mean_model(), step_length, idle_action).map_err(Faults::from)?;
     let Imported { episodes, steps, answers, amended, skipped, episode, warnings } =
-        experiment.import(file, options.episode).await?;
+        experiment.import(file, options.episode, conventions).await?;
     let [episodes, steps, answers, amended, skipped] =
         [episodes, steps, answers, amended, skipped].map(|count| count as i64);
     Ok(Json(ImportSummary { episodes, steps, answers, skipped, amended, episode, warnings }))

@@ -42,6 +42,8 @@ impl NewEpisode {
         let belief = self.start.and_then(|start| faults.note(evidence::belief(spaces, &start)));
         let start = Start {
             belief: belief.map(|belief| belief.entries().to_vec()),
+            seen: None,
+            dated: true,
             learn: self.learn.unwrap_or(true),
             explore: self.explore.unwrap_or(true),
             info: info(spaces, &mut faults, self.allowed_actions, self.time, self.context),

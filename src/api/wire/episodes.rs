@@ -230,7 +230,7 @@ pub struct ImportSummary {
     /// The episode that a file without an episode column went into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub episode: Option<String>,
-    /// What was left out, in words.
+    /// What was left out or moved, in words.
     pub warnings: Vec<String>,
 }
 
@@ -259,4 +259,10 @@ pub struct ImportOptions {
     /// The id for a file without an episode column [default: the one that it continues of `log`, `log-2` and so on, or else the next]
     #[param(min_length = 1, max_length = 200)]
     pub episode: Option<String>,
+    /// How long a step lasts, such as `1 month`, or a number if the times are numbers. Each row's time then says which step it is, and gaps are filled with idle steps
+    #[param(min_length = 1, max_length = 200)]
+    pub step_length: Option<String>,
+    /// The action that was taken in gaps, and in rows that name none [default: the only action]
+    #[param(min_length = 1, max_length = 200)]
+    pub idle_action: Option<String>,
 }

@@ -111,15 +111,22 @@ impl Cell for f64 {
     }
 }
 
-impl Cell for u32 {
-    fn read(cell: &str, _: bool) -> Result<Self, String> {
-        whole(cell).parse().map_err(|_| format!("{} is not a whole number from 0 up, written like 1234", quoted(cell)))
-    }
+macro_rules! whole_cells {
+    ($($kind:ty),*) => {$(
+        impl Cell for $kind {
+            fn read(cell: &str, _: bool) -> Result<Self, String> {
+                let cause = |_| format!("{} is not a whole number from 0 up, written like 1234", quoted(cell));
+                whole(cell).parse().map_err(cause)
+            }
 
-    fn write(&self, cell: &mut String) {
-        write!(cell, "{self}").expect("a string has room");
-    }
+            fn write(&self, cell: &mut String) {
+                write!(cell, "{self}").expect("a string has room");
+            }
+        }
+    )*};
 }
+
+whole_cells!(u32, u64);
 
 /// Drops the `.0` that a data frame adds to whole numbers. Three zeros could be thousands.
 pub(super) fn whole(cell: &str) -> &str {

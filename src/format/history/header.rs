@@ -14,7 +14,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// A column with this prefix holds one key of each step's context.
 const CONTEXT_PREFIX: &str = "context.";
 /// Titles that are notes whatever the file lacks.
-const NOTES: [&str; 8] = ["note", "notes", "comment", "comments", "remark", "remarks", "description", "date"];
+const NOTES: [&str; 8] = ["note", "notes", "comment", "comments", "remark", "remarks", "description", super::DATE];
 
 pub enum Column {
     Known(usize),
@@ -31,17 +31,27 @@ impl Column {
 
 /// The bytes before the header, and the separator. `head` is how the file begins, and `end` ends its lines.
 pub fn find(head: &[u8], end: u8) -> Result<(&[u8], u8), Fault> {
-    let mut start = 0;
     let lines = || head.split_inclusive(|&byte| byte == end);
-    for line in lines().take(MOST_TITLE_LINES) {
-        let known = |separator: u8| {
-            line.split(|&byte| byte == separator).filter_map(|cell| column_index(str::from_utf8(cell).ok()?)).count()
-        };
-        let best = SEPARATORS.into_iter().rev().max_by_key(|&separator| known(separator));
-        if let Some(separator) = best.filter(|&separator| known(separator) >= 2) {
-            return Ok((&head[..start], separator));
+    let header = |is_enough: fn(&[usize]) -> bool| {
+        let mut start = 0;
+        for line in lines().take(MOST_TITLE_LINES) {
+            let known = |separator: u8| -> Vec<usize> {
+                line.split(|&byte| byte == separator)
+                    .filter_map(|cell| column_index(str::from_utf8(cell).ok()?))
+                    .collect()
+            };
+            let best = SEPARATORS.into_iter().rev().max_by_key(|&separator| known(separator).len());
+            if let Some(separator) = best.filter(|&separator| is_enough(&known(separator))) {
+                return Some((&head[..start], separator));
+            }
+            start += line.len();
         }
-        start += line.len();
+        None
+    };
+    // A title may be one column's name by chance, so a header with only one is the last resort.
+    let lone = || header(|known| known.iter().any(|&at| ["observation", "state"].contains(&COLUMNS[at])));
+    if let Some(found) = header(|known| known.len() >= 2).or_else(lone) {
+        return Ok(found);
     }
     let first = quote(text::decode(lines().next().unwrap_or_default()).0.trim());
     let expected = "CSV text in UTF-8, with a row that names columns such as episode, step, action and observation";

@@ -5,13 +5,15 @@ use std::fmt::Display;
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
+use super::conventions::Conventions;
 use super::json_rows::JsonRows;
+use super::order::{Stated, arrange};
 use super::row::{Id, Row};
 use super::sheet::Sheet;
-use super::{Event, LONGEST_ROW, Record};
-use crate::format::evidence::MOST_SOURCES;
+use super::steps::{Episode, Steps};
+use super::{LONGEST_ROW, Record};
 use crate::format::text::{self, Decoded};
 use crate::pomdp::{Fault, Faults, Spaces};
 
@@ -22,8 +24,7 @@ const MOST_FAULTS: usize = 50;
 /// The id of the one episode in a file that names none.
 pub const ONLY_EPISODE: &str = "log";
 /// What to say of a last row that may be incomplete.
-pub const CUT_OFF: &str =
-    "the file looks cut off in the middle of this row; if the row is whole, add a line end after it";
+const CUT_OFF: &str = "the file looks cut off in the middle of this row; if the row is whole, add a line end after it";
 /// Steps travel as 32-bit signed numbers, and the state after the last one needs a number too.
 const LAST_STEP: u32 = i32::MAX as u32 - 1;
 
@@ -39,43 +40,33 @@ pub(super) enum Next {
 
 type Input<R> = io::Chain<Cursor<Vec<u8>>, Decoded<R>>;
 
-/// Yields each record with its line. It goes on after a bad row, so that several can be listed.
+/// Yields each record with its line, an episode at a time. It goes on after a bad row, so that several can be listed.
 ///
-/// Names and values are checked here. Whether the steps follow one another is left to the caller,
-/// who may hold earlier ones.
+/// Names and values are checked here, and times put rows and episodes in order. Whether numbered
+/// steps follow one another is left to the caller, who may hold earlier ones.
 pub struct Reader<'a, R> {
     /// `None` once the file has ended or broken off.
     rows: Option<Rows<R>>,
     spaces: &'a Spaces,
-    episodes: HashMap<Arc<str>, Episode>,
+    conventions: Conventions,
+    /// Those that are yet to be yielded. Any row may be the earliest, so all are read first.
+    episodes: VecDeque<Episode>,
+    places: HashMap<Arc<str>, usize>,
     /// Whether the first row had an episode, and a step. All rows must do as it does.
     keyed: Option<[bool; 2]>,
-    ready: VecDeque<(usize, Record)>,
+    /// Whether any episode says if it is chronological.
+    is_order_stated: bool,
+    /// `None` until all rows are read.
+    steps: Option<Steps>,
+    rows_left: usize,
     faults: usize,
-    sources: Sources,
     allows_cut: bool,
-    cut_line: Option<usize>,
+    warnings: Vec<Fault>,
 }
 
 enum Rows<R> {
     Sheet(Box<Sheet<Input<R>>>),
     Json(Box<JsonRows<Input<R>>>),
-}
-
-/// Who has answered for each step, with episodes and sources known by their numbers.
-#[derive(Default)]
-struct Sources {
-    numbers: HashMap<String, u32>,
-    answered: HashSet<[u32; 3]>,
-    counts: HashMap<[u32; 2], usize>,
-}
-
-struct Episode {
-    id: Arc<str>,
-    number: u32,
-    /// What its first row said of it, unless that was nothing.
-    start: Option<Box<Event>>,
-    steps: u32,
 }
 
 impl<'a, R: Read> Reader<'a, R> {
@@ -97,25 +88,43 @@ impl<'a, R: Read> Reader<'a, R> {
         Ok(Self {
             rows: Some(rows),
             spaces,
-            episodes: HashMap::default(),
+            conventions: Conventions::plain(spaces),
+            episodes: VecDeque::new(),
+            places: HashMap::default(),
             keyed,
-            ready: VecDeque::new(),
+            is_order_stated: false,
+            steps: None,
+            rows_left: usize::MAX,
             faults: 0,
-            sources: Sources::default(),
             allows_cut: false,
-            cut_line: None,
+            warnings: Vec::new(),
         })
     }
 
-    /// Leaves out a last row that looks cut off, as in a log that is still being written, where it
-    /// would otherwise be a fault. The caller then reports [`Reader::cut_line`].
+    pub fn with(self, conventions: Conventions) -> Self {
+        Self { conventions, ..self }
+    }
+
+    /// Leaves out a last row that looks cut off, as in a log that is still being written, with a
+    /// warning in place of a fault.
     pub fn allowing_cut(self) -> Self {
         Self { allows_cut: true, ..self }
     }
 
-    /// The line of the row that was left out as cut off.
-    pub fn cut_line(&self) -> Option<usize> {
-        self.cut_line
+    /// Refuses a file with more rows than this, without reading the rest.
+    pub fn at_most(self, rows: usize) -> Self {
+        Self { rows_left: rows, ..self }
+    }
+
+    /// What was left out or moved, once all records have been yielded.
+    pub fn warnings(&self) -> Vec<Fault> {
+        let crowded = self.steps.as_ref().map_or(&[][..], |steps| &steps.crowded);
+        let moved = crowded.iter().min().map(|&line| {
+            let cause =
+                "fell in a step that an earlier row had taken, and became the next; a shorter step length avoids that";
+            Fault::on_line(line, format!("this row and {} more {cause}", crowded.len() - 1))
+        });
+        self.warnings.iter().cloned().chain(moved).collect()
     }
 
     /// Whether the rows name their episodes. If not, they all belong to [`ONLY_EPISODE`].
@@ -123,32 +132,65 @@ impl<'a, R: Read> Reader<'a, R> {
         self.keyed.is_some_and(|[episode, _]| episode)
     }
 
+    /// Reads on to the file's end, or to its next fault.
+    fn read_rows(&mut self) -> Result<(), Faults> {
+        while let Some(mut rows) = self.rows.take() {
+            let next = match &mut rows {
+                Rows::Sheet(sheet) => sheet.next_row(self.spaces),
+                Rows::Json(rows) => rows.next_row(),
+            };
+            match next? {
+                Next::End => {}
+                Next::CutOff(line) if self.allows_cut => {
+                    self.warnings.push(Fault::on_line(line, format!("it was left out: {CUT_OFF}")))
+                }
+                Next::CutOff(line) => return Err(Fault::on_line(line, CUT_OFF).into()),
+                Next::Row(line, _) if self.rows_left == 0 => {
+                    self.episodes.clear();
+                    return Err(Fault::on_line(line, "the file has too many rows; split it before this one").into());
+                }
+                Next::Row(line, row) => {
+                    (self.rows, self.rows_left) = (Some(rows), self.rows_left - 1);
+                    row.and_then(|row| self.take_in(line, row)).map_err(|faults| self.blame(line, &faults))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts faults on their line, and gives up after too many.
+    fn blame(&mut self, line: usize, faults: &Faults) -> Faults {
+        let mut faults = on_line(line, faults);
+        self.faults += faults.listed().len();
+        if self.faults >= MOST_FAULTS {
+            (self.rows, self.episodes) = (None, VecDeque::new());
+            faults.push(Fault::on_line(line, "the rows after this one were not read"));
+        }
+        faults
+    }
+
     fn take_in(&mut self, line: usize, mut row: Row) -> Result<(), Faults> {
         self.check_keys(&row)?;
-        let id = row.episode.take().map_or_else(|| ONLY_EPISODE.into(), |Id(id)| id);
-        let said = row.has_start();
-        let start = row.take_start(self.spaces)?;
-        if !self.episodes.contains_key(id.as_str()) {
-            let (id, kept) = (Arc::<str>::from(id.as_str()), said.then(|| Box::new(start.clone())));
-            self.ready.push_back((line, Record { episode: id.clone(), step: 0, event: start.clone() }));
-            let number = self.episodes.len() as u32;
-            self.episodes.insert(id.clone(), Episode { id, number, start: kept, steps: 0 });
-        }
-        let episode = self.episodes.get_mut(id.as_str()).expect("it was just added");
-        if said
-            && start != episode.start.as_deref().cloned().map_or_else(|| Row::default().take_start(self.spaces), Ok)?
-        {
-            let cause = "start, learn and explore belong in an episode's first row; later rows may only repeat them";
-            return Err(Fault::new(cause).into());
-        }
-        let step = row.step.unwrap_or(episode.steps);
-        if step > LAST_STEP {
+        if row.step.is_some_and(|step| step > LAST_STEP) {
             return Err(Fault::at("/step", format!("a step may be at most {LAST_STEP}")).into());
         }
-        episode.steps += u32::from(row.action.is_some());
-        let records = row.into_records(self.spaces, &episode.id, step)?;
-        records.iter().flatten().try_for_each(|record| self.sources.count(episode.number, record))?;
-        self.ready.extend(records.into_iter().flatten().map(|record| (line, record)));
+        let id = row.episode.take();
+        let (id, sensor) = (id.as_ref().map_or(ONLY_EPISODE, |Id(id)| id), self.conventions.start_sensor);
+        self.is_order_stated |= row.chronological.is_some();
+        let place = match self.places.get(id) {
+            Some(&place) if row.has_start() && row.take_start(self.spaces, sensor)? != self.episodes[place].start => {
+                let cause = "start, learn and explore belong in an episode's first row, as all else about its start does; later rows may only repeat them";
+                return Err(Fault::new(cause).into());
+            }
+            Some(&place) => place,
+            None => {
+                let (id, start) = (Arc::<str>::from(id), row.take_start(self.spaces, sensor)?);
+                self.places.insert(id.clone(), self.episodes.len());
+                self.episodes.push_back(Episode { id, line, start, time: None, rows: Vec::new() });
+                self.episodes.len() - 1
+            }
+        };
+        self.episodes[place].rows.push(row.resolve(self.spaces, line)?);
         Ok(())
     }
 
@@ -160,56 +202,32 @@ impl<'a, R: Read> Reader<'a, R> {
             None => Ok(()),
         }
     }
+
+    fn next_record(&mut self) -> Result<Option<(usize, Record)>, Faults> {
+        loop {
+            let Some(steps) = &mut self.steps else {
+                self.read_rows()?;
+                let stated = Stated { steps: self.keyed.is_some_and(|[_, step]| step), episodes: self.is_order_stated };
+                let episodes = self.episodes.make_contiguous();
+                self.steps = Some(Steps::new(self.conventions, episodes));
+                let warning = arrange(episodes, stated, &self.conventions).inspect_err(|_| self.episodes.clear())?;
+                self.warnings.extend(warning);
+                continue;
+            };
+            if let Some(record) = steps.ready.pop_front() {
+                return Ok(Some(record));
+            }
+            let Some(episode) = self.episodes.pop_front() else { return Ok(None) };
+            steps.add(episode).map_err(|(line, fault)| self.blame(line, &fault.into()))?;
+        }
+    }
 }
 
 impl<R: Read> Iterator for Reader<'_, R> {
     type Item = Result<(usize, Record), Faults>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.ready.is_empty() {
-            let next = match self.rows.as_mut()? {
-                Rows::Sheet(sheet) => sheet.next_row(self.spaces),
-                Rows::Json(rows) => rows.next_row(),
-            };
-            let Ok(Next::Row(line, row)) = next else {
-                self.rows = None;
-                return match next {
-                    Ok(Next::CutOff(line)) if self.allows_cut => {
-                        self.cut_line = Some(line);
-                        None
-                    }
-                    Ok(Next::CutOff(line)) => Some(Err(Fault::on_line(line, CUT_OFF).into())),
-                    other => other.err().map(|fault| Err(fault.into())),
-                };
-            };
-            if let Err(faults) = row.and_then(|row| self.take_in(line, row)) {
-                let mut faults = on_line(line, &faults);
-                self.faults += faults.listed().len();
-                if self.faults >= MOST_FAULTS {
-                    self.rows = None;
-                    faults.push(Fault::on_line(line, "the rows after this one were not read"));
-                }
-                return Some(Err(faults));
-            }
-        }
-        self.ready.pop_front().map(Ok)
-    }
-}
-
-impl Sources {
-    /// Refuses an answer from one source too many.
-    fn count(&mut self, episode: u32, record: &Record) -> Result<(), Fault> {
-        let Event::Answer { source, .. } = &record.event else { return Ok(()) };
-        let name = source.as_deref().unwrap_or_default();
-        let next = self.numbers.len() as u32;
-        let number =
-            self.numbers.get(name).copied().unwrap_or_else(|| *self.numbers.entry(name.into()).or_insert(next));
-        let count = self.counts.entry([episode, record.step]).or_default();
-        *count += usize::from(self.answered.insert([episode, record.step, number]));
-        if *count > MOST_SOURCES {
-            return Err(Fault::at("/source", format!("at most {MOST_SOURCES} sources may answer for one step")));
-        }
-        Ok(())
+        self.next_record().transpose()
     }
 }
 

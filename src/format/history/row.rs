@@ -1,15 +1,15 @@
 //! One row of a history, by name, and its way to and from records.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Note, Record};
+use super::steps::{NO_SENSOR, Said};
+use super::{Event, Note, Start};
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
-use crate::learn::{Answer, Percept};
-use crate::pomdp::{Fault, Faults, Spaces};
+use crate::learn::Percept;
+use crate::pomdp::{Action, Element, Fault, Faults, Space, Spaces};
 
 /// Declares the columns once, for both formats.
 macro_rules! columns {
@@ -54,6 +54,10 @@ columns! {
     start: Weights,
     start_time: String,
     start_context: BTreeMap<String, String>,
+    start_observation: String,
+    start_sensor: String,
+    chronological: bool,
+    overall_step: u64,
 }
 
 /// An episode's id. Logs often number their episodes, so a JSON number will do.
@@ -76,79 +80,67 @@ impl TryFrom<serde_json::Value> for Id {
 impl Row {
     /// Whether the row says anything of its episode as a whole.
     pub fn has_start(&self) -> bool {
-        let noted = self.start_time.is_some() || self.start_context.is_some();
-        self.start.is_some() || self.learn.is_some() || self.explore.is_some() || noted
+        let noted = self.start_time.is_some() || self.start_context.is_some() || self.chronological.is_some();
+        self.start.is_some()
+            || self.start_observation.is_some()
+            || self.learn.is_some()
+            || self.explore.is_some()
+            || noted
     }
 
-    pub fn take_start(&mut self, spaces: &Spaces) -> Result<Event, Faults> {
-        Ok(Event::Start {
+    /// `sensor` is the action whose sensor observes the start state, unless the row names one.
+    pub fn take_start(&mut self, spaces: &Spaces, sensor: Option<Action>) -> Result<Start, Faults> {
+        let sensor = find(&spaces.actions, "/start_sensor", &self.start_sensor)?.or(sensor);
+        let seen = find(&spaces.observations, "/start_observation", &self.start_observation)?;
+        let sensed = |seen| sensor.map(|sensor| (sensor, seen)).ok_or_else(|| Fault::at("/start_sensor", NO_SENSOR));
+        Ok(Start {
             belief: self.start.take().map(|start| evidence::belief(spaces, &start)).transpose()?,
-            learn: self.learn.take().unwrap_or(true),
-            explore: self.explore.take().unwrap_or(true),
+            seen: seen.map(sensed).transpose()?,
+            learn: self.learn.unwrap_or(true),
+            explore: self.explore.unwrap_or(true),
+            dated: self.chronological.unwrap_or(false),
             note: Note { time: self.start_time.take(), context: self.start_context.take().unwrap_or_default() },
         })
     }
 
-    /// The answer, the step and the next state, as far as the row has them.
-    pub fn into_records(
-        mut self,
-        spaces: &Spaces,
-        episode: &Arc<str>,
-        step: u32,
-    ) -> Result<[Option<Record>; 3], Faults> {
+    /// All but what it says of the start.
+    pub fn resolve(self, spaces: &Spaces, line: usize) -> Result<Said, Faults> {
         let mut faults = Faults::default();
-        let answer = faults.note(self.take_answer(spaces)).flatten();
-        let next = self.next_state.as_ref().and_then(|name| {
-            let state = faults.note(spaces.states.find(name).map_err(|cause| Fault::at("/next_state", cause)))?;
-            Some(Event::Answer { source: None, answer: Answer { states: vec![state], reliability: Some(1.0) } })
-        });
-        let taken = faults.note(self.into_step(spaces)).flatten();
-        let record = |step, event: Option<Event>| event.map(|event| Record { episode: episode.clone(), step, event });
-        faults.or([record(step, answer), record(step, taken), record(step + 1, next)])
-    }
-
-    fn take_answer(&mut self, spaces: &Spaces) -> Result<Option<Event>, Faults> {
         // A sheet may have its source and reliability filled all the way down.
-        if self.state.is_none() && self.states.is_none() {
-            return Ok(None);
-        }
-        let answer = evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability)?;
-        Ok(Some(Event::Answer { source: self.source.take(), answer }))
-    }
-
-    fn into_step(self, spaces: &Spaces) -> Result<Option<Event>, Faults> {
-        let Some(action) = &self.action else { return self.check_no_step().map(|()| None) };
-        let mut faults = Faults::default();
-        let mut find =
-            |pointer, name| faults.note(spaces.actions.find(name).map_err(|cause| Fault::at(pointer, cause)));
-        let (action, advised) =
-            (find("/action", action), self.advised.as_ref().and_then(|name| find("/advised", name)));
+        let answer = (self.state.is_some() || self.states.is_some())
+            .then(|| evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability));
         let (seen, likelihoods) = (self.observation.as_deref(), self.likelihoods.as_ref());
-        let percept = faults.note(evidence::percept(spaces, seen, likelihoods, self.other_likelihood));
-        if self.probability.is_some_and(|p| !(0.0..=1.0).contains(&p)) {
+        let said = Said {
+            line,
+            step: self.step,
+            time: None,
+            answer: answer.and_then(|answer| faults.note(answer)).map(|answer| Box::new((self.source, answer))),
+            next_state: faults.note(find(&spaces.states, "/next_state", &self.next_state)).flatten(),
+            action: faults.note(find(&spaces.actions, "/action", &self.action)).flatten(),
+            advised: faults.note(find(&spaces.actions, "/advised", &self.advised)).flatten(),
+            percept: faults
+                .note(evidence::percept(spaces, seen, likelihoods, self.other_likelihood))
+                .unwrap_or(Percept::Missing),
+            reward: self.reward,
+            done: self.done.unwrap_or(false),
+            probability: self.probability,
+            overall: self.overall_step,
+            note: Note { time: self.time, context: self.context.unwrap_or_default() },
+        };
+        if said.probability.is_some_and(|p| !(0.0..=1.0).contains(&p)) {
             faults.push(Fault::at("/probability", "a probability must be from 0 to 1"));
         }
-        let Self { reward, probability, time, .. } = self;
-        let (done, note) = (self.done.unwrap_or(false), Note { time, context: self.context.unwrap_or_default() });
-        let step = |(action, percept)| Event::Step { action, percept, reward, done, advised, probability, note };
-        faults.or(action.zip(percept).map(step))
-    }
-
-    fn check_no_step(&self) -> Result<(), Faults> {
-        let sensed = self.observation.is_some() || self.likelihoods.is_some() || self.next_state.is_some();
-        if sensed || self.reward.is_some_and(|reward| reward != 0.0) || self.done == Some(true) {
-            let cause =
-                "the action is missing; an observation, reward or end belongs in the row of the action before it";
-            return Err(Fault::at("/action", cause).into());
-        }
-        Ok(())
+        faults.or(said)
     }
 
     /// Fills in the columns of one event.
     pub fn add(&mut self, spaces: &Spaces, event: &Event) {
         let noted = |note: &Note| (note.time.clone(), Some(note.context.clone()).filter(|context| !context.is_empty()));
         match event {
-            Event::Start { belief, learn, explore, note } => {
+            Event::Start(Start { belief, seen, learn, explore, dated, note }) => {
+                self.start_sensor = seen.map(|seen| spaces.actions.name(seen.0).into());
+                self.start_observation = seen.map(|seen| spaces.observations.name(seen.1).into());
+                self.chronological = Some(*dated);
                 self.start = belief.as_ref().map(|belief| by_name(&spaces.states, belief.entries().iter().copied()));
                 (self.learn, self.explore) = ((!learn).then_some(false), (!explore).then_some(false));
                 (self.start_time, self.start_context) = noted(note);
@@ -161,7 +153,8 @@ impl Row {
                 }
                 (self.source, self.reliability) = (source.clone(), answer.reliability);
             }
-            Event::Step { action, percept, reward, done, advised, probability, note } => {
+            Event::Step { action, percept, reward, done, advised, probability, overall, note } => {
+                self.overall_step = *overall;
                 self.action = Some(spaces.actions.name(*action).into());
                 self.advised = advised.map(|advised| spaces.actions.name(advised).into());
                 (self.reward, self.done, self.probability) = (*reward, done.then_some(true), *probability);
@@ -181,4 +174,8 @@ impl Row {
             }
         }
     }
+}
+
+fn find<E: Element>(space: &Space<E>, pointer: &str, name: &Option<String>) -> Result<Option<E>, Fault> {
+    name.as_ref().map(|name| space.find(name).map_err(|cause| Fault::at(pointer, cause))).transpose()
 }

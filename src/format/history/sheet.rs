@@ -101,8 +101,14 @@ impl<R: Read> Sheet<R> {
         ends_early || self.record.len() < self.narrowest
     }
 
+    /// Whether the row names an action, or need not.
     fn has_action(&self) -> bool {
-        self.columns.iter().zip(&self.record).any(|(column, cell)| column.is("action") && !cell.trim_ascii().is_empty())
+        !self.has_column("action")
+            || self
+                .columns
+                .iter()
+                .zip(&self.record)
+                .any(|(column, cell)| column.is("action") && !cell.trim_ascii().is_empty())
     }
 
     fn advance(&mut self) -> Result<bool, Fault> {
@@ -146,8 +152,11 @@ impl<R: Read> Sheet<R> {
         }
         let [states, actions, observations] = &self.spellings;
         [&mut row.state, &mut row.next_state].into_iter().for_each(|name| states.mend(&spaces.states, name));
-        [&mut row.action, &mut row.advised].into_iter().for_each(|name| actions.mend(&spaces.actions, name));
-        observations.mend(&spaces.observations, &mut row.observation);
+        [&mut row.action, &mut row.advised, &mut row.start_sensor]
+            .into_iter()
+            .for_each(|name| actions.mend(&spaces.actions, name));
+        let seen = [&mut row.observation, &mut row.start_observation];
+        seen.into_iter().for_each(|name| observations.mend(&spaces.observations, name));
         faults.or(row)
     }
 }

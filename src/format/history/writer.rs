@@ -32,7 +32,7 @@ impl<'a, W: Write> Writer<'a, W> {
 
     pub fn write(&mut self, record: &Record) -> io::Result<()> {
         let rank = match record.event {
-            Event::Start { .. } => 0,
+            Event::Start(_) => 0,
             Event::Answer { .. } => 1,
             Event::Step { .. } => 2,
         };

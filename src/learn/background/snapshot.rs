@@ -63,7 +63,8 @@ impl Snapshot {
         // The candidates speak only for the first portion of a backlog.
         let mut members = self.members();
         while inference.history.cursor < self.head || inference.is_blank() {
-            inference.update(&self.source(log), std::mem::take(&mut members), false, rng)?;
+            let settled = !inference.is_blank() && inference.foresees(&self.source(log))?;
+            inference.update(&self.source(log), std::mem::take(&mut members), settled, rng)?;
             progress(inference.history.cursor);
         }
         self.inference = Arc::new(inference);

@@ -134,7 +134,7 @@ impl History {
 
     /// A backlog is taken in growing portions, so that a sampler finds its way on a little data,
     /// where it moves freely, before more pins it down.
-    fn portion_end(&self) -> u64 {
+    pub fn portion_end(&self) -> u64 {
         self.cursor + (self.cursor / 2).clamp(512, (self.window as u64 / 2).max(512))
     }
 

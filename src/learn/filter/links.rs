@@ -79,7 +79,7 @@ impl<'a> Links<'a> {
         let from = Some(&messages.forward[at][..]).filter(|message| !message.is_empty());
         let ln_likelihood = smoother.filter_from(self.segments[at], from, answers, margin);
         if let Some(next) = self.next[at] {
-            smoother.exit().clone_into(&mut messages.forward[next]);
+            smoother.message().clone_into(&mut messages.forward[next]);
         }
         ln_likelihood
     }

@@ -1,6 +1,7 @@
 //! One belief filter and smoother, which both learners and all candidates use.
 
 mod dynamics;
+mod faint;
 mod links;
 mod reward;
 mod smoother;

@@ -5,12 +5,16 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
+use super::faint::Faint;
 use super::reward::RewardSensor;
 use super::viterbi::Trellis;
 use crate::learn::data::{Change, Move, Percept, Segment, Statistics};
 use crate::learn::prior::{Arrival, Block, Prior, RowKey};
 use crate::learn::random::{Chooser, Rng};
 use crate::pomdp::{Action, Element, Observation, State};
+
+/// In so few steps, a state hardly falls below the floor and comes back.
+const SHORT: usize = 32;
 
 /// All that the likelihood of the data depends on, besides θ.
 #[derive(Clone)]
@@ -35,6 +39,8 @@ impl<'a> Likelihood<'a> {
             ahead: blank(self.prior.layout().width()),
             filtered: 0..0,
             exit: Vec::new(),
+            faint: Faint::default(),
+            needs_faint: None,
             impossible: Vec::new(),
             answer_fits: Vec::new(),
             path: Vec::new(),
@@ -57,7 +63,11 @@ pub struct Smoother<'a> {
     ahead: Vec<Block>,
     /// The moves that were filtered.
     filtered: std::ops::Range<usize>,
+    /// The belief after the last counted step, and then any shares of faint states.
     exit: Vec<Block>,
+    faint: Faint,
+    /// Worked out when first wanted. Which transitions are possible does not depend on θ.
+    needs_faint: Option<bool>,
     /// The counted moves whose percepts the model rules out.
     pub impossible: Vec<usize>,
     /// The likelihood of the answers at each position that the segment owns.
@@ -114,9 +124,12 @@ impl Smoother<'_> {
         self.answer_fits.clear();
         let unheard = |known: &&(usize, _)| answers && (message.is_none() || known.0 > first);
         let mut evidence = segment.evidence.iter().filter(unheard).peekable();
+        let follows_faint = (message.is_some() || segment.moves.len() > SHORT)
+            && *self.needs_faint.get_or_insert_with(|| Faint::is_needed(prior, dynamics));
+        self.faint.read(message.map_or(&[], |message| &message[width..]));
         let mut likelihood = 1.0;
         match message {
-            Some(message) => self.beliefs[first * width..][..width].copy_from_slice(message),
+            Some(message) => self.beliefs[first * width..][..width].copy_from_slice(&message[..width]),
             None => likelihood = dynamics.begin(prior.layout(), &segment.origin, &mut self.beliefs[..width]),
         }
         vectorised(
@@ -135,11 +148,22 @@ impl Smoother<'_> {
                     }
                     if position == counted.end {
                         belief.clone_into(&mut self.exit);
+                        self.faint.write(&mut self.exit);
                     }
                     if position < self.filtered.end {
                         let step = &segment.moves[position];
                         let fit = dynamics.advance(prior, belief, step, &mut self.ahead, &mut rest[..width]);
+                        let lacking = follows_faint.then(|| {
+                            self.faint.follow(
+                                prior,
+                                dynamics,
+                                step.action,
+                                belief.as_flattened(),
+                                rest[..width].as_flattened_mut(),
+                            )
+                        });
                         if counted.contains(&position) {
+                            ln_likelihood += lacking.unwrap_or(0.0);
                             likelihood *= fit.likelihood();
                             self.impossible.extend((fit == Fit::Impossible).then_some(position));
                         }
@@ -155,6 +179,11 @@ impl Smoother<'_> {
 
     /// The belief after the last step that the segment counts.
     pub fn exit(&self) -> &[Block] {
+        &self.exit[..self.ahead.len()]
+    }
+
+    /// What the segment after it begins from.
+    pub fn message(&self) -> &[Block] {
         &self.exit
     }
 

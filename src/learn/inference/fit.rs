@@ -54,11 +54,11 @@ impl Misfit {
         }
     }
 
-    /// The row that is most to blame, if one is.
-    pub fn spot(&self) -> Option<Spot> {
+    /// The row that is most to blame.
+    pub fn spot(&self) -> Spot {
         match *self {
-            Self::Impossible { episode, step, .. } => Some(Spot::Step(episode, step)),
-            Self::Forecast { worst, .. } | Self::Answers { worst, .. } => Some(worst),
+            Self::Impossible { episode, step, .. } => Spot::Step(episode, step),
+            Self::Forecast { worst, .. } | Self::Answers { worst, .. } => worst,
         }
     }
 

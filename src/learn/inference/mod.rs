@@ -202,6 +202,22 @@ impl Inference {
         Fit::of(&self.likelihood(prior), theta, &Links::new(self.latest(remembered)))
     }
 
+    /// Whether the next portion of a backlog needs no search for other modes: there is ample data for
+    /// each probability, and the mean model explains steps from that portion before it has seen them.
+    pub fn foresees(&self, source: &Source) -> Result<bool, LogError> {
+        /// The steps for each component, and in all, below which a better mode may yet be hidden by noise.
+        const AMPLE: (usize, usize) = (100, 3_000);
+        let (prior, history) = (source.prior, &self.history);
+        let components: usize = prior.groups().take(prior.given()).map(|group| group.len()).sum();
+        if history.recent_size() < (AMPLE.0 * components).max(AMPLE.1) {
+            return Ok(false);
+        }
+        let end = source.head.min(history.portion_end());
+        let unseen = source.segments_begun(history.cursor.max(end.saturating_sub(FIT_STEPS.0 as u64)) + 1..=end)?;
+        let fit = Fit::of(&self.likelihood(prior), &self.mean(prior), &Links::new(unseen.iter().rev().collect()));
+        Ok(!unseen.is_empty() && fit.misfits.is_empty())
+    }
+
     /// The newest segments, as far as so many steps go.
     pub fn latest(&self, steps: usize) -> Vec<&Segment> {
         Segment::first_of(self.history.recent(), steps)

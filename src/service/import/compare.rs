@@ -28,6 +28,8 @@ pub fn starts(new: &Start, held: &Episode) -> Result<Amendment, String> {
     };
     if new.belief.as_ref().is_some_and(|new| !held.start.belief.as_ref().is_some_and(|held| is_close(new, held))) {
         Err("with another start belief".into())
+    } else if new.seen.is_some() && new.seen != held.start.seen {
+        Err("with another observation of its start, or none".into())
     } else if !new.explore && held.start.explore {
         Err("with explore true".into())
     } else if !new.learn && held.start.learn && held.learn {

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::domain::{Amendment, DEFAULT_SOURCE, QueryStatus, Report, Start, StepInfo};
-use crate::format::history::{Event, Note, Reader, Record};
+use crate::format::history::{self, Conventions, Event, Note, Reader, Record};
 use crate::learn::{Answer, EpisodeKey};
 use crate::pomdp::{Fault, Faults, Spaces};
 use crate::service::limits;
 
 /// A history file.
 pub struct File {
-    /// In the order in which they first appear.
+    /// In order of time if they are dated, and otherwise as they first appear.
     pub episodes: Vec<FileEpisode>,
     /// If not, it has one episode at most.
     pub names_episodes: bool,
-    /// The line of a last row that was left out as cut off.
-    pub cut_line: Option<usize>,
+    /// What was left out or moved in reading it.
+    pub warnings: Vec<Fault>,
     /// Answers that were left out because their source speaks of the same step again.
     pub superseded: u64,
 }
@@ -50,6 +50,8 @@ pub struct Row {
     pub line: usize,
     /// As the log counts it: a report is at the step that it leads to.
     pub step: u32,
+    /// A step's number among those of all episodes, if the file gives it.
+    pub overall: Option<u64>,
     pub addition: Addition,
 }
 
@@ -70,12 +72,12 @@ impl Row {
     }
 }
 
-pub fn read(file: &[u8], spaces: &Spaces) -> Result<File, Faults> {
+pub fn read(file: &[u8], spaces: &Spaces, conventions: Conventions) -> Result<File, Faults> {
     if file.trim_ascii().is_empty() {
         return Err(Fault::new("the file is empty").into());
     }
     let (mut episodes, mut places, mut faults) = (Vec::<FileEpisode>::new(), HashMap::default(), Faults::default());
-    let mut reader = Reader::new(file, spaces)?.allowing_cut();
+    let mut reader = Reader::new(file, spaces)?.with(conventions).allowing_cut().at_most(limits::IMPORTED_RECORDS);
     for (count, read) in reader.by_ref().enumerate() {
         let Some((line, record)) = faults.note(read) else { continue };
         if count >= limits::IMPORTED_RECORDS {
@@ -84,26 +86,35 @@ pub fn read(file: &[u8], spaces: &Spaces) -> Result<File, Faults> {
         }
         faults.note(check(&record).map_err(|cause| Fault::on_line(line, cause)));
         let Record { episode: id, step, event } = record;
-        let (step, addition) = match event {
-            Event::Start { belief, learn, explore, note } => {
-                let start = Start { belief: belief.map(|b| b.entries().to_vec()), learn, explore, info: info(note) };
+        let (step, overall, addition) = match event {
+            Event::Start(history::Start { belief, seen, learn, explore, dated, note }) => {
+                let start = Start {
+                    belief: belief.map(|b| b.entries().to_vec()),
+                    seen,
+                    learn,
+                    explore,
+                    dated,
+                    info: info(note),
+                };
                 places.insert(id.clone(), episodes.len());
                 episodes.push(FileEpisode { id, line, start, rows: Vec::new(), held: None, queries: BTreeMap::new() });
                 continue;
             }
-            Event::Step { action, percept, reward, done, note, .. } => {
-                (step.saturating_add(1), Addition::Step(Report { action, percept, reward, done, info: info(note) }))
-            }
+            Event::Step { action, percept, reward, done, overall, note, .. } => (
+                step.saturating_add(1),
+                overall,
+                Addition::Step(Report { action, percept, reward, done, info: info(note) }),
+            ),
             Event::Answer { source, answer } => {
-                (step, Addition::Answer(source.unwrap_or_else(|| DEFAULT_SOURCE.into()), answer))
+                (step, None, Addition::Answer(source.unwrap_or_else(|| DEFAULT_SOURCE.into()), answer))
             }
         };
         if let Some(&place) = places.get(&id) {
-            episodes[place].rows.push(Row { line, step, addition });
+            episodes[place].rows.push(Row { line, step, overall, addition });
         }
     }
     let superseded = episodes.iter_mut().map(|episode| put_in_order(&mut episode.rows)).sum();
-    faults.or(File { episodes, names_episodes: reader.names_episodes(), cut_line: reader.cut_line(), superseded })
+    faults.or(File { episodes, names_episodes: reader.names_episodes(), warnings: reader.warnings(), superseded })
 }
 
 /// Sorts rows, keeps only each source's last word on a step, and returns how many it dropped.
@@ -133,7 +144,7 @@ fn check(record: &Record) -> Result<(), String> {
         limits::check_context(&note.context)
     };
     match &record.event {
-        Event::Start { note, .. } => limits::check_episode_id(&record.episode).and_then(|()| check_note(note)),
+        Event::Start(start) => limits::check_episode_id(&record.episode).and_then(|()| check_note(&start.note)),
         Event::Step { reward, note, .. } => reward.map_or(Ok(()), limits::check_reward).and_then(|()| check_note(note)),
         Event::Answer { source, .. } => source.iter().try_for_each(|source| limits::check_name("the source", source)),
     }
