@@ -4,8 +4,10 @@
 //! `service`, `store`, `domain`, `study`, `format`, `learn`, `solve`, `pomdp`. From `domain` down, all is
 //! synchronous and knows no network or database.
 
+#[cfg(feature = "cli")]
 pub mod cli;
 
+#[cfg(feature = "cli")]
 pub mod web;
 
 #[cfg(feature = "service")]

@@ -9,6 +9,7 @@ pub mod limits;
 pub mod model_json;
 mod overlay;
 pub mod pg;
+#[cfg(feature = "cli")]
 pub mod picture;
 pub mod pomdp;
 pub mod pomdpx;

@@ -1,6 +1,5 @@
 //! A learner's settings as JSON and as flags.
 
-use clap::Args;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,78 +10,80 @@ use crate::pomdp::{Fault, Faults, Spaces};
 pub const MOST_CANDIDATES: i32 = 200;
 
 /// How an experiment learns. Every field has a default that suits most problems.
-#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(deny_unknown_fields)]
 pub struct LearnerSettings {
     /// How the posterior is worked out [default: smoothed]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub method: Option<Method>,
     /// How many models are drawn and solved [default: 20]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 1, maximum = 200)]
     pub candidates: Option<i32>,
     /// How each candidate is solved [default: point_based]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub planner: Option<Planner>,
     /// How an action is picked while learning [default: sample]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub action_rule: Option<ActionRule>,
     /// When the oracle is asked [default: auto]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub query_rule: Option<QueryRule>,
     /// The share of its evidence that a Dirichlet keeps with each new count, such as 0.999. Left
     /// out, `smoothed` forgets only when it detects a change; 1 never forgets.
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, exclusive_minimum = 0, maximum = 1)]
     pub decay: Option<f64>,
     /// For `classic`: what a step without an answer counts for, from 0 to 1 [default: 0.05]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0, maximum = 1)]
     pub unanswered_rate: Option<f64>,
     /// Whether reported rewards tell of the state, as far as they are found to follow the model's [default: true]
-    #[arg(long, value_name = "BOOL")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub reward_evidence: Option<bool>,
     /// Actions too risky to try just to learn
-    #[arg(long, value_name = "ACTION")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ACTION"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub never_explore: Option<Vec<String>>,
 }
 
 /// What the oracle may be asked, at what price, and how far it is trusted.
-#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 #[serde(deny_unknown_fields)]
 pub struct OracleSettings {
     /// The most queries to ask. Declined and expired ones do not count.
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0)]
     pub budget: Option<i64>,
     /// The price of one query, in reward units [default: derived from the rewards' scale]
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, minimum = 0)]
     pub cost: Option<f64>,
     /// The chance that an answer is right, for answers that state none
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, exclusive_minimum = 0, maximum = 1)]
     pub reliability: Option<f64>,
     /// Whether queries may be about any earlier step, as suits a person with a video [default: false]
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub hindsight: Option<bool>,

@@ -1,6 +1,5 @@
 //! What a user may choose about learning.
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -8,9 +7,9 @@ use crate::pomdp::{Action, Element, Fault, Model, Spaces};
 
 macro_rules! choice {
     ($(#[$attribute:meta])* $name:ident { $($variants:tt)* }) => {
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
         #[serde(rename_all = "snake_case")]
-        #[value(rename_all = "snake_case")]
+        #[cfg_attr(feature = "cli", derive(clap::ValueEnum), value(rename_all = "snake_case"))]
         $(#[$attribute])*
         pub enum $name { $($variants)* }
     };

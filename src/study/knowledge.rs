@@ -15,7 +15,8 @@ const WIDEST_UNCERTAIN_UNIFORM: usize = 8;
 const ROUNDING: f64 = 1e-4;
 
 /// What the learner is told of the transitions and observations. It always knows the rewards and the start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Knowledge {
     /// Nothing of any row.
     Blank,
