@@ -13,7 +13,7 @@ use rand_chacha::ChaCha8Rng;
 use super::heat::highest;
 use super::text;
 use crate::format::picture::Picture;
-use crate::pomdp::{Element, Model, Observation};
+use crate::pomdp::{Model, Observation};
 use crate::solve::{Graph, Return, Solution, graph_start};
 
 /// A graph with more nodes cannot be read.
@@ -33,7 +33,7 @@ fn flows(model: &Model, graph: &Graph, first: usize) -> Flows {
         let (mut node, mut state, mut weight) = (first, model.start().draw(rng.random()), 1.0);
         for _ in 0..STEPS {
             let (next, observation, _) = model.sample(state, graph.action(node), &mut rng);
-            let successor = graph.links(node)[observation.index()] as usize;
+            let successor = graph.successor(node, observation) as usize;
             *flows.entry((node, observation, successor)).or_default() += weight;
             (node, state, weight) = (successor, next, weight * model.discount());
         }
@@ -80,7 +80,9 @@ fn simplified(model: &Model, solution: &Solution) -> Option<(Graph, usize, f64)>
         if earned >= least {
             return Some((small, first, earned));
         }
-        let successors = |node| graph.links(node).iter().map(|&link| class[link as usize]).collect::<Vec<_>>();
+        let observations = &model.spaces().observations;
+        let successors =
+            |node| observations.iter().map(|seen| class[graph.successor(node, seen) as usize]).collect::<Vec<_>>();
         let finer = classes(graph, |node| (class[node], successors(node)));
         if finer == class {
             break;
@@ -118,6 +120,7 @@ fn image(picture: &Picture) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::solve::point_based::{Options, solve};
     use crate::{format, learn};
 
     #[test]
@@ -131,5 +134,27 @@ mod tests {
         let (graph, first, earned) = simplified(&model, &solution).unwrap();
         assert_eq!(crate::solve::routes(&model, &graph, first).len(), 5);
         assert!((earned - solution.lower).abs() < 0.4, "{earned}");
+    }
+
+    #[test]
+    fn a_policy_on_blocks_is_followed_by_its_observations() {
+        // Tiger beside a clock of 100 ticks, each of which is a block. Listening never gives the first observation.
+        let mut text = "discount: 0.95\nstates: 200\nactions: listen left right\nobservations: 3\nstart include: 0 1
+            O: * : * 1 0 0\nR: * : * : * : * 10\nR: listen : * : * : * -1\n"
+            .to_owned();
+        for state in 0..200 {
+            let (next, side) = ((state + 2) % 200, state % 2);
+            let (door, heard, other) = (["left", "right"][side], ["0.85 0.15", "0.15 0.85"][side], next ^ 1);
+            text += &format!(
+                "T: * : {state} : {next} 0.5\nT: * : {state} : {other} 0.5\nT: listen : {state} : {next} 1
+                T: listen : {state} : {other} 0\nO: listen : {state} 0 {heard}\nR: {door} : {state} : * : * -100\n"
+            );
+        }
+        let model = format::read_model(&text).unwrap();
+        let solution = solve(&model, &Options { coverage: 0.0, work: Some(100_000), ..Options::default() });
+        assert!(!solution.policy.graph().blocks().is_whole());
+        let (graph, first, earned) = simplified(&model, &solution).unwrap();
+        assert_eq!(crate::solve::routes(&model, &graph, first).len(), 5);
+        assert!((earned - 19.37).abs() < 0.01, "{earned}");
     }
 }

@@ -90,6 +90,7 @@ fn bytes(prior: &Prior, learner: Option<&Learner>) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::history::Conventions;
     use crate::learn::Settings;
     use crate::study::{Recorded, worlds};
 
@@ -98,7 +99,8 @@ mod tests {
         let prior = worlds::named("tiger").unwrap().prior;
         let bytes_after = |steps| {
             let file = format!("action,observation\n{}", "listen,hear-left\n".repeat(steps));
-            let log = Recorded::read(file.as_bytes(), prior.mean_model().spaces()).unwrap().log;
+            let conventions = Conventions::of(prior.mean_model(), None, None).unwrap();
+            let log = Recorded::read(file.as_bytes(), prior.mean_model().spaces(), conventions).unwrap().log;
             let mut learner = Learner::new(prior.clone(), Settings::default(), log.head(), None);
             while let Some(job) = learner.job() {
                 learner.finish(job.run(&log).unwrap());
