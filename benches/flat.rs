@@ -32,7 +32,7 @@ impl PackedLog {
         let fact = match place {
             0 => Fact::START,
             _ if place % 2 == 1 => {
-                let answer = Answer { states: vec![State(first.into())], reliability: None };
+                let answer = Answer { states: vec![State(first.into())], action: None, reliability: None };
                 Fact::Answer { source: String::new(), answer: Some(answer) }
             }
             _ => Fact::seen(Action(first.into()), Observation(second.into())),

@@ -75,6 +75,7 @@ impl World {
         let (states, actions, observations) = (self.start.len(), self.rewards.len(), self.observations[0][0].len());
         let counted = "a world has some of each";
         let spaces = Spaces {
+            sensors: Vec::new(),
             states: Space::counted(states).expect(counted),
             actions: Space::counted(actions).expect(counted),
             observations: Space::counted(observations).expect(counted),

@@ -39,7 +39,7 @@ struct Measured {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let model = files::read_model(&args.model)?;
+    let model = files::read_model_file(&args.model)?.binned().model;
     let text = files::read_text(&args.policy.path)?;
     let Measured { mean, reach, simulated } = measure(&model, &text, &args).about(args.policy.path.display())?;
     let (low, high) = (mean - reach, mean + reach);

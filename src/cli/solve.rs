@@ -82,7 +82,7 @@ pub fn run(args: Args) -> Outcome {
     let began = Instant::now();
     let method = args.method.unwrap_or(if args.horizon.is_some() { Method::Exact } else { Method::PointBased });
     check(&args, method)?;
-    let file = files::read_model_file(&args.file)?;
+    let file = files::read_model_file(&args.file)?.binned();
     if file.model.discount() == 1.0 && args.horizon.is_none() {
         return Err("the discount is 1, which needs a horizon: give --horizon N").about(args.file.display());
     }

@@ -67,7 +67,7 @@ fn world(name: &str) -> Outcome<(Model, Option<Arc<Prior>>)> {
         );
         return Err(format!("{:?} is neither a file nor a built-in world; {hint}", name).into());
     }
-    Ok((files::read_model(path)?, None))
+    Ok((files::read_model_file(path)?.binned().model, None))
 }
 
 pub fn hidden(truth: &Model, knowledge: Knowledge) -> Outcome<Arc<Prior>> {

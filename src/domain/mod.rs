@@ -14,9 +14,9 @@ pub use episode::{DEFAULT_SOURCE, Episode, Timestep};
 pub use id::Id;
 pub use key::{AccessKey, Role};
 pub use ledger::Ledger;
-pub(crate) use record::entry;
 pub use record::{
     Amendment, Event, LoggedAdvice, Micros, OpenQuery, QueryStatus, Record, Report, Start, StepInfo, Totals, now,
 };
+pub(crate) use record::{amended, entry};
 pub use setup::{InboxSettings, Setup};
 pub use summary::{Outline, Summary};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Setup;
-use crate::learn::{Answer, Entry, EpisodeKey, Fact, Percept};
+use crate::learn::{Answer, Entry, EpisodeKey, Fact, Mission, Percept};
 use crate::pomdp::{Action, Belief, Observation, State};
 
 /// Microseconds since 1970.
@@ -67,20 +67,29 @@ impl Record {
     pub fn entry(&self) -> Option<Entry> {
         let fact = match &self.event {
             Event::Start { start, .. } => start.fact(),
-            Event::Step { report, .. } => {
-                Fact::Step { action: report.action, percept: report.percept.clone(), reward: report.reward }
-            }
+            Event::Step { report, .. } => Fact::Step {
+                action: report.action,
+                percept: report.percept.clone(),
+                reward: report.reward,
+                done: report.done,
+            },
+            Event::Amendment { amendment, .. } => amended(amendment.reward, amendment.done)?,
             Event::Answer { source, answer } => Fact::Answer { source: source.clone(), answer: answer.clone() },
             Event::Learn(learn) => Fact::Learn(*learn),
-            Event::Settings(_) | Event::Amendment { .. } | Event::Advice | Event::Query => return None,
+            Event::Settings(_) | Event::Advice | Event::Query => return None,
         };
         Some(entry(self.seq, self.episode, self.step, fact))
     }
 }
 
+/// What an amendment teaches, if anything.
+pub(crate) fn amended(reward: Option<f64>, done: bool) -> Option<Fact> {
+    (reward.is_some() || done).then_some(Fact::Amend { reward, done })
+}
+
 /// A learner counts a step where it leaves, and the log where it arrives.
 pub(crate) fn entry(seq: u64, episode: EpisodeKey, step: u32, fact: Fact) -> Entry {
-    Entry { seq, episode, step: step - u32::from(matches!(fact, Fact::Step { .. })), fact }
+    Entry { seq, episode, step: step - u32::from(matches!(fact, Fact::Step { .. } | Fact::Amend { .. })), fact }
 }
 
 /// How an episode began.
@@ -93,13 +102,15 @@ pub struct Start {
     pub explore: bool,
     /// Whether its place in the log is its place in time, as a live episode's is.
     pub dated: bool,
+    pub mission: Mission,
     pub info: StepInfo,
 }
 
 impl Start {
     pub fn fact(&self) -> Fact {
         let Self { seen, learn, explore, dated, .. } = *self;
-        Fact::Start { belief: self.belief.clone().and_then(Belief::from_weights), seen, learn, explore, dated }
+        let (belief, mission) = (self.belief.clone().and_then(Belief::from_weights), self.mission.clone());
+        Fact::Start { belief, seen, learn, explore, dated, mission }
     }
 }
 

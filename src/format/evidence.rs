@@ -1,8 +1,11 @@
 //! Checks what a controller or an oracle reports, whether by request or in a history file.
 
+use std::collections::BTreeMap;
+
 use super::json::{Weights, each, member};
-use crate::learn::{Answer, Likelihoods, Percept};
-use crate::pomdp::{Belief, Element, Fault, Faults, Space, Spaces, sum_of_distribution};
+use super::sensors::{self, ReadingSpec};
+use crate::learn::{Answer, Likelihoods, Percept, Readings};
+use crate::pomdp::{Belief, Element, Fault, Faults, Reading, Space, Spaces, sum_of_distribution};
 
 /// Sources that may answer for one step.
 pub const MOST_SOURCES: usize = 32;
@@ -60,15 +63,50 @@ pub fn answer(
             spaces.states.find(name).map_err(|cause| Fault::at(format!("/states/{at}"), cause))
         })),
         (None, Some([])) => faults.push(Fault::at("/states", "an answer needs at least one state")),
-        (None, None) => faults.push(Fault::at("/state", "an answer needs a state, or states")),
+        (None, None) => faults.push(Fault::at("/state", "an answer needs a state, states or an action")),
         (Some(_), Some(_)) => faults.push(Fault::at("/states", "give a state or states, not both")),
     }
+    check_reliability(&mut faults, reliability);
+    found.sort_unstable();
+    found.dedup();
+    faults.or(Answer { states: found, action: None, reliability })
+}
+
+/// The same as [`percept`], for a report that may have readings too. Only numbers go with an observation.
+pub fn with_readings(
+    spaces: &Spaces,
+    percept: Percept,
+    readings: Option<&BTreeMap<String, ReadingSpec>>,
+) -> Result<Percept, Faults> {
+    let Some(given) = readings.filter(|given| !given.is_empty()) else { return Ok(percept) };
+    let readings = sensors::readings(spaces, given)?;
+    let only_numbers = readings.values.iter().all(|own| matches!(own.1, Reading::Number(_)));
+    match percept {
+        Percept::Missing => Ok(Percept::Read(Box::new(readings))),
+        Percept::Seen(seen) if only_numbers => {
+            Ok(Percept::Read(Box::new(Readings { observation: Some(seen), ..readings })))
+        }
+        Percept::Seen(_) => {
+            Err(Fault::at("/readings", "give an observation or its sensors' outcomes, not both").into())
+        }
+        Percept::Soft(_) | Percept::Read(_) => {
+            Err(Fault::at("/readings", "give likelihoods or readings, not both").into())
+        }
+    }
+}
+
+/// An oracle's answer that gives the action it would have taken.
+pub fn action_answer(spaces: &Spaces, action: &str, reliability: Option<f64>) -> Result<Answer, Faults> {
+    let mut faults = Faults::default();
+    let action = faults.note(spaces.actions.find(action).map_err(|cause| Fault::at("/action", cause)));
+    check_reliability(&mut faults, reliability);
+    faults.or(Answer { states: Vec::new(), action, reliability })
+}
+
+fn check_reliability(faults: &mut Faults, reliability: Option<f64>) {
     if reliability.is_some_and(|chance| !(chance > 0.0 && chance <= 1.0)) {
         faults.push(Fault::at("/reliability", "reliability must be above 0 and at most 1"));
     }
-    found.sort_unstable();
-    found.dedup();
-    faults.or(Answer { states: found, reliability })
 }
 
 /// The inverse of looking names up.

@@ -15,7 +15,9 @@ pub mod pomdp;
 pub mod pomdpx;
 pub mod prior;
 mod select;
+pub mod sensors;
 pub mod settings;
+pub mod task;
 pub mod text;
 mod vectors;
 mod words;
@@ -31,6 +33,13 @@ pub struct ModelFile {
     pub model: Model,
     /// The number of joint values of a factored model's fully observed variables, and otherwise 1.
     pub observed: usize,
+}
+
+impl ModelFile {
+    /// With any gauges [binned](Model::binned), as solvers and simulators need it.
+    pub fn binned(self) -> Self {
+        if self.model.gauges().is_empty() { self } else { Self { model: self.model.binned().into_owned(), ..self } }
+    }
 }
 
 /// Reads the text of a model file, whose first character tells POMDPX and JSON from `.pomdp`.

@@ -7,9 +7,10 @@ use super::evidence::{belief, by_name};
 use super::json::{Weights, each, member};
 use super::limits::{self, Limits};
 use super::select::{ALL, Names, Outcome, Selection, selecting};
+use super::sensors::{self, SensorSpec};
 use crate::pomdp::{
-    Action, Belief, Draft, Element, Fault, Faults, Model, Observation, RewardRule, Rewards, Space, Spaces, State,
-    Table, sum_of_distribution,
+    Action, Belief, Draft, Element, Fault, Faults, Model, Observation, RewardRule, Rewards, Sensor, Space, Spaces,
+    State, Table, sum_of_distribution,
 };
 
 /// A POMDP. In each of its lists, a later entry replaces an earlier one where they overlap.
@@ -21,6 +22,8 @@ pub struct ModelSpec {
     pub discount: f64,
     pub states: Vec<String>,
     pub actions: Vec<String>,
+    /// Leave it and `sensors` out where `readings` are all that is sensed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observations: Vec<String>,
     /// The probability of each first state. Left out, all are equally likely.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,7 +32,11 @@ pub struct ModelSpec {
     /// Where each action leads from each state.
     pub transitions: Vec<ModelRows>,
     /// What is observed after each action, by the state arrived in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sensors: Vec<ModelRows>,
+    /// Named sensors, which are independent given the state. A report may give a reading for any of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readings: Vec<SensorSpec>,
     /// A step that no entry matches earns 0. Leave it out if you only want estimates.
     #[serde(default)]
     pub rewards: Vec<ModelReward>,
@@ -65,15 +72,33 @@ impl ModelSpec {
     }
 
     pub fn resolve_within(&self, limits: Limits) -> Result<Model, Faults> {
-        limits.check_spaces(self.states.len(), self.actions.len(), self.observations.len())?;
+        let (sensors, observations) = self.sensed(limits)?;
+        limits.check_spaces(self.states.len(), self.actions.len(), observations.len())?;
         let (states, actions) = (limits.space(&self.states), limits.space(&self.actions));
-        self.resolve_over(spaces(states, actions, limits.space(&self.observations))?, limits)
+        self.resolve_over(Spaces { sensors, ..spaces(states, actions, limits.space(observations))? }, limits)
     }
 
     /// For a model that is stored already, whose names stand whatever they are.
     pub fn resolve_stored(&self) -> Result<Model, Faults> {
-        let spaces = spaces(Space::named(&self.states), Space::named(&self.actions), Space::named(&self.observations));
-        self.resolve_over(spaces?, Limits::FILE)
+        let (sensors, observations) = self.sensed(Limits::FILE)?;
+        let spaces = spaces(Space::named(&self.states), Space::named(&self.actions), Space::named(observations));
+        self.resolve_over(Spaces { sensors, ..spaces? }, Limits::FILE)
+    }
+
+    /// Whether the observations are the combinations of the named sensors' outcomes.
+    fn combines(&self) -> bool {
+        !self.readings.is_empty() && self.observations.is_empty() && self.sensors.is_empty()
+    }
+
+    /// The named sensors, and the names of the observations.
+    fn sensed(&self, limits: Limits) -> Result<(Vec<Sensor>, Vec<String>), Faults> {
+        let sensors = sensors::sensors(&self.readings, limits)?;
+        if !self.combines() && sensors.iter().any(|sensor| sensor.outcomes.is_some()) {
+            let cause = "the outcomes of named sensors make up the observations, so leave out observations and sensors";
+            return Err(Fault::at("/observations", cause).into());
+        }
+        let observations = if self.combines() { sensors::combinations(&sensors)? } else { self.observations.clone() };
+        Ok((sensors, observations))
     }
 
     fn resolve_over(&self, spaces: Spaces, limits: Limits) -> Result<Model, Faults> {
@@ -84,7 +109,11 @@ impl ModelSpec {
         let uniform = || Ok(Belief::uniform(spaces.states.count()));
         let first = faults.note(self.start.as_ref().map_or_else(uniform, |start| belief(&spaces, start)));
         let transitions = faults.note(table(&spaces, &spaces.states, "transitions", &self.transitions, limits));
-        let observations = faults.note(table(&spaces, &spaces.observations, "sensors", &self.sensors, limits));
+        let observations = faults.note(match self.combines() {
+            true => sensors::joint_table(&self.readings, &spaces, limits),
+            false => table(&spaces, &spaces.observations, "sensors", &self.sensors, limits),
+        });
+        let gauges = faults.note(sensors::gauges(&self.readings, &spaces)).unwrap_or_default();
         let rewards = faults.note(rewards(&spaces, &self.rewards, limits));
         let (Some(first), Some(transitions), Some(observations), Some(rewards), true) =
             (first, transitions, observations, rewards, faults.is_empty())
@@ -95,28 +124,25 @@ impl ModelSpec {
         first.entries().iter().for_each(|&(state, p)| start[state.index()] = p);
         let draft = Draft { spaces, discount: self.discount, start, transitions, observations, rewards };
         limits::check_rewards(&draft)?;
-        draft.check()
+        Ok(draft.check()?.with_gauges(gauges))
     }
 
     pub fn of(model: &Model) -> Self {
         let spaces = model.spaces();
-        let reward = |rule: &RewardRule| ModelReward {
-            action: rule.action.map(|action| one(&spaces.actions, action)),
-            state: rule.state.map(|state| one(&spaces.states, state)),
-            next_state: rule.next.map(|next| one(&spaces.states, next)),
-            observation: rule.observation.map(|seen| one(&spaces.observations, seen)),
-            reward: rule.reward,
-            ..ModelReward::default()
-        };
+        // A task's last observation, or a planner's bins, are no combination of the sensors' outcomes.
+        let names = sensors::combinations(&spaces.sensors).unwrap_or_default();
+        let combines = !spaces.sensors.is_empty() && names == spaces.observations.names();
+        let readings = SensorSpec::all(model, combines);
         Self {
             discount: model.discount(),
             states: spaces.states.names().to_vec(),
             actions: spaces.actions.names().to_vec(),
-            observations: spaces.observations.names().to_vec(),
+            observations: if combines { Vec::new() } else { spaces.observations.names().to_vec() },
             start: Some(by_name(&spaces.states, model.start().entries().iter().copied())),
             transitions: entries(spaces, &spaces.states, model.transitions()),
-            sensors: entries(spaces, &spaces.observations, model.observations()),
-            rewards: model.rewards().rules().iter().map(reward).collect(),
+            sensors: if combines { Vec::new() } else { entries(spaces, &spaces.observations, model.observations()) },
+            readings,
+            rewards: model.rewards().rules().iter().map(|rule| ModelReward::of(spaces, rule)).collect(),
         }
     }
 }
@@ -131,7 +157,7 @@ fn spaces(
     let actions = faults.note(actions.map_err(|cause| Fault::at("/actions", cause)));
     let observations = faults.note(observations.map_err(|cause| Fault::at("/observations", cause)));
     match (states, actions, observations) {
-        (Some(states), Some(actions), Some(observations)) => Ok(Spaces { states, actions, observations }),
+        (Some(states), Some(actions), Some(observations)) => Ok(Spaces::new(states, actions, observations)),
         _ => Err(faults),
     }
 }
@@ -141,7 +167,7 @@ fn one<E: Element>(space: &Space<E>, element: E) -> Names {
 }
 
 /// One entry for each row, or for each state where no action makes a difference.
-fn entries<E: Element>(spaces: &Spaces, outcomes: &Space<E>, table: &Table) -> Vec<ModelRows> {
+pub(super) fn entries<E: Element>(spaces: &Spaces, outcomes: &Space<E>, table: &Table) -> Vec<ModelRows> {
     let mut entries = Vec::new();
     for state in spaces.states.iter() {
         let row = |action| table.row(spaces.row(action, state));
@@ -198,7 +224,7 @@ impl Shares {
     }
 }
 
-fn table<E: Element>(
+pub(super) fn table<E: Element>(
     spaces: &Spaces,
     outcomes: &Space<E>,
     field: &str,
@@ -261,13 +287,25 @@ fn owners<E: Element>(
 fn rewards(spaces: &Spaces, entries: &[ModelReward], limits: Limits) -> Result<Rewards, Faults> {
     let (mut rewards, mut faults) = (Rewards::default(), Faults::default());
     each(&mut faults, entries, |at, entry| {
-        entry.add_to(&mut rewards, spaces, limits).map_err(|found| found.under(&format!("/rewards/{at}")))
+        entry.add_to(&mut rewards, spaces, limits.rules()).map_err(|found| found.under(&format!("/rewards/{at}")))
     });
     faults.or(rewards)
 }
 
 impl ModelReward {
-    fn add_to(&self, rewards: &mut Rewards, spaces: &Spaces, limits: Limits) -> Result<(), Faults> {
+    pub(super) fn of(spaces: &Spaces, rule: &RewardRule) -> Self {
+        Self {
+            action: rule.action.map(|action| one(&spaces.actions, action)),
+            state: rule.state.map(|state| one(&spaces.states, state)),
+            next_state: rule.next.map(|next| one(&spaces.states, next)),
+            observation: rule.observation.map(|seen| one(&spaces.observations, seen)),
+            reward: rule.reward,
+            ..Self::default()
+        }
+    }
+
+    /// Adds its rules, unless that makes more than `most`.
+    pub(super) fn add_to(&self, rewards: &mut Rewards, spaces: &Spaces, most: usize) -> Result<(), Faults> {
         let mut faults = Faults::default();
         let actions = faults.note(Selection::of(&spaces.actions, "action", &self.action, &self.actions));
         let states = faults.note(Selection::of(&spaces.states, "state", &self.state, &self.states));
@@ -278,7 +316,7 @@ impl ModelReward {
         };
         let (actions, states, nexts, seen) = (patterns(actions), patterns(states), patterns(nexts), patterns(seen));
         let added = [actions.len(), states.len(), nexts.len(), seen.len()].into_iter().fold(1, usize::saturating_mul);
-        limits::check("reward rules", added.saturating_add(rewards.rules().len()), limits.rules())?;
+        limits::check("reward rules", added.saturating_add(rewards.rules().len()), most)?;
         for (&action, &state) in actions.iter().flat_map(|action| states.iter().map(move |state| (action, state))) {
             for (&next, &observation) in nexts.iter().flat_map(|next| seen.iter().map(move |seen| (next, seen))) {
                 rewards.push(RewardRule { action, state, next, observation, reward: self.reward });

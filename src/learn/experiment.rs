@@ -11,7 +11,7 @@ use super::inference::Posterior;
 use super::learner::Learner;
 use super::prior::Prior;
 use super::settings::Settings;
-use crate::pomdp::{Action, Element, Fault, Model, Observation, Spaces, State};
+use crate::pomdp::{Action, Element, Fault, Model, Observation, Reading, Sensor, Spaces, State, TaskRule};
 
 /// Learns a model while acting in its world. It does its background work as that falls due, so the
 /// same seed and calls give the same advice. A call that makes no sense is refused, and changes nothing.
@@ -98,7 +98,11 @@ impl Experiment {
         observation: Observation,
         reward: Option<f64>,
     ) -> Result<Vec<Warning>, Fault> {
-        self.record(episode, self.step(episode)?, Fact::Step { action, percept: Percept::Seen(observation), reward })
+        self.record(
+            episode,
+            self.step(episode)?,
+            Fact::Step { action, percept: Percept::Seen(observation), reward, done: false },
+        )
     }
 
     /// Says what the state was at any step so far, asked for or not.
@@ -115,6 +119,7 @@ impl Experiment {
             Fact::Step { .. } => {
                 require(step == now, &format!("step {step} is out of turn; the step expected is {now}"))?
             }
+            Fact::Amend { .. } => require(step < now, &format!("the episode has not taken step {step}"))?,
             Fact::Answer { .. } => require(step <= now, &format!("the episode has not reached step {step}"))?,
             Fact::Learn(_) => require(step == 0, "whether to learn from an episode is a fact about its step 0")?,
         }
@@ -124,7 +129,7 @@ impl Experiment {
                 self.episodes.insert(episode, (now + 1, false));
             }
             Fact::Answer { .. } => self.open.retain(|&query| query != (episode, step)),
-            Fact::Start { .. } | Fact::Learn(_) => {}
+            Fact::Start { .. } | Fact::Amend { .. } | Fact::Learn(_) => {}
         }
         Ok(self.append(episode, step, fact))
     }
@@ -211,21 +216,41 @@ fn require(holds: bool, otherwise: &str) -> Result<(), Fault> {
 /// Refuses a fact that does not suit the model.
 fn check(spaces: &Spaces, fact: &Fact) -> Result<(), Fault> {
     let is_state = |state: &State| state.index() < spaces.states.count();
+    let is_action = |action: &Action| action.index() < spaces.actions.count();
     let is_observation = |seen: &Observation| seen.index() < spaces.observations.count();
     match fact {
-        Fact::Start { belief, seen, .. } => {
+        Fact::Start { belief, seen, mission, .. } => {
+            let suits = |&TaskRule { rule, done }: &TaskRule| {
+                rule.action.iter().all(is_action)
+                    && rule.state.iter().chain(&rule.next).all(is_state)
+                    && rule.observation.iter().all(|seen| is_observation(seen) && !done)
+                    && rule.reward.is_finite()
+            };
+            require(mission.task.iter().flat_map(|task| &task.rules).all(suits), "the task does not suit the model")?;
             seen.map_or(Ok(()), |(action, observation)| check(spaces, &Fact::seen(action, observation)))?;
             require(
                 belief.iter().flat_map(|own| own.entries()).all(|own| is_state(&own.0)),
                 "the model has no such state",
             )
         }
-        Fact::Step { action, percept, reward } => {
-            require(action.index() < spaces.actions.count(), "the model has no such action")?;
+        Fact::Amend { reward, .. } => require(reward.is_none_or(f64::is_finite), "a reward must be finite"),
+        Fact::Step { action, percept, reward, .. } => {
+            require(is_action(action), "the model has no such action")?;
             require(reward.is_none_or(f64::is_finite), "a reward must be finite")?;
             match percept {
                 Percept::Missing => Ok(()),
                 Percept::Seen(seen) => require(is_observation(seen), "the model has no such observation"),
+                Percept::Read(readings) => {
+                    let suits = |&(sensor, reading): &(usize, Reading)| match (spaces.sensors.get(sensor), reading) {
+                        (Some(Sensor { outcomes: Some(all), .. }), Reading::Outcome(own)) => {
+                            (own as usize) < all.count()
+                        }
+                        (Some(Sensor { outcomes: None, .. }), Reading::Number(number)) => number.is_finite(),
+                        _ => false,
+                    };
+                    let suit = readings.values.iter().all(suits) && readings.observation.iter().all(is_observation);
+                    require(suit, "the readings do not suit the model's sensors")
+                }
                 Percept::Soft(soft) => {
                     require(soft.listed.iter().all(|own| is_observation(&own.0)), "the model has no such observation")?;
                     let all = || soft.listed.iter().map(|own| own.1).chain([soft.other]);
@@ -236,8 +261,9 @@ fn check(spaces: &Spaces, fact: &Fact) -> Result<(), Fault> {
         }
         Fact::Answer { answer: Some(answer), .. } => {
             let distinct = answer.states.iter().collect::<HashSet<_>>().len() == answer.states.len();
-            let named = distinct && !answer.states.is_empty() && answer.states.iter().all(is_state);
-            require(named, "an answer names some of the model's states, each once")?;
+            let named = distinct && answer.states.iter().all(is_state) && answer.action.iter().all(is_action);
+            let is_one_kind = answer.states.is_empty() == answer.action.is_some();
+            require(named && is_one_kind, "an answer names some of the model's states, each once, or else an action")?;
             require(answer.reliability.is_none_or(|p| p > 0.0 && p <= 1.0), "reliability must be above 0 and at most 1")
         }
         Fact::Answer { answer: None, .. } | Fact::Learn(_) => Ok(()),

@@ -95,7 +95,7 @@ impl Learner {
     pub fn open(&mut self, entries: &[Entry]) -> Result<(), LogError> {
         let key = entries.first().ok_or_else(|| LogError("the episode has no entries".into()))?.episode;
         let mut trajectory = Trajectory::new(key);
-        entries.iter().for_each(|entry| trajectory.apply(entry, self.now.prior.mean_model().spaces()));
+        entries.iter().for_each(|entry| trajectory.apply(entry, self.now.prior.mean_model()));
         self.episodes.insert(key, Episode::new(trajectory));
         Ok(())
     }

@@ -19,7 +19,10 @@ pub(crate) mod random;
 mod settings;
 
 pub use background::{Checkpoint, Job, Outcome, Snapshot};
-pub use data::{Answer, Change, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, MemoryLog, Percept, Span, Spot};
+pub use data::{
+    Answer, Change, Entry, EpisodeKey, Fact, Likelihoods, Log, LogError, MemoryLog, Mission, Percept, Readings, Span,
+    Spot,
+};
 pub use decide::{Advice, Ask, Obstacle, Progress, Question, Reason, Standing};
 pub use ensemble::{ActionValue, Warning, check_learnable, plan, plan_quickly};
 pub use experiment::Experiment;

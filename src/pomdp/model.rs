@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Action, Belief, Fault, Faults, Observation, Rewards, Spaces, State, Table};
+use super::{Action, Belief, Fault, Faults, Gauge, Observation, RewardRule, Rewards, Space, Spaces, State, Table};
 
 /// How far each cell may move its row's sum from 1 and still pass for rounding.
 const ROUNDING_PER_CELL: f64 = 5e-4;
@@ -101,6 +101,7 @@ impl Draft {
             transitions: self.transitions,
             observations: self.observations,
             rewards: Arc::new(self.rewards),
+            gauges: Vec::new(),
         })
     }
 }
@@ -134,6 +135,7 @@ pub struct Model {
     observations: Table,
     rewards: Arc<Rewards>,
     expected_rewards: Arc<[f64]>,
+    gauges: Vec<Gauge>,
 }
 
 impl Model {
@@ -144,8 +146,51 @@ impl Model {
         } else {
             self.expected_rewards.clone()
         };
-        let (spaces, rewards) = (self.spaces.clone(), self.rewards.clone());
-        Self { spaces, discount: self.discount, start, transitions, observations, rewards, expected_rewards }
+        let (spaces, rewards, gauges) = (self.spaces.clone(), self.rewards.clone(), self.gauges.clone());
+        Self { spaces, discount: self.discount, start, transitions, observations, rewards, expected_rewards, gauges }
+    }
+
+    /// The same world with other rewards.
+    pub fn with_rewards(&self, rewards: Rewards) -> Self {
+        let expected_rewards = rewards.expected(&self.spaces, &self.transitions, &self.observations).into();
+        Self { rewards: Arc::new(rewards), expected_rewards, ..self.clone() }
+    }
+
+    pub fn with_gauges(self, gauges: Vec<Gauge>) -> Self {
+        Self { gauges, ..self }
+    }
+
+    /// The same problem, seen through other observations. Rewards that depended on the old ones are averaged over them.
+    pub fn with_observations(&self, observations: Space<Observation>, table: Table) -> Self {
+        let averaged = |(row, &reward): (usize, &f64)| {
+            let (action, state) = self.spaces.row_key(row);
+            RewardRule { action: Some(action), state: Some(state), reward, ..RewardRule::default() }
+        };
+        let rewards = match self.rewards.depend_on_observation() {
+            true => self.expected_rewards.iter().enumerate().map(averaged).collect(),
+            false => Rewards::clone(&self.rewards),
+        };
+        self.over(Spaces { observations, ..Spaces::clone(&self.spaces) }, self.transitions.clone(), table, rewards)
+    }
+
+    /// A model over spaces that extend this one's, with its discount, start belief and gauges.
+    pub(super) fn over(&self, spaces: Spaces, transitions: Table, observations: Table, rewards: Rewards) -> Self {
+        Self {
+            expected_rewards: rewards.expected(&spaces, &transitions, &observations).into(),
+            spaces: Arc::new(spaces),
+            discount: self.discount,
+            start: self.start.clone(),
+            transitions,
+            observations,
+            rewards: Arc::new(rewards),
+            gauges: self.gauges.clone(),
+        }
+    }
+
+    /// The sensors that give numbers. Solvers see them only in a [binned](Model::binned) model.
+    #[inline]
+    pub fn gauges(&self) -> &[Gauge] {
+        &self.gauges
     }
 
     #[inline]

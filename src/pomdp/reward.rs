@@ -1,11 +1,12 @@
 //! Rewards, which may depend on the next state and the observation.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{Action, Observation, Spaces, State, Table};
 
 /// The reward of every step that matches. `None` matches anything.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RewardRule {
     pub action: Option<Action>,
     pub state: Option<State>,
@@ -62,6 +63,10 @@ impl Rewards {
     /// Whether any reward depends on the next state or the observation.
     pub fn depend_on_outcome(&self) -> bool {
         self.fixes(2) || self.fixes(3)
+    }
+
+    pub fn depend_on_observation(&self) -> bool {
+        self.fixes(3)
     }
 
     fn fixes(&self, part: usize) -> bool {

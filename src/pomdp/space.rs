@@ -146,6 +146,8 @@ pub struct Spaces {
     pub states: Space<State>,
     pub actions: Space<Action>,
     pub observations: Space<Observation>,
+    /// Most models have none, and only observations.
+    pub sensors: Vec<super::Sensor>,
 }
 
 impl Spaces {

@@ -251,6 +251,7 @@ mod tests {
             let (states, seen) = (rng.random_range(1..60u32), rng.random_range(1..20u32));
             let count = states as usize;
             let spaces = Spaces {
+                sensors: Vec::new(),
                 states: Space::counted(count).unwrap(),
                 actions: Space::counted(1).unwrap(),
                 observations: Space::counted(seen as usize).unwrap(),

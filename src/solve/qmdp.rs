@@ -22,6 +22,7 @@ pub fn solve(model: &Model) -> Solution {
 
 /// Like [`solve`], with looser bounds if the deadline comes first.
 pub fn solve_by(model: &Model, deadline: Option<std::time::Instant>) -> Solution {
+    let model = &*model.binned();
     let (dynamics, budget) = (Dynamics::new(model), Budget::new(None, deadline));
     let tolerance = TOLERANCE * model.stake();
     let upper = Upper::of_mdp(&dynamics, tolerance, &budget);

@@ -15,6 +15,7 @@ pub fn random(seed: u64, [hidden, actions, readings]: [usize; 3], rooms: usize, 
     let mut numbers = Vec::from_iter(0..rooms * hidden);
     numbers.shuffle(rng);
     let spaces = Spaces {
+        sensors: Vec::new(),
         states: Space::counted(rooms * hidden).unwrap(),
         actions: Space::counted(actions).unwrap(),
         observations: Space::counted(rooms * readings).unwrap(),

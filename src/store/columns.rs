@@ -1,18 +1,20 @@
 //! How a [`Record`] is laid out in the log's columns.
 
+use std::sync::Arc;
+
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Columns, Value, json};
 use super::{Result, StoreError};
-use crate::domain::{Amendment, Event, Id, Record, Report, Start, StepInfo, Totals, entry};
-use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Percept};
-use crate::pomdp::{Action, Observation, State};
+use crate::domain::{Amendment, Event, Id, Record, Report, Start, StepInfo, Totals, amended, entry};
+use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Mission, Percept, Readings};
+use crate::pomdp::{Action, Observation, Reading, State, Task};
 
 /// The columns that a learner needs. It reads each row many times, so they are few.
 /// The last says whether the row came live, since only those have advice.
 pub const FACT: &str = "log.seq, log.episode, log.step, log.kind, log.name, log.action, log.observation, log.evidence, \
-    log.reward, log.advice IS NOT NULL";
+    log.reward, log.done, log.unit, log.advice IS NOT NULL";
 pub const TOTALS: &str =
     "log.steps, log.episodes, log.finished, log.answered, log.total_reward, log.finished_reward, log.paid";
 /// All columns, of which [`record`] reads all but the first.
@@ -28,24 +30,30 @@ struct StartEvidence {
     /// Where it is not stored, an episode is dated if it came live.
     #[serde(default)]
     dated: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    task: Option<Arc<Task>>,
 }
 
 impl StartEvidence {
-    fn into_start(self, is_live: bool, info: StepInfo) -> Start {
-        let Self { belief, learn, explore, seen, dated } = self;
-        Start { belief, seen, learn, explore, dated: dated.unwrap_or(is_live), info }
+    fn into_start(self, is_live: bool, unit: Option<&str>, info: StepInfo) -> Start {
+        let Self { belief, learn, explore, seen, dated, task } = self;
+        let mission = Mission { unit: unit.map(Arc::from), task };
+        Start { belief, seen, learn, explore, dated: dated.unwrap_or(is_live), mission, info }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct SoftEvidence {
-    listed: Vec<(Observation, f64)>,
-    other: f64,
+#[serde(untagged)]
+enum StepEvidence {
+    Soft { listed: Vec<(Observation, f64)>, other: f64 },
+    Read { readings: Vec<(usize, Reading)> },
 }
 
 #[derive(Serialize, Deserialize)]
 struct AnswerEvidence {
     states: Vec<State>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    action: Option<Action>,
     reliability: Option<f64>,
 }
 
@@ -62,6 +70,7 @@ struct Cells<'a> {
     done: Option<bool>,
     request_key: Option<&'a str>,
     details: Option<String>,
+    unit: Option<&'a str>,
 }
 
 fn cells(event: &Event) -> Cells<'_> {
@@ -69,26 +78,34 @@ fn cells(event: &Event) -> Cells<'_> {
     let details = |info: &StepInfo| (*info != StepInfo::default()).then(|| json(info));
     match event {
         Event::Settings(setup) => Cells { details: Some(json(setup)), ..of_kind("settings") },
-        Event::Start { id, request_key, start: Start { belief, seen, learn, explore, dated, info } } => Cells {
-            name: Some(id),
-            evidence: Some(json(&StartEvidence {
-                belief: belief.clone(),
-                learn: *learn,
-                explore: *explore,
-                seen: *seen,
-                dated: Some(*dated),
-            })),
-            request_key: request_key.as_deref(),
-            details: details(info),
-            ..of_kind("start")
-        },
+        Event::Start { id, request_key, start: Start { belief, seen, learn, explore, dated, mission, info } } => {
+            Cells {
+                name: Some(id),
+                evidence: Some(json(&StartEvidence {
+                    belief: belief.clone(),
+                    learn: *learn,
+                    explore: *explore,
+                    seen: *seen,
+                    dated: Some(*dated),
+                    task: mission.task.clone(),
+                })),
+                unit: mission.unit.as_deref(),
+                request_key: request_key.as_deref(),
+                details: details(info),
+                ..of_kind("start")
+            }
+        }
         Event::Step { report, episode_reward } => {
             let (observation, evidence) = match &report.percept {
                 Percept::Missing => (None, None),
                 Percept::Seen(observation) => (Some(observation.0), None),
                 Percept::Soft(soft) => {
-                    (None, Some(json(&SoftEvidence { listed: soft.listed.clone(), other: soft.other })))
+                    (None, Some(json(&StepEvidence::Soft { listed: soft.listed.clone(), other: soft.other })))
                 }
+                Percept::Read(read) => (
+                    read.observation.map(|seen| seen.0),
+                    Some(json(&StepEvidence::Read { readings: read.values.clone() })),
+                ),
             };
             Cells {
                 action: Some(report.action.0),
@@ -108,9 +125,13 @@ fn cells(event: &Event) -> Cells<'_> {
             details: details(&amendment.info),
             ..of_kind("amendment")
         },
-        Event::Answer { source, answer: Some(Answer { states, reliability }) } => Cells {
+        Event::Answer { source, answer: Some(Answer { states, action, reliability }) } => Cells {
             name: Some(source),
-            evidence: Some(json(&AnswerEvidence { states: states.clone(), reliability: *reliability })),
+            evidence: Some(json(&AnswerEvidence {
+                states: states.clone(),
+                action: *action,
+                reliability: *reliability,
+            })),
             ..of_kind("answer")
         },
         Event::Answer { source, answer: None } => Cells { name: Some(source), ..of_kind("retraction") },
@@ -121,7 +142,7 @@ fn cells(event: &Event) -> Cells<'_> {
 }
 
 /// A record's values, in the table's order.
-pub fn values(experiment: Id, record: &Record) -> [Value; 25] {
+pub fn values(experiment: Id, record: &Record) -> [Value; 26] {
     let (cells, totals) = (cells(&record.event), &record.totals);
     [
         experiment.into(),
@@ -149,6 +170,7 @@ pub fn values(experiment: Id, record: &Record) -> [Value; 25] {
         totals.reward.into(),
         totals.finished_reward.into(),
         totals.paid.into(),
+        cells.unit.into(),
     ]
 }
 
@@ -198,12 +220,12 @@ impl<'r> Core<'r> {
 
     fn step(&self) -> Result<(Action, Percept)> {
         let action = self.action.ok_or_else(|| StoreError::Unreadable(format!("row {} has no action", self.seq)))?;
-        let percept = match (self.observation, self.evidence) {
-            (Some(observation), _) => Percept::Seen(Observation(observation as u32)),
-            (None, None) => Percept::Missing,
-            (None, Some(_)) => {
-                let SoftEvidence { listed, other } = self.evidence()?;
-                Percept::Soft(Box::new(Likelihoods { listed, other }))
+        let observation = self.observation.map(|seen| Observation(seen as u32));
+        let percept = match self.evidence.map(serde_json::from_str).transpose()? {
+            None => observation.map_or(Percept::Missing, Percept::Seen),
+            Some(StepEvidence::Soft { listed, other }) => Percept::Soft(Box::new(Likelihoods { listed, other })),
+            Some(StepEvidence::Read { readings }) => {
+                Percept::Read(Box::new(Readings { values: readings, observation }))
             }
         };
         Ok((Action(action as u32), percept))
@@ -211,7 +233,7 @@ impl<'r> Core<'r> {
 
     fn answer(&self) -> Result<Option<Answer>> {
         let evidence: Option<AnswerEvidence> = self.evidence()?;
-        Ok(evidence.map(|AnswerEvidence { states, reliability }| Answer { states, reliability }))
+        Ok(evidence.map(|AnswerEvidence { states, action, reliability }| Answer { states, action, reliability }))
     }
 
     fn unknown(&self) -> StoreError {
@@ -222,13 +244,15 @@ impl<'r> Core<'r> {
 /// Reads the [`FACT`] columns. `None` for a row that means nothing to a learner.
 pub fn fact(columns: &mut Columns) -> Result<Option<Entry>> {
     let core = Core::read(columns)?;
-    let (reward, is_live) = (columns.get()?, columns.get()?);
+    let (reward, done) = (columns.get()?, columns.get::<Option<bool>>()? == Some(true));
+    let (unit, is_live) = (columns.get()?, columns.get()?);
     let fact = match core.kind {
-        "step" => core.step().map(|(action, percept)| Fact::Step { action, percept, reward })?,
-        "start" => core.evidence::<StartEvidence>()?.into_start(is_live, StepInfo::default()).fact(),
+        "step" => core.step().map(|(action, percept)| Fact::Step { action, percept, reward, done })?,
+        "start" => core.evidence::<StartEvidence>()?.into_start(is_live, unit, StepInfo::default()).fact(),
         "answer" | "retraction" => Fact::Answer { source: core.name(), answer: core.answer()? },
         "learn" => Fact::Learn(core.evidence()?),
-        "settings" | "amendment" | "advice" | "query" => return Ok(None),
+        "amendment" => return Ok(amended(reward, done).map(|fact| entry(core.seq, core.episode, core.step, fact))),
+        "settings" | "advice" | "query" => return Ok(None),
         _ => return Err(core.unknown()),
     };
     Ok(Some(entry(core.seq, core.episode, core.step, fact)))
@@ -242,6 +266,8 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
     let (episode_reward, done): (Option<f64>, Option<bool>) = (columns.get()?, columns.get()?);
     let (request_key, details): (_, Option<&str>) = (columns.get()?, columns.get()?);
     let advice: Option<_> = columns.json()?;
+    let status = columns.get::<Option<&str>>()?.map(variant).transpose()?;
+    let (query, totals, unit) = (status.zip(columns.json()?), totals(columns)?, columns.get()?);
     let info = || details.map_or_else(|| Ok(StepInfo::default()), serde_json::from_str);
     let event = match core.kind {
         "step" => {
@@ -250,7 +276,7 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
             Event::Step { report, episode_reward: episode_reward.unwrap_or_default() }
         }
         "start" => {
-            let start = core.evidence::<StartEvidence>()?.into_start(advice.is_some(), info()?);
+            let start = core.evidence::<StartEvidence>()?.into_start(advice.is_some(), unit, info()?);
             Event::Start { id: core.name(), request_key, start }
         }
         "amendment" => {
@@ -264,18 +290,7 @@ pub fn record(columns: &mut Columns) -> Result<Record> {
         "query" => Event::Query,
         _ => return Err(core.unknown()),
     };
-    let status = columns.get::<Option<&str>>()?.map(variant).transpose()?;
-    let query = status.zip(columns.json()?);
-    Ok(Record {
-        seq: core.seq,
-        episode: core.episode,
-        step: core.step,
-        at,
-        event,
-        advice,
-        query,
-        totals: totals(columns)?,
-    })
+    Ok(Record { seq: core.seq, episode: core.episode, step: core.step, at, event, advice, query, totals })
 }
 
 /// Reads the [`TOTALS`] columns.

@@ -42,7 +42,7 @@ pub struct Finding {
 impl Judgement {
     /// Of a model as it is given. `reliability` is for states that the file gives none for.
     pub fn of_model(recorded: &Recorded, model: &Model, reliability: f64) -> Result<Self, LogError> {
-        let scorer = Scorer::read(&recorded.log, recorded.log.head(), model.spaces(), reliability)?;
+        let scorer = Scorer::read(&recorded.log, recorded.log.head(), model, reliability)?;
         let misfits = scorer.misfits(&Prior::new(model, Vec::new(), Vec::new()));
         Ok(Self::of(recorded, &scorer, [model, model], &misfits).0)
     }
@@ -55,7 +55,7 @@ impl Judgement {
         reliability: f64,
     ) -> Result<Self, LogError> {
         let (guess, spaces) = (prior.mean_model(), prior.mean_model().spaces());
-        let scorer = Scorer::read(&recorded.log, recorded.log.head(), spaces, reliability)?;
+        let scorer = Scorer::read(&recorded.log, recorded.log.head(), prior.mean_model(), reliability)?;
         let (mut judgement, impossible) =
             Self::of(recorded, &scorer, [guess, &posterior.model(prior)], &posterior.misfits);
         if !posterior.overlooked.is_empty() {

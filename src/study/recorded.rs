@@ -69,11 +69,14 @@ struct Row {
 impl Row {
     fn of(line: usize, step: u32, event: Event) -> Self {
         let (fact, note, done, overall) = match event {
-            Event::Start(Start { belief, seen, learn, explore, dated, note }) => {
-                (Fact::Start { belief, seen, learn, explore, dated }, Some(note), false, None)
-            }
+            Event::Start(Start { belief, seen, learn, explore, dated, note }) => (
+                Fact::Start { belief, seen, learn, explore, dated, mission: Default::default() },
+                Some(note),
+                false,
+                None,
+            ),
             Event::Step { action, percept, reward, done, overall, note, .. } => {
-                (Fact::Step { action, percept, reward }, Some(note), done, overall)
+                (Fact::Step { action, percept, reward, done }, Some(note), done, overall)
             }
             Event::Answer { source, answer } => {
                 (Fact::Answer { source: source.unwrap_or_default(), answer: Some(answer) }, None, false, None)

@@ -31,6 +31,7 @@ impl Tabular {
         let worst = rewards.iter().flatten().copied().reduce(f64::min).unwrap_or(0.0);
         let counted = "there is a state and an action";
         let spaces = Spaces {
+            sensors: Vec::new(),
             states: Space::counted(self.states).expect(counted),
             actions: Space::counted(self.actions).expect(counted),
             observations: Space::counted(1).expect(counted),

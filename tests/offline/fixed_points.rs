@@ -40,6 +40,7 @@ fn model(
     let rule =
         |((a, s), reward)| RewardRule { action: Some(Action(a)), state: Some(State(s)), reward, ..Default::default() };
     let spaces = Spaces {
+        sensors: Vec::new(),
         states: Space::counted(states as usize).unwrap(),
         actions: Space::counted(actions as usize).unwrap(),
         observations: Space::counted(2).unwrap(),

@@ -58,6 +58,7 @@ fn written(records: &[Record], spaces: &Spaces, format: Format) -> Vec<u8> {
 
 fn awkward_spaces() -> Spaces {
     Spaces {
+        sensors: Vec::new(),
         states: Space::named(AWKWARD).unwrap(),
         actions: Space::named(AWKWARD).unwrap(),
         observations: Space::named(AWKWARD).unwrap(),
@@ -80,7 +81,7 @@ fn random_event(rng: &mut ChaCha8Rng, kind: u8) -> Event {
             let (seen, [learn, explore, dated]) = (q.map(|_| (Action(a), Observation(b))), rng.random::<[bool; 3]>());
             Event::Start(Start { belief, seen, learn, explore, dated, note })
         }
-        1 => Event::Answer { source: q.map(|_| source), answer: Answer { states, reliability: p } },
+        1 => Event::Answer { source: q.map(|_| source), answer: Answer { states, action: None, reliability: p } },
         _ => {
             let (reward, advised) = (q.map(|q| -1e3 * q), p.map(|_| Action(b)));
             Event::Step {
@@ -143,7 +144,7 @@ fn a_minimal_log_reads_as_meant() {
     ));
     assert_eq!(
         records[2].event,
-        Event::Answer { source: None, answer: Answer { states: vec![State(0)], reliability: None } }
+        Event::Answer { source: None, answer: Answer { states: vec![State(0)], action: None, reliability: None } }
     );
     let bare = read_tiger(
         "action,observation,next state,Context.Video\nlisten,hear-left,,\nlisten,hear-left,tiger-left,a.mp4",

@@ -153,7 +153,14 @@ fn steps_that_teach_nothing_are_never_enough() {
     let blank = Arc::new(hide_numbers(&world.truth, Knowledge::Blank));
     for (prior, action, learn) in [(blank, 0, false), (world.prior, 1, true)] {
         let mut rig = Rig::new(prior, Settings::default());
-        let episode = rig.start(Fact::Start { belief: None, seen: None, learn, explore: true, dated: true });
+        let episode = rig.start(Fact::Start {
+            belief: None,
+            seen: None,
+            learn,
+            explore: true,
+            dated: true,
+            mission: Default::default(),
+        });
         (0..400).for_each(|step| rig.record(episode, step, Fact::seen(Action(action), Observation(step % 2))));
         for _ in 0..2 {
             assert!(rig.progress().obstacles.contains(&Obstacle::Untouched));
@@ -201,7 +208,14 @@ fn the_order_of_undated_episodes_is_not_time() {
             let mut log = tiger_log(hearing, (20, 100), 0.1, seed);
             let starts = log.iter_mut().filter(|entry| entry.fact == Fact::START);
             starts.for_each(|entry| {
-                entry.fact = Fact::Start { belief: None, seen: None, learn: true, explore: true, dated }
+                entry.fact = Fact::Start {
+                    belief: None,
+                    seen: None,
+                    learn: true,
+                    explore: true,
+                    dated,
+                    mission: Default::default(),
+                }
             });
             rig.import(&log);
         }

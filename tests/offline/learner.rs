@@ -23,12 +23,16 @@ fn tiger(method: Method) -> Rig {
 
 fn start_with(robot: &mut Rig, belief: Option<Belief>, learn: bool, explore: bool) -> EpisodeKey {
     let episode = EpisodeKey(robot.log.head() + 1);
-    robot.record(episode, 0, Fact::Start { belief, seen: None, learn, explore, dated: true });
+    robot.record(
+        episode,
+        0,
+        Fact::Start { belief, seen: None, learn, explore, dated: true, mission: Default::default() },
+    );
     episode
 }
 
 fn says(source: &str, states: &[State], reliability: Option<f64>) -> Fact {
-    Fact::Answer { source: source.into(), answer: Some(Answer { states: states.into(), reliability }) }
+    Fact::Answer { source: source.into(), answer: Some(Answer { states: states.into(), action: None, reliability }) }
 }
 
 fn hears(side: u32) -> Fact {
@@ -116,7 +120,14 @@ fn a_change_that_old_bad_episodes_caused_goes_with_them() {
         let mut append = |step, fact| robot.log.push(Entry { seq: robot.log.head() + 1, episode, step, fact });
         append(
             0,
-            Fact::Start { belief: Some(Belief::certain(LEFT)), seen: None, learn: true, explore: true, dated: true },
+            Fact::Start {
+                belief: Some(Belief::certain(LEFT)),
+                seen: None,
+                learn: true,
+                explore: true,
+                dated: true,
+                mission: Default::default(),
+            },
         );
         let (steps, wrong) = if (4..8).contains(&index) { (2_000, 2) } else { (500, 10) };
         (0..steps).for_each(|step| append(step, hears(u32::from(step % wrong == 0))));
@@ -188,6 +199,7 @@ fn one_hot_likelihoods_equal_the_plain_observation() {
                     episode,
                     step,
                     Fact::Step {
+                        done: false,
                         action: LISTEN,
                         percept: if soft { one_hot } else { Percept::Seen(side) },
                         reward: None,

@@ -45,6 +45,7 @@ pub fn random(seed: u64, [states, actions, observations]: [usize; 3], discount: 
         }
     };
     let spaces = Spaces {
+        sensors: Vec::new(),
         states: Space::counted(states).unwrap(),
         actions: Space::counted(actions).unwrap(),
         observations: Space::counted(observations).unwrap(),

@@ -103,7 +103,7 @@ pub fn wandered(world: &Model, (episodes, steps): (usize, u32), answered: f64, s
                 rng.random_range(1..world.spaces().actions.count() as u32)
             });
             let (next, seen, reward) = world.sample(state, action, &mut rng);
-            push(step, Fact::Step { action, percept: Percept::Seen(seen), reward: Some(reward) });
+            push(step, Fact::Step { action, percept: Percept::Seen(seen), reward: Some(reward), done: false });
             state = next;
         }
     }

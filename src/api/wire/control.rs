@@ -8,7 +8,9 @@ use utoipa::{IntoParams, ToSchema};
 use crate::domain::{Report, Start, StepInfo};
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
-use crate::learn::Reason;
+use crate::format::sensors::ReadingSpec;
+use crate::format::task::{self, EpisodeReward};
+use crate::learn::{Mission, Reason};
 use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
 use crate::service::{Advised, OracleReply, limits};
 
@@ -19,6 +21,11 @@ pub struct NewEpisode {
     /// Your own id for it. Starting it again with the same body gets the same reply. [default: its number]
     #[schema(min_length = 1, max_length = 200)]
     pub id: Option<String>,
+    /// The robot, user or asset that it belongs to. Each has probabilities of its own, around the fleet's.
+    #[schema(min_length = 1, max_length = 200)]
+    pub unit: Option<String>,
+    /// Entries as in a model, applied after the model's own, for this episode alone.
+    pub rewards: Option<Vec<EpisodeReward>>,
     /// The probability of each start state [default: the model's]
     pub start: Option<Weights>,
     /// The actions that the first advice may give.
@@ -40,7 +47,10 @@ impl NewEpisode {
         let mut faults = Faults::default();
         check(&mut faults, "/id", self.id.as_deref().map(limits::check_episode_id));
         let belief = self.start.and_then(|start| faults.note(evidence::belief(spaces, &start)));
+        check(&mut faults, "/unit", self.unit.as_deref().map(|unit| limits::check_name("the unit", unit)));
+        let task = self.rewards.and_then(|entries| faults.note(task::task(spaces, &entries))).flatten();
         let start = Start {
+            mission: Mission { unit: self.unit.map(Into::into), task: task.map(Into::into) },
             belief: belief.map(|belief| belief.entries().to_vec()),
             seen: None,
             dated: true,
@@ -68,7 +78,10 @@ pub struct StepReport {
     /// The likelihood of each observation that `likelihoods` leaves out [default: 0]
     #[schema(minimum = 0)]
     pub other_likelihood: Option<f64>,
-    /// For the curves only. It is never taken as evidence about the state.
+    /// In place of `observation`: what some of the model's named sensors gave, each an outcome's name or a number.
+    #[schema(value_type = Option<Object>)]
+    pub readings: Option<BTreeMap<String, ReadingSpec>>,
+    /// What the step earned. It tells of the state, as far as reports are found to follow the model's rewards.
     pub reward: Option<f64>,
     /// Whether this step ended the episode.
     pub done: Option<bool>,
@@ -90,7 +103,7 @@ impl StepReport {
         let action = find(&mut faults, "/action", &spaces.actions, &self.action);
         let seen =
             evidence::percept(spaces, self.observation.as_deref(), self.likelihoods.as_ref(), self.other_likelihood);
-        let percept = faults.note(seen);
+        let percept = faults.note(seen.and_then(|seen| evidence::with_readings(spaces, seen, self.readings.as_ref())));
         check(&mut faults, "/reward", self.reward.map(limits::check_reward));
         let state = self.next_state.and_then(|name| find(&mut faults, "/next_state", &spaces.states, &name));
         let info = StepInfo { state, ..info(spaces, &mut faults, self.allowed_actions, self.time, self.context) };
@@ -99,7 +112,7 @@ impl StepReport {
     }
 }
 
-/// What an oracle says of one step's state: one of `state`, `states` and `declined`.
+/// What an oracle says of one step: one of `state`, `states`, `action` and `declined`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OracleAnswer {
@@ -107,6 +120,8 @@ pub struct OracleAnswer {
     /// The state is one of these.
     #[schema(min_items = 1)]
     pub states: Option<Vec<String>>,
+    /// What the oracle would have done at this step. It teaches the rewards, if the prior has those learned.
+    pub action: Option<String>,
     /// True if the oracle cannot tell. The query then costs nothing.
     pub declined: Option<bool>,
     /// Who says so. A source's second answer corrects its first. [default: oracle]
@@ -122,12 +137,20 @@ impl OracleAnswer {
         let mut faults = Faults::default();
         check(&mut faults, "/source", self.source.as_deref().map(|source| limits::check_name("the source", source)));
         if self.declined == Some(true) {
-            if self.state.is_some() || self.states.is_some() || self.reliability.is_some() {
-                faults.push(Fault::at("/declined", "a declined query has no state and no reliability"));
+            if self.state.is_some() || self.states.is_some() || self.action.is_some() || self.reliability.is_some() {
+                faults.push(Fault::at("/declined", "a declined query has no state, action or reliability"));
             }
             return faults.or((self.source, OracleReply::Decline));
         }
-        match faults.note(evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability)) {
+        let answer = match &self.action {
+            Some(_) if self.state.is_some() || self.states.is_some() => {
+                Err(Fault::at("/action", "give a state or an action, not both; a second source can give the other")
+                    .into())
+            }
+            Some(action) => evidence::action_answer(spaces, action, self.reliability),
+            None => evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability),
+        };
+        match faults.note(answer) {
             Some(answer) => faults.or((self.source, OracleReply::Answer(answer))),
             None => Err(faults),
         }

@@ -9,6 +9,7 @@ use super::{QueryReason, list, timestamp};
 use crate::domain::{self, QueryStatus, Report, Timestep};
 use crate::format::evidence::by_name;
 use crate::format::json::Weights;
+use crate::format::sensors::{self, ReadingSpec};
 use crate::learn::Percept;
 use crate::pomdp::Spaces;
 use crate::service::QueryContext;
@@ -29,6 +30,8 @@ pub struct Episode {
     /// Whether it is in the posterior.
     pub learn: bool,
     pub explore: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 impl From<domain::Episode> for Episode {
@@ -42,6 +45,7 @@ impl From<domain::Episode> for Episode {
             total_reward: episode.latest.reward,
             learn: episode.learn,
             explore: episode.start.explore,
+            unit: episode.start.mission.unit.as_deref().map(Into::into),
         }
     }
 }
@@ -94,6 +98,9 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_likelihood: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>, nullable = false)]
+    pub readings: Option<BTreeMap<String, ReadingSpec>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
 }
 
@@ -101,8 +108,10 @@ pub struct Step {
 #[derive(Serialize, ToSchema)]
 pub struct StandingAnswer {
     pub source: String,
-    /// The state is one of these.
+    /// The state is one of these. Empty if the answer gives an action.
     pub states: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reliability: Option<f64>,
 }
@@ -117,14 +126,16 @@ impl Step {
     fn of(spaces: &Spaces, timestep: &Timestep, report: Option<&Report>) -> Self {
         let (given, info) =
             (timestep.advice().cloned().unwrap_or_default(), timestep.info().cloned().unwrap_or_default());
-        let (seen, soft) = match report.map(|report| &report.percept) {
-            Some(Percept::Seen(observation)) => (Some(*observation), None),
-            Some(Percept::Soft(soft)) => (None, Some(soft)),
-            Some(Percept::Missing) | None => (None, None),
+        let (seen, soft, read) = match report.map(|report| &report.percept) {
+            Some(Percept::Seen(observation)) => (Some(*observation), None, None),
+            Some(Percept::Soft(soft)) => (None, Some(soft), None),
+            Some(Percept::Read(read)) => (read.observation, None, Some(read)),
+            Some(Percept::Missing) | None => (None, None, None),
         };
         let answers = timestep.answers.iter().map(|(source, answer)| StandingAnswer {
             source: source.clone(),
             states: answer.states.iter().map(|&state| spaces.states.name(state).into()).collect(),
+            action: answer.action.map(|action| spaces.actions.name(action).into()),
             reliability: answer.reliability,
         });
         Self {
@@ -144,6 +155,7 @@ impl Step {
             observation: seen.map(|observation| spaces.observations.name(observation).into()),
             likelihoods: soft.map(|soft| by_name(&spaces.observations, soft.listed.iter().copied())),
             other_likelihood: soft.map(|soft| soft.other),
+            readings: read.map(|read| sensors::named(spaces, read)),
             reward: report.and_then(|report| report.reward),
         }
     }

@@ -141,7 +141,7 @@ pub struct ModelNames {
 }
 
 impl From<&Spaces> for ModelNames {
-    fn from(Spaces { states, actions, observations }: &Spaces) -> Self {
+    fn from(Spaces { states, actions, observations, .. }: &Spaces) -> Self {
         Self {
             states: states.names().into(),
             actions: actions.names().into(),

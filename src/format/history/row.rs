@@ -166,7 +166,7 @@ impl Row {
 
     fn add_percept(&mut self, spaces: &Spaces, percept: &Percept) {
         match percept {
-            Percept::Missing => {}
+            Percept::Missing | Percept::Read(_) => {}
             Percept::Seen(observation) => self.observation = Some(spaces.observations.name(*observation).into()),
             Percept::Soft(soft) => {
                 self.likelihoods = Some(by_name(&spaces.observations, soft.listed.iter().copied()));

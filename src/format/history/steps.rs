@@ -145,7 +145,7 @@ impl Steps {
             self.ready.push_back((line, Record { episode: place.id.clone(), step, event }));
             (place.steps, place.done) = (place.steps + 1, place.done || done);
         }
-        let sure = row.next_state.map(|state| Answer { states: vec![state], reliability: Some(1.0) });
+        let sure = row.next_state.map(Answer::sure);
         sure.map_or(Ok(()), |answer| self.answer(place, (line, step + 1), None, answer))
     }
 

@@ -190,7 +190,12 @@ impl<'a> File<'a> {
             transitions: transitions.resolve("transitions", &start, limits)?,
             observations: sensor.resolve("observations", &start, limits)?,
             rewards: rewards.into_iter().map(signed).collect(),
-            spaces: Spaces { states: states.space, actions: actions.space, observations: observations.space },
+            spaces: Spaces {
+                sensors: Vec::new(),
+                states: states.space,
+                actions: actions.space,
+                observations: observations.space,
+            },
             discount,
             start,
         };

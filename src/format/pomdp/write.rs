@@ -13,6 +13,7 @@ const KEYWORDS: &str =
 /// Writes a file that reads back as the same model, names included.
 pub fn write(model: &Model, out: impl Write) -> io::Result<()> {
     let out = &mut io::BufWriter::new(out);
+    let model = &*model.binned();
     let spaces = model.spaces();
     writeln!(out, "discount: {}\nvalues: reward", Real(model.discount()))?;
     let states = declare(out, &spaces.states)?;

@@ -122,6 +122,7 @@ impl Variables {
             self.all.iter().filter(|variable| wanted(variable)).collect::<Vec<_>>()
         };
         Ok(Spaces {
+            sensors: Vec::new(),
             states: joint(self.limits, &with(&|variable| variable.role == Role::Before))?,
             actions: joint(self.limits, &with(&|variable| variable.role == Role::Action))?,
             observations: joint(

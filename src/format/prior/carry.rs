@@ -48,8 +48,7 @@ pub fn carry_over(prior: &Prior, lessons: &Lessons) -> Result<Prior, Faults> {
         let cause = "nothing would carry over, since no Dirichlet has the name of an earlier one";
         faults.push(Fault::at("/from", format!("{cause}, such as {:?}", earlier.name)));
     }
-    let carried = Prior::new(prior.mean_model(), faults.or(dirichlets)?, prior.rows().to_vec());
-    Ok(add_overlooked(carried.with_open_rows(prior.open_rows().to_vec()), lessons))
+    Ok(add_overlooked(prior.with_dirichlets(faults.or(dirichlets)?, prior.rows().to_vec()), lessons))
 }
 
 fn take_counts(dirichlet: &mut Dirichlet, earlier: &Dirichlet) -> Result<(), String> {
@@ -104,5 +103,5 @@ fn add_overlooked(prior: Prior, lessons: &Lessons) -> Prior {
             kept.len() - 1
         });
     }
-    Prior::new(model, kept, rows.into_values().collect()).with_open_rows(prior.open_rows().to_vec())
+    prior.with_dirichlets(kept, rows.into_values().collect())
 }

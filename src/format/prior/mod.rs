@@ -3,12 +3,13 @@
 mod carry;
 mod explicit;
 mod report;
+mod sensors;
 mod spec;
 mod strength;
 
 pub use carry::{Lessons, carry_over};
 pub use report::{PriorReport, TableReport, TiedReport};
-pub use spec::{DirichletSpec, PriorRows, PriorSpec, PriorTable, ProductRows, Tie};
+pub use spec::{DirichletSpec, Guessed, PriorRows, PriorSpec, PriorTable, ProductRows, Tie};
 pub(crate) use strength::likeness;
 
 use foldhash::HashSet;
@@ -20,6 +21,8 @@ use crate::pomdp::{Action, Element, Fault, Faults, Model, Observation, Spaces, S
 pub const MOST_COUNTS: usize = 2_000_000;
 /// The most outcomes of all uncertain rows together. A product's count once for each factor.
 pub const MOST_OUTCOMES: usize = 10_000_000;
+/// The different rewards that can be learned. Each is a dimension to search by solving.
+const MOST_REWARDS: usize = 32;
 /// Below this, the logarithm of a draw from a Dirichlet leaves the range that sums keep exact.
 pub const LEAST_COUNT: f64 = 1e-9;
 /// Above this, adding a fraction of a step to a count is lost to rounding.
@@ -35,7 +38,20 @@ impl PriorSpec {
             guess.add(&mut parts, model)?;
         }
         parts.open_by(self, model);
-        Ok(Prior::new(model, parts.dirichlets, parts.rows).with_open_rows(parts.open))
+        let prior = Prior::new(model, parts.dirichlets, parts.rows).with_open_rows(parts.open);
+        if !self.learn.iter().flatten().any(|&part| part == Guessed::Rewards) {
+            return Ok(prior);
+        }
+        let prior = prior.with_guessed_rewards();
+        match prior.guessed_rewards().len() {
+            1..=MOST_REWARDS => Ok(prior),
+            count => {
+                let cause = format!(
+                    "from 1 to {MOST_REWARDS} different rewards can be learned, and the model has {count} besides 0"
+                );
+                Err(Fault::at("/learn", cause).into())
+            }
+        }
     }
 }
 

@@ -26,10 +26,10 @@ pub struct PriorSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false, exclusive_minimum = 0)]
     pub strength: Option<f64>,
-    /// The tables whose rows are guesses. Left out, transitions and observations.
+    /// What is a guess. Left out, transitions and observations.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
-    pub learn: Option<Vec<PriorTable>>,
+    pub learn: Option<Vec<Guessed>>,
     /// Which of the guessed rows are learned as one. Left out, none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
@@ -103,6 +103,16 @@ pub enum PriorTable {
     Start,
 }
 
+/// A part of a model that can be a guess.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Guessed {
+    Transitions,
+    Observations,
+    Start,
+    Rewards,
+}
+
 /// Which guessed rows share a Dirichlet: none, or those with the same numbers in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -143,7 +153,8 @@ impl PriorSpec {
             }
         }
         let (products, open) = (Some(products).filter(|all| !all.is_empty()), Some(open).filter(|all| !all.is_empty()));
-        Self { dirichlets: Some(dirichlets), products, open, ..Self::default() }
+        let learn = (!prior.guessed_rewards().is_empty()).then(|| vec![Guessed::Rewards]);
+        Self { dirichlets: Some(dirichlets), products, open, learn, ..Self::default() }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{GREATEST_COUNT, LEAST_COUNT, Parts, PriorSpec, PriorTable, Tie, cells, row_name};
+use super::sensors::SensorRows;
+use super::{GREATEST_COUNT, Guessed, LEAST_COUNT, Parts, PriorSpec, PriorTable, Tie, cells, row_name};
 use crate::format::json::{each, member};
 use crate::format::select::Selection;
 use crate::learn::{Dirichlet, Row, RowKey, Trust};
@@ -13,11 +14,11 @@ const DEFAULT_STRENGTH: f64 = 10.0;
 
 pub(super) struct Guess<'a> {
     strength: f64,
-    trust: Trust,
+    pub trust: Trust,
     /// Whether zeros may open.
     open: bool,
     tables: Vec<PriorTable>,
-    unseen: f64,
+    pub unseen: f64,
     tied: bool,
     /// Each state's group, if there are groups.
     groups: Option<Vec<Option<&'a str>>>,
@@ -49,9 +50,13 @@ impl<'a> Guess<'a> {
             faults.push(Fault::at("/groups", r#"groups go only with "tie": "equal_rows""#));
         }
         let groups = spec.groups.as_ref().and_then(|groups| faults.note(group_of_each(spaces, groups.iter())));
-        let learned = spec.learn.as_deref().unwrap_or(&[PriorTable::Transitions, PriorTable::Observations]);
-        let tables = [PriorTable::Transitions, PriorTable::Observations, PriorTable::Start];
-        let tables = tables.into_iter().filter(|table| learned.contains(table)).collect();
+        let learned = spec.learn.as_deref().unwrap_or(&[Guessed::Transitions, Guessed::Observations]);
+        let tables = [
+            (Guessed::Transitions, PriorTable::Transitions),
+            (Guessed::Observations, PriorTable::Observations),
+            (Guessed::Start, PriorTable::Start),
+        ];
+        let tables = tables.into_iter().filter(|own| learned.contains(&own.0)).map(|own| own.1).collect();
         let trust = if spec.strength.is_some() { Trust::Stated } else { Trust::Learned };
         faults.or(Some(Self { strength, trust, open: spec.unseen.is_none(), tables, unseen, tied, groups }))
     }
@@ -59,17 +64,21 @@ impl<'a> Guess<'a> {
     pub fn add(&self, parts: &mut Parts, model: &Model) -> Result<(), Fault> {
         let spaces = model.spaces();
         let explicit: HashSet<RowKey> = parts.rows.iter().map(|row| row.key).collect();
-        let mut ties = HashMap::default();
+        let (mut ties, mut sensors) = (HashMap::default(), SensorRows::of(model));
         let keys = self.tables.iter().flat_map(|table| table.keys(spaces));
         for key in keys.filter(|key| !explicit.contains(key)) {
             parts.open.extend(self.open.then_some(key));
+            if let (Some(sensors), RowKey::Observation(..)) = (&mut sensors, key) {
+                sensors.add(parts, self, key)?;
+                continue;
+            }
             let guess = cells(model, key);
             let all = PriorTable::of(key).0.outcomes(spaces).len();
             let zeros = if self.unseen > 0.0 { all - guess.len() } else { 0 };
             if guess.len() + zeros == 1 {
                 continue;
             }
-            let row = Guessed { spaces, key, guess, zeros };
+            let row = GuessedRow { spaces, key, guess, zeros };
             let row = match self.scope(key) {
                 Some(scope) => self.tied_row(parts, row, &scope, &mut ties)?,
                 None => self.own_row(parts, row)?,
@@ -81,7 +90,7 @@ impl<'a> Guess<'a> {
     }
 
     /// The name of the rows that this one may be tied with.
-    fn scope(&self, key: RowKey) -> Option<String> {
+    pub fn scope(&self, key: RowKey) -> Option<String> {
         let (table, place) = PriorTable::of(key);
         let (_, state) = place.filter(|_| self.tied)?;
         match &self.groups {
@@ -90,7 +99,7 @@ impl<'a> Guess<'a> {
         }
     }
 
-    fn own_row(&self, parts: &mut Parts, row: Guessed) -> Result<Row, Fault> {
+    fn own_row(&self, parts: &mut Parts, row: GuessedRow) -> Result<Row, Fault> {
         let size = row.guess.len() + row.zeros;
         parts.reserve(size, size)?;
         let unseen = std::iter::repeat_n(self.count(self.unseen / row.zeros as f64), row.zeros);
@@ -109,7 +118,7 @@ impl<'a> Guess<'a> {
     fn tied_row(
         &self,
         parts: &mut Parts,
-        mut row: Guessed,
+        mut row: GuessedRow,
         scope: &str,
         ties: &mut HashMap<String, usize>,
     ) -> Result<Row, Fault> {
@@ -141,18 +150,18 @@ impl<'a> Guess<'a> {
         Ok(Row { key: row.key, factors, outcomes })
     }
 
-    fn seen_counts(&self, row: &Guessed) -> impl Iterator<Item = f64> {
+    fn seen_counts(&self, row: &GuessedRow) -> impl Iterator<Item = f64> {
         let kept = if row.zeros > 0 { 1.0 - self.unseen } else { 1.0 };
         row.guess.iter().map(move |cell| self.count(kept * cell.1))
     }
 
-    fn count(&self, share: f64) -> f64 {
+    pub fn count(&self, share: f64) -> f64 {
         (self.strength * share).clamp(LEAST_COUNT, GREATEST_COUNT)
     }
 }
 
 /// One row of the model.
-struct Guessed<'a> {
+struct GuessedRow<'a> {
     spaces: &'a Spaces,
     key: RowKey,
     guess: Vec<(u32, f64)>,
@@ -160,7 +169,7 @@ struct Guessed<'a> {
     zeros: usize,
 }
 
-impl Guessed<'_> {
+impl GuessedRow<'_> {
     fn unseen(&self) -> impl Iterator<Item = u32> {
         let seen: HashSet<u32> = self.guess.iter().take(self.zeros * self.guess.len()).map(|cell| cell.0).collect();
         (0..).filter(move |outcome| !seen.contains(outcome)).take(self.zeros)
@@ -172,7 +181,7 @@ impl Guessed<'_> {
     }
 }
 
-fn push(parts: &mut Parts, dirichlet: Dirichlet) -> usize {
+pub(super) fn push(parts: &mut Parts, dirichlet: Dirichlet) -> usize {
     parts.dirichlets.push(dirichlet);
     parts.dirichlets.len() - 1
 }
@@ -211,7 +220,7 @@ pub(crate) fn likeness(row: &mut [(u32, f64)]) -> String {
 }
 
 /// A long name's start, and a fingerprint (FNV-1a) that keeps it apart from others.
-fn shortened(name: &str) -> String {
+pub(super) fn shortened(name: &str) -> String {
     const LONGEST: usize = 72;
     if name.len() <= LONGEST {
         return name.into();

@@ -120,7 +120,7 @@ impl Job {
                 id: old.drawn() + at as u64,
                 seq: inference.history.cursor,
                 step: inference.history.steps,
-                dynamics: Dynamics::with_rewards(prior, &theta, inference.likelihood(prior).rewards),
+                dynamics: Dynamics::calibrated(prior, &theta, inference.likelihood(prior).calibration),
                 regret: Regret::measure(&plan, &mean, &mut rng),
                 density: counts.as_ref().map(|counts| Density::new(prior, counts, &theta)),
                 plan,

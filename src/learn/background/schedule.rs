@@ -51,7 +51,7 @@ impl Schedule {
             Fact::Start { .. } => {}
             Fact::Step { .. } => self.steps += 1,
             Fact::Answer { answer: Some(_), .. } => self.answers += 1,
-            Fact::Answer { answer: None, .. } => self.urgent = true,
+            Fact::Answer { answer: None, .. } | Fact::Amend { .. } => self.urgent = true,
             Fact::Learn(_) => (self.urgent, self.last_exclusion) = (true, entry.seq),
         }
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::log::Answer;
 use crate::learn::prior::FLOOR;
-use crate::pomdp::State;
+use crate::pomdp::{Element, State};
 
 pub(super) fn floored(likelihood: f64) -> f32 {
     if likelihood > 0.0 { (likelihood as f32).max(FLOOR) } else { 0.0 }
@@ -47,6 +47,17 @@ impl Evidence {
 
     pub fn likelihood(&self, state: State) -> f32 {
         self.named.binary_search_by_key(&state, |named| named.0).map_or(self.other, |at| self.named[at].1)
+    }
+
+    /// Multiplies each state's weight by its likelihood.
+    pub fn weigh(&self, weights: &mut [f32]) {
+        let mut rest = 0;
+        for &(state, likelihood) in &self.named {
+            weights[rest..state.index()].iter_mut().for_each(|p| *p *= self.other);
+            weights[state.index()] *= likelihood;
+            rest = state.index() + 1;
+        }
+        weights[rest..].iter_mut().for_each(|p| *p *= self.other);
     }
 
     /// The named states, each with its share of the likelihood among them.

@@ -155,7 +155,8 @@ impl History {
             // A step can only lie in the margin of the segment before it: the one after does not exist yet.
             let reach = match entry.fact {
                 Fact::Start { .. } => 0,
-                Fact::Answer { .. } => MARGIN,
+                Fact::Amend { .. } | Fact::Answer { .. } => MARGIN,
+
                 Fact::Step { .. } => {
                     self.steps += 1;
                     0
@@ -225,7 +226,7 @@ impl History {
     }
 
     fn keep_anchor(&mut self, segment: Arc<Segment>) {
-        if segment.own_evidence().next().is_some() {
+        if segment.own_evidence().next().is_some() || !segment.demonstrations.is_empty() {
             self.anchors.insert(segment.key, segment);
         }
         let mut size: usize = self.anchors.values().map(|segment| segment.size()).sum();

@@ -4,10 +4,11 @@
 //! service keeps in its database and the simulator in memory.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pomdp::{Action, Belief, Observation, State};
+use crate::pomdp::{Action, Belief, Observation, Reading, State, Task};
 
 /// An episode, known by the sequence number of its [`Fact::Start`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,9 +30,19 @@ pub enum Fact {
     /// An episode began, from the model's start belief unless another is given. It is `dated` if its
     /// place in the log is its place in time, which a file's order alone does not vouch for.
     /// `seen` is an observation of the start state, with the action whose sensor gave it.
-    Start { belief: Option<Belief>, seen: Option<(Action, Observation)>, learn: bool, explore: bool, dated: bool },
-    /// The action taken at this step, what was perceived on arriving at the next, and any reward reported.
-    Step { action: Action, percept: Percept, reward: Option<f64> },
+    Start {
+        belief: Option<Belief>,
+        seen: Option<(Action, Observation)>,
+        learn: bool,
+        explore: bool,
+        dated: bool,
+        mission: Mission,
+    },
+    /// The action taken at this step, what was perceived on arriving at the next, any reward reported,
+    /// and whether the step ended the episode.
+    Step { action: Action, percept: Percept, reward: Option<f64>, done: bool },
+    /// What is now known of a step that came before: its reward, or that it ended the episode.
+    Amend { reward: Option<f64>, done: bool },
     /// What a source says of the state at this step, in place of whatever it said before.
     /// `None` takes its word back.
     Answer { source: String, answer: Option<Answer> },
@@ -41,17 +52,31 @@ pub enum Fact {
 
 impl Fact {
     /// The start of a live episode that is explored in and learned from.
-    pub const START: Self = Self::Start { belief: None, seen: None, learn: true, explore: true, dated: true };
+    pub const START: Self =
+        Self::Start { belief: None, seen: None, learn: true, explore: true, dated: true, mission: Mission::PLAIN };
 
     /// A step with a plain observation and no reward.
     pub fn seen(action: Action, observation: Observation) -> Self {
-        Self::Step { action, percept: Percept::Seen(observation), reward: None }
+        Self::Step { action, percept: Percept::Seen(observation), reward: None, done: false }
     }
 
     /// The word of an unnamed source that the state is this one.
     pub fn state(state: State) -> Self {
-        Self::Answer { source: String::new(), answer: Some(Answer { states: vec![state], reliability: None }) }
+        Self::Answer { source: String::new(), answer: Some(Answer::state(state)) }
     }
+}
+
+/// Who runs an episode, and to what end.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Mission {
+    /// The robot, user or asset, which has probabilities of its own around the fleet's.
+    pub unit: Option<Arc<str>>,
+    pub task: Option<Arc<Task>>,
+}
+
+impl Mission {
+    /// No unit in particular, with the model's own rewards.
+    pub const PLAIN: Self = Self { unit: None, task: None };
 }
 
 /// What the sensors gave after an action.
@@ -61,6 +86,16 @@ pub enum Percept {
     Missing,
     Seen(Observation),
     Soft(Box<Likelihoods>),
+    Read(Box<Readings>),
+}
+
+/// What some of a model's named sensors gave.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Readings {
+    /// By the sensor's place, in order.
+    pub values: Vec<(usize, Reading)>,
+    /// The model's observation, where only numbers are read beside it.
+    pub observation: Option<Observation>,
 }
 
 /// A recogniser's likelihood of each observation, on any scale. At least one is positive.
@@ -71,13 +106,29 @@ pub struct Likelihoods {
     pub other: f64,
 }
 
-/// An oracle's word that the state is one of `states`.
+/// An oracle's word that the state is one of `states`, or of the action that it would have taken.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
-    /// Distinct, and not empty.
+    /// Distinct. Empty if, and only if, there is an action.
     pub states: Vec<State>,
+    pub action: Option<Action>,
     /// The chance that it is right, in (0, 1], where it differs from the experiment's setting.
     pub reliability: Option<f64>,
+}
+
+impl Answer {
+    pub fn state(state: State) -> Self {
+        Self { states: vec![state], action: None, reliability: None }
+    }
+
+    pub fn action(action: Action) -> Self {
+        Self { states: Vec::new(), action: Some(action), reliability: None }
+    }
+
+    /// A state that is known beyond doubt.
+    pub fn sure(state: State) -> Self {
+        Self { reliability: Some(1.0), ..Self::state(state) }
+    }
 }
 
 /// Some consecutive steps of one episode.
@@ -114,12 +165,12 @@ pub trait Log: Sync {
         entries.retain(|entry| match entry.fact {
             Fact::Start { .. } => true,
             Fact::Step { .. } => entry.step > 0 && entry.step.is_multiple_of(every),
-            Fact::Answer { .. } | Fact::Learn(_) => false,
+            Fact::Amend { .. } | Fact::Answer { .. } | Fact::Learn(_) => false,
         });
         Ok(entries)
     }
 
     /// Up to sequence number `head`: every `Start` and `Learn` of the spans' episodes, and every
-    /// `Step` and `Answer` within the spans. Spans do not overlap, and no entry comes twice.
+    /// `Step`, `Amend` and `Answer` within the spans. Spans do not overlap, and no entry comes twice.
     fn spans(&self, spans: &[Span], head: u64) -> Result<Vec<Entry>, LogError>;
 }

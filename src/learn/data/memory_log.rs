@@ -18,7 +18,7 @@ impl MemoryLog {
     /// Appends an entry, whose sequence number must not be below the last one's.
     pub fn push(&mut self, entry: Entry) {
         assert!(entry.seq >= self.head(), "entries come in order");
-        let step = matches!(entry.fact, Fact::Step { .. } | Fact::Answer { .. }).then_some(entry.step);
+        let step = (!matches!(entry.fact, Fact::Start { .. } | Fact::Learn(_))).then_some(entry.step);
         let places = self.episodes.entry(entry.episode).or_default();
         places.insert(places.partition_point(|place| place.0 <= step), (step, self.entries.len() as u32));
         self.entries.push(entry);

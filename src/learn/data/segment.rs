@@ -1,12 +1,14 @@
 //! A run of consecutive steps, ready for filtering.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::clue;
 use super::evidence::{Evidence, floored};
 use super::log::{EpisodeKey, Likelihoods, Percept};
-use crate::pomdp::{Action, Belief, Element, Observation};
+use crate::pomdp::{Action, Belief, Element, Model, Observation, Reading, Spaces, Task};
 
 /// The belief before a run's first step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +37,27 @@ pub struct Move {
     pub action: Action,
     pub percept: Percept,
     pub reward: Reported,
+    pub extra: Option<Box<Extra>>,
+}
+
+/// What few steps have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extra {
+    numbers: Vec<(usize, f64)>,
+    /// Whether the percept is soft because some sensors were not read, rather than from a recogniser.
+    pub is_partial: bool,
+    /// What the episode's own rewards tell of the states before and after the step.
+    pub clues: [Option<Evidence>; 2],
+}
+
+/// An oracle's word on what it would have done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Demonstration {
+    pub position: usize,
+    pub action: Action,
+    pub reliability: f64,
+    /// That of its episode.
+    pub task: Option<Arc<Task>>,
 }
 
 /// A reported reward, or none, in four bytes.
@@ -51,30 +74,79 @@ impl Reported {
 }
 
 impl Move {
-    /// Likelihoods are scaled to a largest of 1. Those that single out one observation become that
-    /// observation, and those that favour none become no percept.
-    pub fn new(action: Action, percept: &Percept, reward: Option<f64>, observations: usize) -> Self {
-        let reward = reward.map_or(Reported::NONE, |reward| Reported(reward as f32));
-        let Percept::Soft(soft) = percept else {
-            return Self { action, percept: percept.clone(), reward };
+    /// A step with nothing but a plain observation.
+    pub fn seen(action: Action, observation: Observation) -> Self {
+        Self { action, percept: Percept::Seen(observation), reward: Reported::NONE, extra: None }
+    }
+
+    /// The percept is never [`Percept::Read`]: readings become likelihoods of the observations, and numbers.
+    pub fn new(spaces: &Spaces, action: Action, percept: &Percept) -> Self {
+        let count = spaces.observations.count();
+        let (percept, extra) = match percept {
+            Percept::Missing | Percept::Seen(_) => (percept.clone(), None),
+            Percept::Soft(soft) => (soft.simplified(count), None),
+            Percept::Read(readings) => {
+                let (mut outcomes, mut numbers) = (Vec::new(), Vec::new());
+                for &(sensor, reading) in &readings.values {
+                    match reading {
+                        Reading::Outcome(outcome) => outcomes.push((sensor, outcome)),
+                        Reading::Number(number) => numbers.push((sensor, number)),
+                    }
+                }
+                let fits = |seen: &Observation| outcomes.iter().all(|own| spaces.outcome_in(*seen, own.0) == own.1);
+                let listed = || spaces.observations.iter().filter(fits).map(|seen| (seen, 1.0)).collect();
+                let percept = match readings.observation {
+                    Some(seen) => Percept::Seen(seen),
+                    None if outcomes.is_empty() => Percept::Missing,
+                    None => Likelihoods { listed: listed(), other: 0.0 }.simplified(count),
+                };
+                let is_partial = matches!(percept, Percept::Soft(_));
+                (
+                    percept,
+                    (is_partial || !numbers.is_empty()).then(|| Extra { numbers, is_partial, ..Extra::default() }),
+                )
+            }
         };
-        let other = if soft.listed.len() < observations { soft.other } else { 0.0 };
-        let largest = soft.listed.iter().fold(other, |largest, listed| largest.max(listed.1));
-        let mut listed: Vec<_> = soft.listed.iter().map(|&(z, likelihood)| (z, likelihood / largest)).collect();
-        listed.sort_by_key(|listed| listed.0);
-        let soft = Likelihoods { listed, other: other / largest };
-        let weights: Vec<_> = soft.weights(observations).collect();
-        let percept = match weights[..] {
-            [] => Percept::Missing,
-            [(only, _)] => Percept::Seen(only),
-            _ if weights.len() == observations && weights.iter().all(|weight| weight.1 == 1.0) => Percept::Missing,
-            _ => Percept::Soft(Box::new(soft)),
+        Self { action, percept, reward: Reported::NONE, extra: extra.map(Box::new) }
+    }
+
+    /// Takes in what the step earned, and whether it ended its episode.
+    pub fn conclude(&mut self, model: &Model, task: Option<&Task>, reward: Option<f64>, done: bool) {
+        let Some(task) = task.filter(|task| clue::overrides(task, self.action)) else {
+            self.reward = reward.map_or(self.reward, |reward| Reported(reward as f32));
+            return;
         };
-        Self { action, percept, reward }
+        let clues = clue::clues(model, task, self.action, reward, done);
+        if self.extra.is_some() || clues.iter().any(Option::is_some) {
+            self.extra.get_or_insert_default().clues = clues;
+        }
+    }
+
+    /// The numbers that gauges gave, by the sensor's place.
+    #[inline(always)]
+    pub fn numbers(&self) -> &[(usize, f64)] {
+        self.extra.as_ref().map_or(&[], |extra| &extra.numbers)
     }
 }
 
 impl Likelihoods {
+    /// Scaled to a largest of 1. Those that single out one observation become that observation, and
+    /// those that favour none become no percept.
+    fn simplified(&self, observations: usize) -> Percept {
+        let other = if self.listed.len() < observations { self.other } else { 0.0 };
+        let largest = self.listed.iter().fold(other, |largest, listed| largest.max(listed.1));
+        let mut listed: Vec<_> = self.listed.iter().map(|&(z, likelihood)| (z, likelihood / largest)).collect();
+        listed.sort_by_key(|listed| listed.0);
+        let soft = Likelihoods { listed, other: other / largest };
+        let weights: Vec<_> = soft.weights(observations).collect();
+        match weights[..] {
+            [] => Percept::Missing,
+            [(only, _)] => Percept::Seen(only),
+            _ if weights.len() == observations && weights.iter().all(|weight| weight.1 == 1.0) => Percept::Missing,
+            _ => Percept::Soft(Box::new(soft)),
+        }
+    }
+
     /// The likelihood of one observation. The list must be in order, as [`Move::new`] leaves it.
     pub(in crate::learn) fn of(&self, observation: Observation) -> f32 {
         let at = self.listed.binary_search_by_key(&observation, |listed| listed.0);
@@ -106,6 +178,9 @@ pub struct Segment {
     pub counted: Range<usize>,
     /// By position, in order.
     pub evidence: Vec<(usize, Evidence)>,
+    /// About the positions that it owns.
+    pub demonstrations: Vec<Demonstration>,
+    pub unit: Option<Arc<str>>,
 }
 
 impl Segment {

@@ -44,10 +44,10 @@ impl Source<'_> {
         if spans.is_empty() {
             return Ok(Vec::new());
         }
-        let spaces = self.prior.mean_model().spaces();
+        let (model, spaces) = (self.prior.mean_model(), self.prior.mean_model().spaces());
         let mut trajectories = BTreeMap::new();
         for entry in self.log.spans(&spans, self.head)? {
-            trajectories.entry(entry.episode).or_insert_with(|| Trajectory::new(entry.episode)).apply(&entry, spaces);
+            trajectories.entry(entry.episode).or_insert_with(|| Trajectory::new(entry.episode)).apply(&entry, model);
         }
         let segment_of = |part: &Part| {
             let trajectory = trajectories.get(&part.episode)?;

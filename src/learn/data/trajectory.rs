@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::evidence::Evidence;
-use super::log::{Answer, Entry, EpisodeKey, Fact, Percept};
-use super::segment::{Move, Origin, Reported, Segment};
-use crate::pomdp::Spaces;
+use super::log::{Answer, Entry, EpisodeKey, Fact, Mission};
+use super::segment::{Demonstration, Move, Origin, Segment};
+use crate::pomdp::{Action, Model, Spaces};
 
 /// The steps in a segment of a long episode. Longer ones waste less on margins; shorter ones date
 /// a change more closely, and are quicker to read again.
@@ -30,8 +30,15 @@ pub struct Answers {
 }
 
 impl Answers {
-    pub fn evidence(&self, spaces: &Spaces, reliability: f64) -> Evidence {
-        Evidence::of(self.by_source.iter().map(|said| &said.1), spaces.states.count(), reliability)
+    /// `None` if no answer is about the state.
+    pub fn evidence(&self, spaces: &Spaces, reliability: f64) -> Option<Evidence> {
+        let answers = self.by_source.iter().map(|said| &said.1).filter(|answer| answer.action.is_none());
+        answers.clone().next().map(|_| Evidence::of(answers, spaces.states.count(), reliability))
+    }
+
+    /// The actions that sources would have taken, latest last, each with any reliability that it states.
+    pub fn actions(&self) -> impl Iterator<Item = (Action, Option<f64>)> {
+        self.by_source.iter().filter_map(|(_, answer)| Some((answer.action?, answer.reliability)))
     }
 }
 
@@ -43,6 +50,7 @@ pub struct Trajectory {
     pub learn: bool,
     pub explore: bool,
     pub dated: bool,
+    pub mission: Mission,
     /// In order, perhaps with gaps.
     pub taken: Vec<Taken>,
     pub answers: BTreeMap<u32, Answers>,
@@ -56,25 +64,33 @@ impl Trajectory {
             learn: true,
             explore: true,
             dated: true,
+            mission: Mission::PLAIN,
             taken: Vec::new(),
             answers: BTreeMap::new(),
         }
     }
 
-    pub fn apply(&mut self, entry: &Entry, spaces: &Spaces) {
+    pub fn apply(&mut self, entry: &Entry, model: &Model) {
         match &entry.fact {
-            Fact::Start { belief, seen, learn, explore, dated } => {
+            Fact::Start { belief, seen, learn, explore, dated, mission } => {
                 self.origin = belief.clone().map_or(Origin::Start, Origin::Given);
                 if let Some((action, observation)) = *seen {
-                    let sensed = Move { action, percept: Percept::Seen(observation), reward: Reported::NONE };
+                    let sensed = Move::seen(action, observation);
                     self.origin = Origin::Seen(Box::new((self.origin.clone(), sensed)));
                 }
                 (self.learn, self.explore, self.dated) = (*learn, *explore, *dated);
+                self.mission = mission.clone();
             }
             Fact::Learn(learn) => self.learn = *learn,
-            Fact::Step { action, percept, reward } => {
-                let movement = Move::new(*action, percept, *reward, spaces.observations.count());
+            Fact::Step { action, percept, reward, done } => {
+                let mut movement = Move::new(model.spaces(), *action, percept);
+                movement.conclude(model, self.mission.task.as_deref(), *reward, *done);
                 self.taken.push(Taken { step: entry.step, seq: entry.seq, movement });
+            }
+            Fact::Amend { reward, done } => {
+                if let Ok(at) = self.taken.binary_search_by_key(&entry.step, |taken| taken.step) {
+                    self.taken[at].movement.conclude(model, self.mission.task.as_deref(), *reward, *done);
+                }
             }
             Fact::Answer { source, answer } => {
                 let said = self.answers.entry(entry.step).or_default();
@@ -96,7 +112,8 @@ impl Trajectory {
 
     /// The whole episode as one segment. No step may be missing.
     pub fn into_whole(self, spaces: &Spaces, reliability: f64) -> Segment {
-        let evidence = |(&step, answers): (&u32, &Answers)| (step as usize, answers.evidence(spaces, reliability));
+        let evidence =
+            |(&step, answers): (&u32, &Answers)| Some((step as usize, answers.evidence(spaces, reliability)?));
         Segment {
             key: self.key.0,
             episode: self.key,
@@ -104,7 +121,9 @@ impl Trajectory {
             dated: self.dated,
             origin: self.origin,
             counted: 0..self.taken.len(),
-            evidence: self.answers.iter().map(evidence).collect(),
+            evidence: self.answers.iter().filter_map(evidence).collect(),
+            demonstrations: Vec::new(),
+            unit: self.mission.unit,
             moves: self.taken.into_iter().map(|taken| taken.movement).collect(),
         }
     }
@@ -117,7 +136,8 @@ impl Trajectory {
         let lead = (first - span.start()) as usize;
         let key = if index == 0 { self.key.0 } else { taken.get(lead)?.seq };
         let answered = self.answers.range(*span.start()..=span.start() + taken.len() as u32);
-        Some(Segment {
+        let answered = answered.map(|(step, answers)| ((step - span.start()) as usize, answers));
+        let mut segment = Segment {
             key,
             episode: self.key,
             first_step: *span.start(),
@@ -126,8 +146,20 @@ impl Trajectory {
             moves: taken.iter().map(|taken| taken.movement.clone()).collect(),
             counted: lead..taken.len().min(lead + SEGMENT as usize),
             evidence: answered
-                .map(|(step, answers)| ((step - span.start()) as usize, answers.evidence(spaces, reliability)))
+                .clone()
+                .filter_map(|(at, answers)| Some((at, answers.evidence(spaces, reliability)?)))
                 .collect(),
-        })
+            demonstrations: Vec::new(),
+            unit: self.mission.unit.clone(),
+        };
+        let shown = |(position, answers): (usize, &Answers)| {
+            let of = |(action, stated): (Action, Option<f64>)| {
+                let (reliability, task) = (stated.unwrap_or(reliability), self.mission.task.clone());
+                Demonstration { position, action, reliability, task }
+            };
+            answers.actions().map(of).collect::<Vec<_>>()
+        };
+        segment.demonstrations = answered.filter(|answered| segment.owns(answered.0)).flat_map(shown).collect();
+        Some(segment)
     }
 }

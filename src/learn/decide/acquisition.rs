@@ -79,9 +79,9 @@ impl Acquisition {
             evidence.shares().for_each(|(state, share)| named[state.index()] += share as f32);
             answers += 1.0;
         }
-        let (counts, rewards) = (inference.counts(prior), inference.likelihood(prior).rewards);
+        let (counts, calibration) = (inference.counts(prior), inference.likelihood(prior).calibration);
         if prior.fidelity().is_some_and(|at| counts[at] > FAITHFUL * counts[at + 1]) {
-            rewards.count_named(prior, &inference.history.recent(), &mut named);
+            calibration.rewards.count_named(prior, &inference.history.recent(), &mut named);
         }
         let used = |group: std::ops::Range<usize>| group.filter(|&at| counts[at] >= prior.counts()[at] + 1.0).count();
         let parameters: usize = prior.groups().take(prior.given()).map(|group| used(group).saturating_sub(1)).sum();

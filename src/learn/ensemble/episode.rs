@@ -116,7 +116,7 @@ impl Episode {
 
     fn evidence(&self, context: Context, step: u32) -> Option<(u64, Evidence)> {
         let (said, spaces) = (self.trajectory.answers.get(&step)?, context.prior.mean_model().spaces());
-        Some((said.seq, said.evidence(spaces, context.settings.answer_reliability())))
+        Some((said.seq, said.evidence(spaces, context.settings.answer_reliability())?))
     }
 
     /// A candidate's beliefs after the first `steps` of the trajectory, and how it took the facts after `since`.
@@ -140,8 +140,8 @@ impl Episode {
     /// Takes in a fact about this episode, transition the beliefs and the candidates' weights.
     pub fn observe(&mut self, context: Context, ensemble: &mut Ensemble, entry: &Entry) -> Option<Warning> {
         self.catch_up(context, ensemble);
-        let first_word_on_now = entry.step == self.step() && !self.trajectory.answers.contains_key(&entry.step);
-        self.trajectory.apply(entry, context.prior.mean_model().spaces());
+        let first_word_on_now = entry.step == self.step() && self.evidence(context, entry.step).is_none();
+        self.trajectory.apply(entry, context.prior.mean_model());
         if self.beliefs.is_empty() {
             return None;
         }
@@ -151,7 +151,9 @@ impl Episode {
             Fact::Answer { .. } if first_word_on_now => {
                 self.take_answer(context, ensemble).then_some(Warning::ImpossibleAnswer)
             }
-            Fact::Answer { .. } => self.revise(context, ensemble, entry.seq).then_some(Warning::ImpossibleAnswer),
+            Fact::Answer { .. } | Fact::Amend { .. } => {
+                self.revise(context, ensemble, entry.seq).then_some(Warning::ImpossibleAnswer)
+            }
             Fact::Start { .. } | Fact::Learn(_) => return None,
         };
         if self.weighs_by_likelihood(ensemble) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::reward::RewardSensor;
+use super::calibration::Calibration;
 use crate::learn::data::{Evidence, Move, Origin, Percept};
 use crate::learn::prior::{Block, FLOOR, LANES, Layout, Lines, MOST_LEVELS, Prior, Side};
 use crate::pomdp::{Action, Element, State};
@@ -33,7 +33,7 @@ pub struct Dynamics {
     transition: Vec<Block>,
     observation: Vec<Block>,
     start: Vec<Block>,
-    rewards: Arc<RewardSensor>,
+    calibration: Arc<Calibration>,
     /// The chance that a reported reward follows the model's.
     fidelity: f32,
 }
@@ -41,10 +41,10 @@ pub struct Dynamics {
 impl Dynamics {
     /// A model to which rewards are no evidence.
     pub fn new(prior: &Prior, theta: &[f64]) -> Self {
-        Self::with_rewards(prior, theta, Arc::default())
+        Self::calibrated(prior, theta, Arc::default())
     }
 
-    pub fn with_rewards(prior: &Prior, theta: &[f64], rewards: Arc<RewardSensor>) -> Self {
+    pub fn calibrated(prior: &Prior, theta: &[f64], calibration: Arc<Calibration>) -> Self {
         let layout = prior.layout();
         let [transitions, observations, start] = prior.tables();
         let mut first_cell = 0;
@@ -63,7 +63,7 @@ impl Dynamics {
         let observation = fill_lines(&layout.observation, observations.probabilities());
         let start = fill(layout.width(), start.outcomes(), start.probabilities());
         let fidelity = prior.fidelity().map_or(0.0, |at| theta[at] as f32);
-        Self { transition, observation, start, rewards, fidelity }
+        Self { transition, observation, start, calibration, fidelity }
     }
 
     /// The probability in a slot of the transitions.
@@ -127,6 +127,10 @@ impl Dynamics {
         }
         self.predict(layout, belief, step.action, ahead);
         self.sense(layout, step, next);
+        if !step.numbers().is_empty() {
+            self.calibration.weigh_numbers(prior.mean_model(), step, next.as_flattened_mut());
+            scale(next, 1.0);
+        }
         let mut sums = ZERO;
         for (next, ahead) in next.iter_mut().zip(&*ahead) {
             for lane in 0..LANES {
@@ -138,8 +142,9 @@ impl Dynamics {
         if likelihood > 0.0 {
             scale(next, likelihood);
             if self.weigh_reward(prior, step, Side::After, next) {
-                rewarded = total(next);
-                scale(next, rewarded);
+                let after = total(next);
+                scale(next, after);
+                rewarded *= after;
             }
             return Fit::Likelihood((likelihood * rewarded).max(f32::MIN_POSITIVE));
         }
@@ -154,7 +159,12 @@ impl Dynamics {
     /// Multiplies a belief by the likelihood of a step's reward, if that tells of the state on this side of it.
     #[inline(always)]
     fn weigh_reward(&self, prior: &Prior, step: &Move, side: Side, belief: &mut [Block]) -> bool {
-        let Some((levels, ratios)) = self.rewards.read(prior, step).filter(|read| read.0.side == side) else {
+        if let Some(clue) = step.extra.as_ref().and_then(|extra| extra.clues[side as usize].as_ref()) {
+            clue.weigh(belief.as_flattened_mut());
+            return true;
+        }
+        let Some((levels, ratios)) = self.calibration.rewards.read(prior, step).filter(|read| read.0.side == side)
+        else {
             return false;
         };
         let mut likelihoods = [0.0; MOST_LEVELS];
@@ -170,7 +180,7 @@ impl Dynamics {
     /// For a step between two states whose reward is evidence, the chance that the report followed the model.
     #[inline(always)]
     pub fn followed(&self, prior: &Prior, step: &Move, before: State, after: State) -> Option<f32> {
-        let (levels, ratios) = self.rewards.read(prior, step)?;
+        let (levels, ratios) = self.calibration.rewards.read(prior, step)?;
         let level = usize::from(levels.of_state[if levels.side == Side::Before { before } else { after }.index()]);
         let follows = self.fidelity * ratios[level];
         Some(follows / (follows + stray(self.fidelity)))
@@ -196,7 +206,7 @@ impl Dynamics {
             Percept::Seen(seen) => {
                 add_line(&layout.observation, &self.observation, first_line + seen.index(), &[1.0; LANES], likelihoods)
             }
-            Percept::Missing => likelihoods.as_flattened_mut()[..layout.states].fill(1.0),
+            Percept::Missing | Percept::Read(_) => likelihoods.as_flattened_mut()[..layout.states].fill(1.0),
             Percept::Soft(soft) => {
                 for (observation, weight) in soft.weights(layout.observations) {
                     add_line(
@@ -233,13 +243,7 @@ pub fn condition(belief: &mut [Block], evidence: &Evidence, trusting: bool) -> F
         scale(belief, total(belief));
         return Fit::Impossible;
     }
-    let mut rest = 0;
-    for &(state, likelihood) in &evidence.named {
-        lanes[rest..state.index()].iter_mut().for_each(|p| *p *= evidence.other);
-        lanes[state.index()] *= likelihood;
-        rest = state.index() + 1;
-    }
-    lanes[rest..].iter_mut().for_each(|p| *p *= evidence.other);
+    evidence.weigh(lanes);
     let likelihood = total(belief);
     scale(belief, likelihood);
     Fit::Likelihood(likelihood)

@@ -1,5 +1,6 @@
 //! One belief filter and smoother, which both learners and all candidates use.
 
+mod calibration;
 mod dynamics;
 mod faint;
 mod links;
@@ -7,6 +8,7 @@ mod reward;
 mod smoother;
 mod viterbi;
 
+pub(super) use calibration::Calibration;
 pub(super) use dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
 pub(super) use links::{Links, Messages};
 pub(super) use reward::RewardSensor;

@@ -24,11 +24,11 @@ const AMBIGUOUS: f64 = 2.0;
 
 /// For each action, if its reports can be read. The default reads none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RewardSensor(Vec<Option<Calibration>>);
+pub struct RewardSensor(Vec<Option<Ratios>>);
 
 /// N(r) / g(r) for each level, in bins of r. The first and the last bin are all zero.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Calibration {
+struct Ratios {
     low: f32,
     per_bin: f32,
     last_bin: usize,
@@ -84,10 +84,10 @@ impl RewardSensor {
     /// The levels of a step's action, and N(r) / g(r) in each, if its reward is evidence.
     #[inline(always)]
     pub fn read<'a>(&'a self, prior: &'a Prior, step: &Move) -> Option<(&'a Levels, &'a [f32])> {
-        let calibration = self.0.get(step.action.index())?.as_ref()?;
+        let table = self.0.get(step.action.index())?.as_ref()?;
         let (reward, levels) = (step.reward.get()?, prior.reward_levels().get(step.action)?);
-        let bin = (((reward - calibration.low) * calibration.per_bin) as usize).min(calibration.last_bin);
-        Some((levels, &calibration.ratios[bin * levels.values.len()..][..levels.values.len()]))
+        let bin = (((reward - table.low) * table.per_bin) as usize).min(table.last_bin);
+        Some((levels, &table.ratios[bin * levels.values.len()..][..levels.values.len()]))
     }
 }
 
@@ -113,7 +113,7 @@ fn median(mut weighted: Vec<(f64, f64)>) -> Option<f64> {
     weighted.into_iter().find(reaches_half).map(|value| value.0)
 }
 
-fn calibrate(levels: &Levels, reports: &[(f64, f64)], common: f64) -> Option<Calibration> {
+fn calibrate(levels: &Levels, reports: &[(f64, f64)], common: f64) -> Option<Ratios> {
     let (values, middle) = (&levels.values, median(reports.to_vec())?);
     let own = values.iter().step_by(values.len().div_ceil(8)).map(|value| (middle - value, OWN_SHIFT));
     let starts = [(common, 0.0), (0.0, UNSHIFTED)].into_iter().chain(own);
@@ -184,7 +184,7 @@ impl<'a> Mixture<'a> {
         densities.iter().zip(&self.shares).map(|(density, share)| density * share).sum()
     }
 
-    fn tabulate(&self) -> Calibration {
+    fn tabulate(&self) -> Ratios {
         let (width, reach) = (self.noise / 2.0, 6.0 * self.noise);
         let (low, high) =
             (self.values[0] + self.shift - reach, self.values[self.values.len() - 1] + self.shift + reach);
@@ -195,6 +195,6 @@ impl<'a> Mixture<'a> {
             let ratio = |density: f64| if density > 1e-9 * background { (density / background) as f32 } else { 0.0 };
             ratios.iter_mut().zip(&densities).for_each(|(own, &density)| *own = ratio(density));
         }
-        Calibration { low: low as f32, per_bin: width.recip() as f32, last_bin, ratios }
+        Ratios { low: low as f32, per_bin: width.recip() as f32, last_bin, ratios }
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::calibration::Calibration;
 use super::dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
 use super::faint::Faint;
-use super::reward::RewardSensor;
 use super::viterbi::Trellis;
 use crate::learn::data::{Change, Move, Percept, Segment, Statistics};
 use crate::learn::prior::{Arrival, Block, Prior, RowKey};
@@ -21,13 +21,18 @@ const SHORT: usize = 32;
 pub struct Likelihood<'a> {
     pub prior: &'a Prior,
     pub changes: &'a [Change],
-    pub rewards: Arc<RewardSensor>,
+    pub calibration: Arc<Calibration>,
 }
 
 impl<'a> Likelihood<'a> {
     /// In a world that never changed, and with rewards ignored.
     pub fn plain(prior: &'a Prior) -> Self {
-        Self { prior, changes: &[], rewards: Arc::default() }
+        Self { prior, changes: &[], calibration: Arc::default() }
+    }
+
+    /// The same, with rewards ignored.
+    pub fn unrewarded(&self) -> Self {
+        Self { calibration: Arc::new(self.calibration.unrewarded()), ..*self }
     }
 
     pub fn smoother(&self, theta: &[f64]) -> Smoother<'a> {
@@ -85,7 +90,7 @@ impl Smoother<'_> {
     }
 
     fn push_era(&mut self, theta: Vec<f64>) {
-        let dynamics = Dynamics::with_rewards(self.likelihood.prior, &theta, self.likelihood.rewards.clone());
+        let dynamics = Dynamics::calibrated(self.likelihood.prior, &theta, self.likelihood.calibration.clone());
         self.eras.push((theta, dynamics));
     }
 
@@ -337,7 +342,7 @@ impl Smoother<'_> {
     fn observation_cell(&self, step: &Move, state: State, chooser: &mut Chooser, rng: &mut Rng) -> Option<usize> {
         let prior = self.likelihood.prior;
         let observation = match &step.percept {
-            Percept::Missing => return None,
+            Percept::Missing | Percept::Read(_) => return None,
             Percept::Seen(observation) => observation.0,
             Percept::Soft(soft) => {
                 let (model, dynamics) = (prior.mean_model(), &self.eras[self.era].1);

@@ -81,7 +81,7 @@ impl Joint {
 fn observed(prior: &Prior, step: &Move, state: State) -> impl Iterator<Item = (u32, f64)> {
     let model = prior.mean_model();
     let weights: Vec<(u32, f64)> = match &step.percept {
-        Percept::Missing => Vec::new(),
+        Percept::Missing | Percept::Read(_) => Vec::new(),
         Percept::Seen(seen) => vec![(seen.0, 1.0)],
         Percept::Soft(soft) => {
             let row = model.observations().row(model.spaces().row(step.action, state));

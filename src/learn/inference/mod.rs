@@ -131,7 +131,9 @@ impl Inference {
     pub fn likelihood<'a>(&'a self, prior: &'a Prior) -> Likelihood<'a> {
         match &self.engine {
             Engine::Classic(_) => Likelihood::plain(prior),
-            Engine::Gibbs(gibbs) => Likelihood { prior, changes: &gibbs.changes, rewards: Arc::clone(&gibbs.rewards) },
+            Engine::Gibbs(gibbs) => {
+                Likelihood { prior, changes: &gibbs.changes, calibration: Arc::clone(&gibbs.calibration) }
+            }
         }
     }
 

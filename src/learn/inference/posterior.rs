@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::fit::Misfit;
 use super::moments::{FEW_COUNTS, Moments};
 use crate::learn::data::Change;
-use crate::learn::filter::RewardSensor;
+use crate::learn::filter::Calibration;
 use crate::learn::prior::dirichlet::interval;
 use crate::learn::prior::{Dirichlet, Leak, Prior, RowKey, Trust};
 use crate::pomdp::{Action, Model, State, Table};
@@ -61,7 +61,7 @@ pub struct Posterior {
     pub misfits: Vec<Misfit>,
     /// The mean of the prior that was sampled, which may be the extended one.
     pub(in crate::learn) theta: Vec<f64>,
-    pub(in crate::learn) rewards: Arc<RewardSensor>,
+    pub(in crate::learn) calibration: Arc<Calibration>,
 }
 
 impl Posterior {
@@ -152,7 +152,7 @@ impl Posterior {
             weakened: moments.doubted > 0.5,
             misfits: Vec::new(),
             theta,
-            rewards: Arc::default(),
+            calibration: Arc::default(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Episodes with no answers, and the counts that they are expected to hold: Baum-Welch's E step.
 
-use crate::learn::data::{EpisodeKey, Move, Origin, Percept, Reported, Segment, Statistics};
+use crate::learn::data::{EpisodeKey, Move, Origin, Segment, Statistics};
 use crate::learn::filter::Likelihood;
 use crate::learn::prior::Prior;
 use crate::learn::prior::dirichlet::ln_kernel;
@@ -21,6 +21,8 @@ impl Recording {
             origin: Origin::Start,
             moves: Vec::new(),
             counted: 0..0,
+            demonstrations: Vec::new(),
+            unit: None,
             evidence: Vec::new(),
         });
     }
@@ -28,7 +30,7 @@ impl Recording {
     /// Adds a step to the episode that was last begun.
     pub fn push(&mut self, action: Action, observation: Observation) {
         let episode = self.episodes.last_mut().expect("an episode has begun");
-        episode.moves.push(Move { action, percept: Percept::Seen(observation), reward: Reported::NONE });
+        episode.moves.push(Move::seen(action, observation));
         episode.counted.end += 1;
     }
 

@@ -68,7 +68,7 @@ impl Surprise {
 
 impl Scorer {
     /// Reads the entries up to `head`. `reliability` is for answers that state none.
-    pub fn read(log: &dyn Log, head: u64, spaces: &Spaces, reliability: f64) -> Result<Self, LogError> {
+    pub fn read(log: &dyn Log, head: u64, model: &Model, reliability: f64) -> Result<Self, LogError> {
         const PAGE: u64 = 4_096;
         let mut trajectories = BTreeMap::new();
         for first in (1..=head).step_by(PAGE as usize) {
@@ -76,10 +76,12 @@ impl Scorer {
                 trajectories
                     .entry(entry.episode)
                     .or_insert_with(|| Trajectory::new(entry.episode))
-                    .apply(&entry, spaces);
+                    .apply(&entry, model);
             }
         }
-        Ok(Self { episodes: trajectories.into_values().map(|own| own.into_whole(spaces, reliability)).collect() })
+        Ok(Self {
+            episodes: trajectories.into_values().map(|own| own.into_whole(model.spaces(), reliability)).collect(),
+        })
     }
 
     pub fn score(&self, model: &Model) -> Score {
@@ -124,7 +126,7 @@ pub(super) fn ln_likelihood(
     mut visit: impl FnMut(Surprise),
 ) -> f64 {
     let (states, mut sum) = (model.spaces().states.count(), 0.0);
-    let mut filter = Filter::new(states);
+    let (mut filter, mut ln_densities) = (Filter::new(states), 0.0);
     let mut note = |found: Option<(f64, Said)>, spot| {
         if let Some((chance, said)) = found {
             sum += if chance > 0.0 { chance } else { FLOOR.into() }.ln();
@@ -142,17 +144,27 @@ pub(super) fn ln_likelihood(
             if let Some(step) = segment.moves.get(position) {
                 filter.predict(model, &mut belief, step.action);
                 note(sense(model, &mut belief, step), Spot::Step(episode, position as u32));
+                ln_densities += read_gauges(model, &mut belief, step);
             }
         }
     }
-    sum
+    sum + ln_densities
+}
+
+/// Bayes' rule for a step's numbers, whose log density it returns.
+fn read_gauges(model: &Model, belief: &mut Belief, step: &Move) -> f64 {
+    let read = |&(sensor, number): &(usize, f64)| {
+        let gauge = model.gauges().iter().find(|gauge| gauge.sensor == sensor)?;
+        Some(belief.condition(|state| gauge.densities(&gauge.error, state, number).iter().sum()).ln())
+    };
+    step.numbers().iter().filter_map(read).sum()
 }
 
 fn sense(model: &Model, belief: &mut Belief, step: &Move) -> Option<(f64, Said)> {
     let (table, spaces) = (model.observations(), model.spaces());
     let (row, states) = (|state| spaces.row(step.action, state), spaces.states.count());
     let (chance, seen) = match &step.percept {
-        Percept::Missing => return None,
+        Percept::Missing | Percept::Read(_) => return None,
         Percept::Seen(seen) => (condition(belief, states, |state| table.probability(row(state), seen.0)), Some(*seen)),
         Percept::Soft(soft) => {
             let likelihood = |state| table.row(row(state)).map(|(z, p)| p * f64::from(soft.of(Observation(z)))).sum();

@@ -71,5 +71,13 @@ fn moved(episode: &Segment, states: bool, by: isize) -> Segment {
         let is_inner = (1..steps.saturating_sub(1)).contains(&from);
         step.percept = if is_inner { episode.moves[from].percept.clone() } else { Percept::Missing };
     }
-    Segment { origin: episode.origin.clone(), moves, counted: 0..steps, evidence, ..*episode }
+    Segment {
+        origin: episode.origin.clone(),
+        moves,
+        counted: 0..steps,
+        evidence,
+        demonstrations: Vec::new(),
+        unit: None,
+        ..*episode
+    }
 }

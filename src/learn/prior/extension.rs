@@ -45,7 +45,8 @@ impl Prior {
             }
             let rewards = RewardLevels::of(&self.mean);
             dirichlets.extend(rewards.any().then(|| Dirichlet { counts: FIDELITY.into(), ..Dirichlet::default() }));
-            Box::new(Self::build(&self.mean, dirichlets, self.rows.clone(), Extension { leaks, rewards }))
+            let built = Self::build(&self.mean, dirichlets, self.rows.clone(), Extension { leaks, rewards });
+            Box::new(Self { guessed_rewards: self.guessed_rewards.clone(), ..built })
         })
     }
 

@@ -76,6 +76,8 @@ pub struct Prior {
     terms: Terms,
     /// The rows that may have outcomes which the designer overlooked, in order.
     open: Vec<RowKey>,
+    /// The rewards that are guesses, ascending.
+    guessed_rewards: Vec<f64>,
     /// Empty but in an [extended](Prior::extended) prior.
     extension: Extension,
     layout: OnceLock<Layout>,
@@ -97,6 +99,21 @@ impl Prior {
         open.sort_unstable();
         open.dedup();
         Self { open, extended: OnceLock::new(), ..self }
+    }
+
+    /// Takes the model's rewards for guesses. Those that are equal are learned as one, and zeros stay.
+    pub fn with_guessed_rewards(self) -> Self {
+        let mut guessed_rewards: Vec<f64> = self.mean.rewards().rules().iter().map(|rule| rule.reward).collect();
+        guessed_rewards.retain(|&reward| reward != 0.0);
+        guessed_rewards.sort_by(f64::total_cmp);
+        guessed_rewards.dedup();
+        Self { guessed_rewards, extended: OnceLock::new(), ..self }
+    }
+
+    /// Other Dirichlets over the same model, with the same rows open and the same rewards guessed.
+    pub fn with_dirichlets(&self, dirichlets: Vec<Dirichlet>, rows: Vec<Row>) -> Self {
+        let (open, guessed_rewards) = (self.open.clone(), self.guessed_rewards.clone());
+        Self { open, guessed_rewards, ..Self::new(&self.mean, dirichlets, rows) }
     }
 
     fn build(model: &Model, dirichlets: Vec<Dirichlet>, rows: Vec<Row>, extension: Extension) -> Self {
@@ -138,6 +155,7 @@ impl Prior {
             start,
             terms,
             open: Vec::new(),
+            guessed_rewards: Vec::new(),
             extension,
             layout: OnceLock::new(),
             hierarchy: OnceLock::new(),
@@ -160,6 +178,11 @@ impl Prior {
     /// The rows that may gain outcomes, in order.
     pub fn open_rows(&self) -> &[RowKey] {
         &self.open
+    }
+
+    /// The rewards that are learned, as they were guessed, ascending.
+    pub fn guessed_rewards(&self) -> &[f64] {
+        &self.guessed_rewards
     }
 
     /// The model with each Dirichlet at its mean.

@@ -189,7 +189,8 @@ impl ActorState {
         let steps = now.saturating_sub(Learner::TAIL)..=now;
         let mut entries = self.history().facts_within(&[Span { episode, steps: steps.clone() }]).await?;
         let bears = |record: &&Record| {
-            record.episode == episode && (steps.contains(&record.step) || matches!(record.event, Event::Learn(_)))
+            record.episode == episode
+                && (steps.contains(&record.step) || matches!(record.event, Event::Start { .. } | Event::Learn(_)))
         };
         entries.extend(self.ledger.pending.iter().filter(bears).filter_map(Record::entry));
         Ok(self.learner.open(&entries)?)

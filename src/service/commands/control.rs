@@ -114,7 +114,7 @@ impl Command for ReportStep {
         let mut warnings = state.record(key, step + 1, Event::Step { report: self.report.clone(), episode_reward });
         let seq = state.ledger.summary.head;
         if let Some(known) = self.report.info.state {
-            let answer = Some(Answer { states: vec![known], reliability: Some(1.0) });
+            let answer = Some(Answer::sure(known));
             warnings.extend(state.record(key, step + 1, Event::Answer { source: CONTROLLER.into(), answer }));
         }
         if self.report.done {

@@ -94,6 +94,7 @@ pub fn read(file: &[u8], spaces: &Spaces, conventions: Conventions) -> Result<Fi
                     learn,
                     explore,
                     dated,
+                    mission: Default::default(),
                     info: info(note),
                 };
                 places.insert(id.clone(), episodes.len());

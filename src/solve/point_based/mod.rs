@@ -92,6 +92,7 @@ impl Default for Options<'_> {
 /// Solves a model whose discount is below 1. More threads than one come from rayon's current pool.
 pub fn solve(model: &Model, options: &Options) -> Solution {
     assert!(model.discount() < 1.0, "an endless horizon needs a discount below 1");
+    let model = &*model.binned();
     let is_from_start = options.coverage == 0.0 && options.warm_start.is_none();
     let blocks = if is_from_start { blocks_of(model) } else { Blocks::whole(model.spaces().states.count()) };
     let (block, belief) = blocks.localise(model.start());

@@ -93,6 +93,7 @@ fn joint(models: &[Model], penalty: f64) -> Model {
         (own.states.count(), Action::new(own.actions.count()), own.observations.count());
     let counted = "no space is empty";
     let spaces = Spaces {
+        sensors: Vec::new(),
         states: Space::counted(models.len() * states).expect(counted),
         actions: Space::counted(query.index() + 1).expect(counted),
         observations: Space::counted(observations + states).expect(counted),

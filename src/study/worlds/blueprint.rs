@@ -41,6 +41,7 @@ impl Blueprint {
     ) -> Self {
         const DISTINCT: &str = "a built-in world has distinct names";
         let spaces = Spaces {
+            sensors: Vec::new(),
             states: Space::named(states).expect(DISTINCT),
             actions: Space::named(actions).expect(DISTINCT),
             observations: Space::named(observations).expect(DISTINCT),

@@ -20,7 +20,7 @@ use self::chain::{Chain, Target};
 use self::population::{Draw, Population};
 use super::moments::Moments;
 use crate::learn::data::{Change, Counts, History, LogError, News, Segment, Source, Statistics};
-use crate::learn::filter::{Likelihood, Links, RewardSensor};
+use crate::learn::filter::{Calibration, Likelihood, Links, RewardSensor};
 use crate::learn::prior::Prior;
 use crate::learn::random::Rng;
 
@@ -48,7 +48,7 @@ pub struct Gibbs {
     population: Population,
     /// The chain that heeds the old counts too, and the spread of the leader's draws without them.
     whole: Option<(Chain, Moments)>,
-    pub rewards: Arc<RewardSensor>,
+    pub calibration: Arc<Calibration>,
     /// Oldest first. Those within the window are found anew in each update, and so can be undone.
     pub changes: Vec<Change>,
     /// Old steps that are due to be counted again.
@@ -61,14 +61,14 @@ fn sweeps(target: &Target, (nanoseconds, least, most): Effort) -> usize {
 
 impl Gibbs {
     pub fn new(options: Options) -> Self {
-        let (population, rewards) = (Population::default(), Arc::default());
-        Self { options, population, whole: None, rewards, changes: Vec::new(), allowance: 0 }
+        let (population, calibration) = (Population::default(), Arc::default());
+        Self { options, population, whole: None, calibration, changes: Vec::new(), allowance: 0 }
     }
 
     /// The posterior given some segments alone.
     fn target<'a>(&self, prior: &'a Prior, changes: &'a [Change], segments: Vec<&'a Segment>) -> Target<'a> {
         Target {
-            likelihood: Likelihood { prior, changes, rewards: self.rewards.clone() },
+            likelihood: Likelihood { prior, changes, calibration: self.calibration.clone() },
             decay: self.options.decay,
             data: Links::new(segments),
             old: Counts::default(),
@@ -127,7 +127,7 @@ impl Gibbs {
         }
         let (prior, size) = (source.prior, history.recent_size() + history.old_size());
         if self.options.reward_evidence {
-            self.rewards = Arc::new(RewardSensor::fit(prior, &history.recent()));
+            Arc::make_mut(&mut self.calibration).rewards = RewardSensor::fit(prior, &history.recent());
         }
         let share = (news.size.max(news.reconsidered_size) as f64 / size.max(300) as f64).min(1.0);
         let idle = settled && !news.reconsidered && (self.whole.is_some() || news.size >= FLOOD);

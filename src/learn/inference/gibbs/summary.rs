@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::{Effort, Gibbs, REVISITS, sweeps};
 use crate::learn::data::History;
-use crate::learn::filter::{Likelihood, Links};
+use crate::learn::filter::Links;
 use crate::learn::inference::posterior::Posterior;
 use crate::learn::prior::Prior;
 use crate::learn::random::Rng;
@@ -32,7 +32,7 @@ impl Gibbs {
             let target = self.target(prior, &self.changes, rest.map(|(_, segment)| *segment).collect());
             let mut chain = self.population.leader().clone();
             chain.search(&target, sweeps(&target, REFIT), &mut rng);
-            let unrewarded = Likelihood { rewards: Default::default(), ..target.likelihood };
+            let unrewarded = target.likelihood.unrewarded();
             let (mut at, mut sum) = (all.segments.len(), 0.0);
             all.filter(&mut unrewarded.smoother(&chain.mean), false, |_, _, ln_likelihood| {
                 at -= 1;
@@ -68,6 +68,6 @@ impl Gibbs {
             posterior
                 .widen(&Posterior::new(prior, &rival.moments, &rival.moments.strengths(prior)), rival.weight / mass);
         }
-        Posterior { changes: self.changes.clone(), rewards: self.rewards.clone(), ..posterior }
+        Posterior { changes: self.changes.clone(), calibration: self.calibration.clone(), ..posterior }
     }
 }

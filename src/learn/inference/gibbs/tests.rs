@@ -13,6 +13,7 @@ use crate::pomdp::{Action, Draft, Model, Observation, Rewards, Space, Spaces, St
 /// A model in which the state stays and is seen.
 fn still(states: u32, actions: usize) -> Model {
     let spaces = Spaces {
+        sensors: Vec::new(),
         states: Space::counted(states as usize).unwrap(),
         actions: Space::counted(actions).unwrap(),
         observations: Space::counted(states as usize).unwrap(),
@@ -56,7 +57,10 @@ fn start(log: &mut MemoryLog) -> EpisodeKey {
 }
 
 fn answer(state: State, reliability: f64) -> Fact {
-    Fact::Answer { source: String::new(), answer: Some(Answer { states: vec![state], reliability: Some(reliability) }) }
+    Fact::Answer {
+        source: String::new(),
+        answer: Some(Answer { states: vec![state], action: None, reliability: Some(reliability) }),
+    }
 }
 
 fn posterior(prior: &Prior, log: &MemoryLog, window: usize, rng: &mut Rng) -> Posterior {
@@ -78,7 +82,7 @@ fn the_sampler_matches_an_enumerated_posterior() {
     let episode = start(&mut log);
     for (step, [first, second]) in sensed.into_iter().enumerate() {
         let percept = Percept::Soft(Box::new(Likelihoods { listed: vec![(Observation(0), first)], other: second }));
-        push(&mut log, episode, step as u32, Fact::Step { action: Action(0), percept, reward: None });
+        push(&mut log, episode, step as u32, Fact::Step { action: Action(0), percept, reward: None, done: false });
     }
     for (step, state, reliability) in answers {
         push(&mut log, episode, step, answer(State(state), reliability));
