@@ -30,7 +30,8 @@ fn random_walk(world: &Model) -> Vec<Record> {
         let (next, seen, reward) = world.sample(state, action, &mut rng);
         state = next;
         let (percept, reward, note) = (Percept::Seen(seen), Some(reward), Note::default());
-        let event = Event::Step { action, percept, reward, done: false, advised: None, probability: None, note };
+        let event =
+            Event::Step { action, percept, reward, done: false, advised: None, probability: None, overall: None, note };
         Record { episode: (at / EPISODE_STEPS).to_string().into(), step: at % EPISODE_STEPS, event }
     };
     (0..STEPS).map(step).collect()

@@ -156,6 +156,12 @@ impl Dynamics {
         Fit::Impossible
     }
 
+    /// Whether a step's reported reward is evidence.
+    #[inline(always)]
+    pub fn heeds_reward(&self, prior: &Prior, step: &Move) -> bool {
+        self.calibration.rewards.read(prior, step).is_some()
+    }
+
     /// Multiplies a belief by the likelihood of a step's reward, if that tells of the state on this side of it.
     #[inline(always)]
     fn weigh_reward(&self, prior: &Prior, step: &Move, side: Side, belief: &mut [Block]) -> bool {

@@ -10,7 +10,7 @@ use crate::learn::prior::{Block, LANES, Prior};
 use crate::pomdp::{Action, State};
 
 /// Too little to move a likelihood, and enough to stay above the floor for a step.
-const LEVEL: f32 = 1e-8;
+pub const LEVEL: f32 = 1e-8;
 const LEAST_SHARE: f64 = 1e-280;
 /// Larger models do without, since following the shares takes as long again as filtering.
 const MOST_STATES: usize = 64;
@@ -39,6 +39,11 @@ impl Faint {
             sources.iter_mut().filter(|set| **set >> between & 1 == 1).for_each(|set| *set |= further);
         }
         sources.iter().any(|set| set.count_ones() as usize != states)
+    }
+
+    /// Whether any state is now held above its true probability.
+    pub fn is_holding(&self) -> bool {
+        !self.shares.is_empty()
     }
 
     /// Takes up the shares that [`Faint::write`] wrote, or none.

@@ -1,12 +1,15 @@
 //! Forward filtering, and backward sampling or smoothing, of the hidden states in one segment.
 
+mod dense;
+
 use std::sync::Arc;
 
 use rand::RngExt;
 
+use self::dense::{Dense, Tallies};
 use super::calibration::Calibration;
 use super::dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
-use super::faint::Faint;
+use super::faint::{self, Faint};
 use super::viterbi::Trellis;
 use crate::learn::data::{Change, Move, Percept, Segment, Statistics};
 use crate::learn::prior::{Arrival, Block, Prior, RowKey};
@@ -49,6 +52,7 @@ impl<'a> Likelihood<'a> {
             impossible: Vec::new(),
             answer_fits: Vec::new(),
             path: Vec::new(),
+            tallies: None,
             chooser: Chooser::default(),
         };
         smoother.set(theta.to_vec());
@@ -60,7 +64,7 @@ impl<'a> Likelihood<'a> {
 pub struct Smoother<'a> {
     likelihood: Likelihood<'a>,
     /// θ with no change undone, with the last one undone, and so on, as far as has been needed.
-    eras: Vec<(Vec<f64>, Dynamics)>,
+    eras: Vec<(Vec<f64>, Dynamics, Option<Dense>)>,
     /// That of the segment last filtered, as are the fields below.
     era: usize,
     /// The filtered belief at each position, given the reward of the step from there too.
@@ -79,6 +83,8 @@ pub struct Smoother<'a> {
     pub answer_fits: Vec<(usize, f64)>,
     /// The states last sampled, by position.
     pub path: Vec<State>,
+    /// Made when first wanted.
+    tallies: Option<Tallies>,
     chooser: Chooser,
 }
 
@@ -91,7 +97,8 @@ impl Smoother<'_> {
 
     fn push_era(&mut self, theta: Vec<f64>) {
         let dynamics = Dynamics::calibrated(self.likelihood.prior, &theta, self.likelihood.calibration.clone());
-        self.eras.push((theta, dynamics));
+        let dense = Dense::of(self.likelihood.prior, &dynamics);
+        self.eras.push((theta, dynamics, dense));
     }
 
     fn enter_era(&mut self, key: u64) {
@@ -119,7 +126,7 @@ impl Smoother<'_> {
     pub fn filter_from(&mut self, segment: &Segment, message: Option<&[Block]>, answers: bool, margin: bool) -> f64 {
         self.enter_era(segment.key);
         let (prior, counted) = (self.likelihood.prior, &segment.counted);
-        let (width, dynamics) = (prior.layout().width(), &self.eras[self.era].1);
+        let (width, (_, dynamics, dense)) = (prior.layout().width(), &self.eras[self.era]);
         let first = if message.is_some() { counted.start } else { 0 };
         self.filtered = first..if margin { segment.moves.len() } else { counted.end };
         if self.beliefs.len() < (segment.moves.len() + 1) * width {
@@ -141,9 +148,9 @@ impl Smoother<'_> {
             #[inline(always)]
             || {
                 // A logarithm for each step would take a fifth of the time, so likelihoods are multiplied while they fit.
-                let (mut ln_likelihood, mut likelihood) = (0.0, likelihood);
-                for position in first..=self.filtered.end {
-                    let (belief, rest) = self.beliefs[position * width..].split_at_mut(width);
+                let (mut ln_likelihood, mut likelihood, mut position) = (0.0, likelihood, first);
+                while position <= self.filtered.end {
+                    let belief = &mut self.beliefs[position * width..][..width];
                     if let Some((_, evidence)) = evidence.next_if(|known| known.0 == position) {
                         let fit = condition(belief, evidence, false).likelihood();
                         if segment.owns(position) {
@@ -155,8 +162,22 @@ impl Smoother<'_> {
                         belief.clone_into(&mut self.exit);
                         self.faint.write(&mut self.exit);
                     }
-                    if position < self.filtered.end {
-                        let step = &segment.moves[position];
+                    let step = segment.moves[..self.filtered.end].get(position);
+                    let is_plain = step.is_some_and(|step| dense::line(prior, dynamics, step).is_some());
+                    if let Some(dense) = dense.as_ref().filter(|_| is_plain && !self.faint.is_holding()) {
+                        let stops = [counted.start, counted.end, evidence.peek().map_or(0, |known| known.0)];
+                        let end = stops.into_iter().filter(|&stop| stop > position).fold(self.filtered.end, usize::min);
+                        let (moves, beliefs) = (&segment.moves[position..end], &mut self.beliefs[position * width..]);
+                        let least = if follows_faint { faint::LEVEL } else { 0.0 };
+                        let (taken, ln_run) = dense.filter((prior, dynamics), moves, beliefs, least);
+                        if taken > 0 {
+                            ln_likelihood += if counted.contains(&position) { ln_run } else { 0.0 };
+                            position += taken;
+                            continue;
+                        }
+                    }
+                    if let Some(step) = step {
+                        let (belief, rest) = self.beliefs[position * width..].split_at_mut(width);
                         let fit = dynamics.advance(prior, belief, step, &mut self.ahead, &mut rest[..width]);
                         let lacking = follows_faint.then(|| {
                             self.faint.follow(
@@ -176,6 +197,7 @@ impl Smoother<'_> {
                     if !(1e-200..1e200).contains(&likelihood) {
                         ln_likelihood += std::mem::replace(&mut likelihood, 1.0).ln();
                     }
+                    position += 1;
                 }
                 ln_likelihood + likelihood.ln()
             },
@@ -223,7 +245,7 @@ impl Smoother<'_> {
         rng: &mut Rng,
     ) {
         let (mut path, mut chooser) = (std::mem::take(&mut self.path), std::mem::take(&mut self.chooser));
-        let (prior, (theta, dynamics)) = (self.likelihood.prior, &self.eras[self.era]);
+        let (prior, (theta, dynamics, dense)) = (self.likelihood.prior, &self.eras[self.era]);
         let (layout, spaces, fidelity) = (prior.layout(), prior.mean_model().spaces(), prior.fidelity());
         let draw = |chooser: &mut Chooser, belief: &[f32], quantile| {
             State::new(chooser.choose(belief.iter().copied(), quantile).unwrap_or(0))
@@ -233,7 +255,15 @@ impl Smoother<'_> {
         let mut state = end.unwrap_or_else(|| draw(&mut chooser, last, rng.random()));
         path.clear();
         path.resize(self.filtered.end + 1, state);
-        for position in (segment.counted.start..self.filtered.end).rev() {
+        let mut undrawn = segment.counted.start..self.filtered.end;
+        if let Some(dense) = dense.as_ref().filter(|dense| dense.can_sample()) {
+            let tallies = &*self.tallies.get_or_insert_with(|| Tallies::of(prior));
+            let counter =
+                counting.as_mut().map(|(statistics, mass)| dense::Counter { statistics, mass: *mass, theta, tallies });
+            undrawn.end = dense.sample((prior, dynamics), segment, &self.beliefs, &mut path, counter, rng);
+            state = path[undrawn.end];
+        }
+        for position in undrawn.rev() {
             let (step, belief) = (&segment.moves[position], self.belief(position).as_flattened());
             let arrivals = layout.arrivals(spaces.row(step.action, state));
             let weights = arrivals.iter().map(|way| belief[way.from as usize] * dynamics.transition(way.slot));
