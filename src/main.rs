@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    medusa::cli::run()
+    medusa::internal::run_command(std::env::args_os()).into()
 }

@@ -1,6 +1,7 @@
 //! The HTTP API: handlers, wire types, the OpenAPI spec, and who may call what.
 
 pub mod access;
+mod embedded;
 pub mod extract;
 mod gate;
 pub mod metrics;
@@ -20,6 +21,7 @@ use tokio::sync::Semaphore;
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+pub use embedded::{Embedded, posterior_reply};
 pub use problem::{Problem, Reply};
 pub use server::serve;
 pub use spec::spec;

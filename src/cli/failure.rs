@@ -3,7 +3,6 @@
 use std::error::Error;
 use std::fmt::Display;
 use std::io;
-use std::process::ExitCode;
 
 /// Why a command stopped, with one cause a line. `?` and `"text".into()` both make one.
 pub type Failure = Box<dyn Error + Send + Sync>;
@@ -23,14 +22,14 @@ impl<T, E: Display> Context<T> for Result<T, E> {
     }
 }
 
-pub(super) fn report(outcome: Outcome) -> ExitCode {
+pub(super) fn report(outcome: Outcome) -> u8 {
     let Err(failure) = outcome else {
-        return ExitCode::SUCCESS;
+        return 0;
     };
     // A reader such as `head` has left, having all that it wanted.
     if failure.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
+        return 0;
     }
     failure.to_string().lines().for_each(|line| eprintln!("error: {line}"));
-    ExitCode::FAILURE
+    1
 }

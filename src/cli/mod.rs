@@ -1,7 +1,7 @@
 //! The command line: flags in, text out.
 //!
 //! Each subcommand is a module with `Args` and `run(Args) -> Outcome`. The exit code is 0 on
-//! success, 1 for a [`Failure`], and 2 for flags that do not parse.
+//! success, 1 for a failure, and 2 for flags that do not parse.
 
 mod compare;
 #[cfg(feature = "service")]
@@ -13,7 +13,6 @@ mod files;
 mod keys;
 mod learn;
 mod log_file;
-mod policy_file;
 mod score;
 #[cfg(feature = "service")]
 mod serve;
@@ -21,11 +20,11 @@ mod simulate;
 mod solve;
 mod trial;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
-pub use failure::{Context, Failure, Outcome};
+use failure::{Context, Outcome};
 
 /// Learns a POMDP's probabilities while acting in it, and solves POMDPs.
 #[derive(Parser)]
@@ -49,9 +48,9 @@ enum Command {
     Evaluate(evaluate::Args),
 }
 
-/// Runs the command that the process's arguments name.
-pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+/// Runs a command line, which begins with the program's name, and returns its exit code.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let outcome = match Cli::parse_from(arguments).command {
         Command::Learn(args) => learn::run(args),
         Command::Score(args) => score::run(args),
         #[cfg(feature = "service")]

@@ -73,9 +73,7 @@ pub fn run(args: Args) -> Outcome {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "the limit on open files stays as it is");
     }
-    // An error means that a provider is there already.
-    #[expect(deprecated, reason = "the other provider needs a C build system on some targets, and sqlx uses this one")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::client::choose_tls_provider();
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(serve(args));
     // Solvers may still be at work, and nothing needs their results.

@@ -5,14 +5,9 @@ use std::num::{NonZeroU16, NonZeroU64};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::policy_file::PolicyFile;
 use super::{Context, Outcome, files};
-use crate::pomdp::Model;
-use crate::solve::exact::Algorithm;
-use crate::solve::{Graph, Solution, Stopped, exact, point_based, qmdp};
-
-/// The time limit of the point-based method when none is given: on large models the bounds never meet.
-const USUAL_SECONDS: u64 = 10;
+use crate::format::policy_file::PolicyFile;
+use crate::solve::{Method, Request, Solution, Solved, Stopped};
 
 /// Solves a model, and bounds its optimal value at the start belief
 #[derive(clap::Args)]
@@ -41,29 +36,11 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Write the policy as .alpha, .policy or .pg, or its graph as .svg or .dot; may be repeated
-    #[arg(long, short, value_name = "FILE", value_parser = PolicyFile::parse)]
+    #[arg(long, short, value_name = "FILE", value_parser = |text: &str| PolicyFile::at(text))]
     output: Vec<PolicyFile>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Method {
-    /// Point-based policy iteration: quick, for any size of model
-    PointBased,
-    /// Value iteration with incremental pruning: optimal at every belief, for small models
-    Exact,
-    /// Exact too, by Monahan's enumeration with Eagle's shortcut: slower
-    Monahan,
-    /// Exact, by Sondik's walk through regions of beliefs: slowest
-    OnePass,
-    /// Exact, by Cheng's walk through the vertices of larger regions: for few states
-    RelaxedRegion,
-    /// Exact, by Cheng's refinement at the vertices of the vectors so far: for few states
-    LinearSupport,
-    /// Act as if the state would be seen from the next step on
-    Qmdp,
 }
 
 fn finite(text: &str) -> Outcome<f64> {
@@ -79,30 +56,30 @@ fn seconds(text: &str) -> Outcome<Duration> {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let began = Instant::now();
-    let method = args.method.unwrap_or(if args.horizon.is_some() { Method::Exact } else { Method::PointBased });
-    check(&args, method)?;
+    let (began, &Args { method, horizon, time_limit, target, precision, seed, .. }) = (Instant::now(), &args);
+    let mut request = Request { method, horizon, time_limit, began: Some(began), target, precision, threads: 1, seed };
+    request.check("--")?;
+    check_outputs(&args.output, request.method())?;
     let file = files::read_model_file(&args.file)?.binned();
-    if file.model.discount() == 1.0 && args.horizon.is_none() {
-        return Err("the discount is 1, which needs a horizon: give --horizon N").about(args.file.display());
+    if request.method() == Method::PointBased && args.threads != Some(NonZeroU16::MIN) {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        request.threads = args.threads.map_or(cores, |threads| cores.min(threads.get().into()));
     }
-    let (solution, stages) = solve(&file.model, &args, method, began)?;
+    if request.threads > 1 {
+        rayon::ThreadPoolBuilder::new().num_threads(request.threads).use_current_thread().build_global()?;
+    }
+    let Solved { solution, stages } = request.solve(&file.model).about(args.file.display())?;
     let graph = stages.as_ref().unwrap_or(solution.policy.graph());
     // One file that cannot be written loses neither the others nor the result.
-    let written: Vec<Outcome> = args.output.iter().map(|output| output.write(&file, &solution.policy, graph)).collect();
+    let write = |output: &PolicyFile| output.write(&file, &solution.policy, graph).about(output.path.display());
+    let written: Vec<Outcome> = args.output.iter().map(write).collect();
     report(&solution, began.elapsed(), args.json)?;
     written.into_iter().collect()
 }
 
 /// Refuses, before any time is spent, what is sure to fail afterwards.
-fn check(args: &Args, method: Method) -> Outcome {
-    if args.horizon.is_some() && matches!(method, Method::PointBased | Method::Qmdp) {
-        return Err("only the exact methods solve a finite horizon".into());
-    }
-    if args.precision.is_some() && (method == Method::Qmdp || args.horizon.is_some()) {
-        return Err("--precision is for an endless horizon, and a method other than qmdp".into());
-    }
-    for output in &args.output {
+fn check_outputs(outputs: &[PolicyFile], method: Method) -> Outcome {
+    for output in outputs {
         if method == Method::Qmdp && output.needs_links() {
             return Err("QMDP has no policy graph: write .alpha or .policy").about(output.path.display());
         }
@@ -111,48 +88,6 @@ fn check(args: &Args, method: Method) -> Outcome {
         }
     }
     Ok(())
-}
-
-/// The solution, and for a finite horizon the graph of all its steps.
-fn solve(model: &Model, args: &Args, method: Method, began: Instant) -> Outcome<(Solution, Option<Graph>)> {
-    let usual = (method == Method::PointBased).then_some(Duration::from_secs(USUAL_SECONDS));
-    let (deadline, target) = (args.time_limit.or(usual).and_then(|limit| began.checked_add(limit)), args.target);
-    let algorithm = match method {
-        Method::Monahan => Algorithm::Monahan,
-        Method::OnePass => Algorithm::OnePass,
-        Method::RelaxedRegion => Algorithm::RelaxedRegion,
-        Method::LinearSupport => Algorithm::LinearSupport,
-        _ => Algorithm::Incremental,
-    };
-    let exactly = exact::Options { algorithm, deadline, target, precision: args.precision };
-    Ok(match (method, args.horizon) {
-        (_, Some(horizon)) => {
-            let staged = exact::solve_for(horizon.get(), model, &exactly);
-            (staged.solution, Some(staged.stages))
-        }
-        (Method::Qmdp, None) => (qmdp::solve_by(model, deadline), None),
-        (Method::PointBased, None) => {
-            let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-            let threads = args.threads.map_or_else(cores, |threads| match threads.get() {
-                1 => 1,
-                more => cores().min(more.into()),
-            });
-            if threads > 1 {
-                rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
-            }
-            let options = point_based::Options {
-                deadline,
-                target,
-                precision: args.precision,
-                seed: args.seed,
-                threads,
-                coverage: 0.0,
-                ..Default::default()
-            };
-            (point_based::solve(model, &options), None)
-        }
-        (_, None) => (exact::solve(model, &exactly), None),
-    })
 }
 
 fn report(&Solution { ref policy, lower, upper, stopped }: &Solution, time: Duration, json: bool) -> io::Result<()> {

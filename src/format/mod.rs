@@ -11,9 +11,12 @@ mod overlay;
 pub mod pg;
 #[cfg(feature = "cli")]
 pub mod picture;
+pub mod policy_file;
 pub mod pomdp;
 pub mod pomdpx;
 pub mod prior;
+#[cfg(feature = "client")]
+pub(crate) mod request;
 mod select;
 pub mod sensors;
 pub mod settings;

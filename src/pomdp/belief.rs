@@ -70,6 +70,20 @@ impl Belief {
         }
         total
     }
+
+    /// Bayes' rule. If the belief rules the evidence out, it trusts the evidence alone, and returns false.
+    #[inline]
+    pub fn condition_or_restart(
+        &mut self,
+        states: impl Iterator<Item = State>,
+        likelihood: impl Fn(State) -> f64,
+    ) -> bool {
+        let is_possible = self.condition(&likelihood) > 0.0;
+        if !is_possible && let Some(afresh) = Self::from_weights(states.map(|state| (state, likelihood(state)))) {
+            *self = afresh;
+        }
+        is_possible
+    }
 }
 
 /// Scratch space for moving beliefs through a model without allocating.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::actor::{ActorState, Command, Mailbox, Needs};
+use super::actor::{ActorState, Command, Mailbox, Needs, Resident};
 use super::trend::Stages;
 use super::writer::WriteLock;
 use super::{Error, Lane, Learned, Result, Service};
@@ -23,6 +23,8 @@ pub struct Experiment {
     pub(super) learned: tokio::sync::Mutex<Option<Arc<Learned>>>,
     pub(super) stages: tokio::sync::Mutex<Stages>,
     pub(super) mailbox: Mailbox,
+    /// Takes the actor's place on a scratch database.
+    pub(super) resident: Option<Resident>,
 }
 
 impl Experiment {
@@ -34,6 +36,7 @@ impl Experiment {
         let experiment = Arc::new(Self {
             id,
             prior,
+            resident: service.store().is_scratch().then(Resident::default),
             service,
             write_lock,
             learned: None.into(),
@@ -41,7 +44,9 @@ impl Experiment {
             mailbox,
         });
         // The actor keeps the model in memory for the calls that follow.
-        experiment.mailbox.open(&experiment);
+        if experiment.resident.is_none() {
+            experiment.mailbox.open(&experiment);
+        }
         Ok(experiment)
     }
 
@@ -50,6 +55,9 @@ impl Experiment {
     }
 
     pub(super) async fn call<C: Command>(self: &Arc<Self>, command: C) -> Result<C::Reply> {
+        if let Some(resident) = &self.resident {
+            return Box::pin(resident.call(self, command)).await;
+        }
         let reply = self.mailbox.send(self, command)?;
         reply.await.map_err(|_| Error::Internal("the experiment's actor panicked".into()))?
     }
@@ -68,7 +76,7 @@ impl Experiment {
         }
 
         // If the queue is full, the actor is awake anyway.
-        let _ = self.mailbox.send(self, Look);
+        let _ = self.resident.is_none().then(|| self.mailbox.send(self, Look));
     }
 }
 

@@ -26,6 +26,13 @@ pub struct Learned {
     plan: OnceCell<Arc<Solution>>,
 }
 
+impl Learned {
+    /// A posterior that belongs to no experiment.
+    pub fn apart(steps: u64, posterior: Posterior) -> Self {
+        Self { head: 0, steps, posterior, plan: OnceCell::new() }
+    }
+}
+
 /// Looks at the state in memory.
 struct Inspect<T>(fn(&mut ActorState) -> T);
 

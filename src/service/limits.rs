@@ -1,6 +1,7 @@
 //! The bounds on what the service takes in and keeps.
 
 use crate::format::limits::Limits;
+pub use crate::format::request::{NAME_LENGTH, REWARD, check_context, check_episode_id, check_name, check_reward};
 
 /// What readers check before they build a new model.
 pub const MODEL: Limits = Limits { cells: CELLS, name_length: NAME_LENGTH };
@@ -22,47 +23,3 @@ pub const IMPORTED_RECORDS: usize = 5_000_000;
 pub const EXPORTS: usize = 256;
 /// The memory that idle experiments may keep, so that their next call finds them ready.
 pub const IDLE_KIB: u32 = 64 << 10;
-/// Characters in a name, an episode's id, a source or a time.
-pub const NAME_LENGTH: usize = 200;
-/// Bytes in the keys and values of one step's context.
-pub const CONTEXT_BYTES: usize = 16 << 10;
-/// Below this size, no sum of rewards or prices can overflow.
-pub const REWARD: f64 = 1e100;
-
-/// Why `text` cannot be a name, if it cannot.
-pub fn check_name(what: &str, text: &str) -> Result<(), String> {
-    if text.trim().is_empty() {
-        Err(format!("{what} must not be blank"))
-    } else if text.chars().count() > NAME_LENGTH {
-        Err(format!("{what} may have at most {NAME_LENGTH} characters"))
-    } else if text.contains(char::is_control) {
-        Err(format!("{what} must not hold control characters"))
-    } else {
-        Ok(())
-    }
-}
-
-pub fn check_episode_id(id: &str) -> Result<(), String> {
-    if matches!(id, "." | "..") {
-        return Err(format!("{id:?} cannot be an episode's id, since clients drop it from a URL"));
-    }
-    check_name("an episode's id", id)
-}
-
-pub fn check_reward(reward: f64) -> Result<(), String> {
-    if reward.abs() <= REWARD {
-        Ok(())
-    } else {
-        Err(format!("a reward must be finite, and at most {REWARD:e} in size"))
-    }
-}
-
-pub fn check_context(context: &std::collections::BTreeMap<String, String>) -> Result<(), String> {
-    let bytes: usize = context.iter().map(|(key, value)| key.len() + value.len()).sum();
-    if bytes <= CONTEXT_BYTES {
-        return Ok(());
-    }
-    Err(format!(
-        "the context has {bytes} bytes, and the limit is {CONTEXT_BYTES}; give a link in place of a large text"
-    ))
-}

@@ -38,6 +38,7 @@ impl Budget {
     }
 
     pub fn is_late(&self) -> bool {
+        super::checkpoint();
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 

@@ -16,6 +16,7 @@ mod graph;
 mod partition;
 mod policy;
 mod prediction;
+mod request;
 mod routes;
 #[cfg(test)]
 mod samples;
@@ -24,6 +25,7 @@ mod simplex;
 mod simulate;
 mod strips;
 mod upper;
+mod watch;
 
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +33,11 @@ pub use blind::blind_value;
 pub use blocks::Blocks;
 pub use graph::Graph;
 pub use policy::Policy;
+pub use request::{Method, Request, Solved};
 pub use routes::{Route, graph_return, graph_start, routes, staged_return, steps_left};
 pub use simulate::{Return, Rollouts, evaluate, evaluate_for, steps_that_matter};
+pub(crate) use watch::checkpoint;
+pub use watch::{report_status, watched};
 
 /// A policy, with proven bounds on the optimal value at the start belief.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -63,6 +63,7 @@ impl Rollouts<'_> {
             let mut state = truth.draw(rng.random());
             let (mut total, mut weight) = (0.0, 1.0);
             for _ in 0..steps {
+                super::checkpoint();
                 let action = act(&memory, &truth);
                 total += weight * truth.dot(world.expected_rewards(action));
                 weight *= world.discount();
@@ -73,8 +74,11 @@ impl Rollouts<'_> {
             }
             total
         };
-        let returns: Vec<f64> =
-            (0..runs).into_par_iter().map_init(|| Filter::new(world.spaces().states.count()), run).collect();
+        let returns: Vec<f64> = (0..runs)
+            .into_par_iter()
+            .panic_fuse()
+            .map_init(|| Filter::new(world.spaces().states.count()), run)
+            .collect();
         let mean = returns.iter().sum::<f64>() / runs as f64;
         let variance = returns.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (runs.max(2) - 1) as f64;
         Return { mean, error: (variance / runs as f64).sqrt() }
@@ -83,11 +87,7 @@ impl Rollouts<'_> {
 
 /// Bayes' rule. After an observation that the belief rules out, it trusts the observation alone.
 fn follow(model: &Model, filter: &mut Filter, belief: &mut Belief, action: Action, observation: Observation) {
-    if filter.update(model, belief, action, observation) == 0.0 {
-        let likelihood =
-            |state| (state, model.observations().probability(model.spaces().row(action, state), observation.0));
-        if let Some(afresh) = Belief::from_weights(model.spaces().states.iter().map(likelihood)) {
-            *belief = afresh;
-        }
-    }
+    filter.predict(model, belief, action);
+    let likelihood = |state| model.observations().probability(model.spaces().row(action, state), observation.0);
+    belief.condition_or_restart(model.spaces().states.iter(), likelihood);
 }

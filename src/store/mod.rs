@@ -29,7 +29,6 @@ use std::time::Duration;
 
 pub use error::StoreError;
 pub use experiments::{Definition, Receipt};
-pub use facts::Facts;
 pub use search::{Cursor, History};
 pub use transaction::Transaction;
 
@@ -47,6 +46,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub struct Store {
     pools: Arc<Pools>,
     commits: group_commit::Queue,
+    is_scratch: bool,
 }
 
 /// Each kind of work has connections of its own, so that none can starve another.
@@ -76,7 +76,21 @@ impl Store {
             }
             _ => Err("the database must be given as postgres://USER:PASSWORD@HOST/NAME or sqlite://FILE".into()),
         }?;
-        Ok(Self { commits: group_commit::start(pools.commits.clone()), pools: Arc::new(pools) })
+        Ok(Self::on(pools, false))
+    }
+
+    /// A SQLite file that only this process uses, and that need not survive it.
+    pub async fn scratch(file: &std::path::Path) -> std::result::Result<Self, String> {
+        let pools = sqlite::open_scratch(file).await;
+        Ok(Self::on(pools.map_err(|cause| format!("cannot use {}: {cause}", file.display()))?, true))
+    }
+
+    fn on(pools: Pools, is_scratch: bool) -> Self {
+        Self { commits: group_commit::start(pools.commits.clone()), pools: Arc::new(pools), is_scratch }
+    }
+
+    pub fn is_scratch(&self) -> bool {
+        self.is_scratch
     }
 
     /// Closes all connections, which leaves a SQLite database as one file.

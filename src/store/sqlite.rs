@@ -15,13 +15,18 @@ pub const WRITE_WAIT: Duration = Duration::from_secs(60);
 const ROWS_AHEAD: usize = 4096;
 
 pub async fn open(url: &str) -> Result<Pools, sqlx::Error> {
-    let options = url
-        .parse::<SqliteConnectOptions>()?
+    // On macOS a plain fsync leaves the data in the drive's cache.
+    open_with(url.parse::<SqliteConnectOptions>()?.synchronous(SqliteSynchronous::Full).pragma("fullfsync", "ON")).await
+}
+
+pub async fn open_scratch(file: &std::path::Path) -> Result<Pools, sqlx::Error> {
+    open_with(SqliteConnectOptions::new().filename(file).synchronous(SqliteSynchronous::Off)).await
+}
+
+async fn open_with(options: SqliteConnectOptions) -> Result<Pools, sqlx::Error> {
+    let options = options
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-        // On macOS a plain fsync leaves the data in the drive's cache.
-        .pragma("fullfsync", "ON")
         .busy_timeout(WRITE_WAIT)
         .row_buffer_size(ROWS_AHEAD)
         .disable_statement_logging();

@@ -2,6 +2,8 @@
 
 mod agent;
 mod compare;
+mod evaluation;
+mod executor;
 mod judgement;
 mod knowledge;
 pub mod learners;
@@ -14,6 +16,8 @@ mod yardstick;
 
 pub use agent::Performance;
 pub use compare::{Contender, Mean, Record, best_record};
+pub use evaluation::Evaluation;
+pub use executor::Executor;
 pub use judgement::{Finding, Judgement, Unlikely};
 pub use knowledge::{Knowledge, hide_numbers};
 pub use recorded::{Recorded, RecordedEpisode};

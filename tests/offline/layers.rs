@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&str; 11] =
-    ["cli", "web", "api", "service", "store", "domain", "study", "format", "learn", "solve", "pomdp"];
+const LAYERS: [&str; 12] =
+    ["cli", "client", "web", "api", "service", "store", "domain", "study", "format", "learn", "solve", "pomdp"];
 const LEARN: [&str; 11] = [
     "experiment",
     "learner",

@@ -12,7 +12,7 @@ const SCHEMA_HASH: &str = "0287fd4d481ee6c7b79662f2b29893766ad5d6bb0300fe0250598
 #[test]
 fn the_first_release_s_database_still_opens() {
     assert_eq!(
-        medusa::service::Keys::hash(include_bytes!("../../migrations/0001_experiments_and_their_logs.sql")),
+        medusa::internal::Keys::hash(include_bytes!("../../migrations/0001_experiments_and_their_logs.sql")),
         SCHEMA_HASH
     );
     let database = Database::new();

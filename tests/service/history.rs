@@ -1,7 +1,7 @@
 //! History files in and out, and what is made from a long history.
 
+use medusa::internal::Store;
 use medusa::learn::{Log, MemoryLog};
-use medusa::store::Store;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};

@@ -8,10 +8,11 @@ use utoipa::{IntoParams, ToSchema};
 use crate::domain::{Report, Start, StepInfo};
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
+use crate::format::request::{self, check, find};
 use crate::format::sensors::ReadingSpec;
 use crate::format::task::{self, EpisodeReward};
 use crate::learn::{Mission, Reason};
-use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
+use crate::pomdp::{Fault, Faults, Spaces};
 use crate::service::{Advised, OracleReply, limits};
 
 /// How an episode begins.
@@ -220,16 +221,6 @@ impl Advice {
     }
 }
 
-fn check(faults: &mut Faults, pointer: &str, checked: Option<Result<(), String>>) {
-    if let Some(Err(cause)) = checked {
-        faults.push(Fault::at(pointer, cause));
-    }
-}
-
-fn find<E: Element>(faults: &mut Faults, pointer: &str, space: &Space<E>, name: &str) -> Option<E> {
-    faults.note(space.find(name).map_err(|cause| Fault::at(pointer, cause)))
-}
-
 fn info(
     spaces: &Spaces,
     faults: &mut Faults,
@@ -237,16 +228,7 @@ fn info(
     time: Option<String>,
     context: Option<BTreeMap<String, String>>,
 ) -> StepInfo {
-    check(faults, "/time", time.as_deref().map(|time| limits::check_name("the time", time)));
-    check(faults, "/context", context.as_ref().map(limits::check_context));
-    let allowed = allowed.map(|names| {
-        if names.is_empty() {
-            faults.push(Fault::at("/allowed_actions", "allowed_actions is empty, so no action could be advised"));
-        }
-        let named = names.iter().enumerate();
-        let found =
-            named.filter_map(|(at, name)| find(faults, &format!("/allowed_actions/{at}"), &spaces.actions, name));
-        found.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
-    });
+    request::check_note(faults, time.as_deref(), context.as_ref());
+    let allowed = request::allowed_actions(faults, spaces, allowed.as_deref());
     StepInfo { time, context: context.unwrap_or_default(), allowed, state: None }
 }

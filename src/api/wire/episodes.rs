@@ -267,6 +267,7 @@ pub struct HistoryOptions {
 #[into_params(parameter_in = Query)]
 pub struct ImportOptions {
     /// It makes no difference, since a file is known by its content.
+    #[expect(dead_code, reason = "it is only accepted")]
     pub format: Option<HistoryFormat>,
     /// The id for a file without an episode column [default: the one that it continues of `log`, `log-2` and so on, or else the next]
     #[param(min_length = 1, max_length = 200)]

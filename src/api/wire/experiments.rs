@@ -54,6 +54,7 @@ impl From<NewExperiment> for ExperimentSpec {
 /// A JSON merge patch of the settings: a field that is left out stays, and null restores a default.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "it only checks and describes a patch")]
 pub struct ExperimentChange {
     #[schema(min_length = 1, max_length = 200)]
     pub name: Option<String>,

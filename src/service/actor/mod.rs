@@ -7,6 +7,7 @@ mod episodes;
 mod eviction;
 mod jobs;
 mod mailbox;
+mod resident;
 mod state;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use tokio::runtime::Handle;
 use tracing::Instrument;
 
 pub(super) use mailbox::{Command, Mailbox, Needs};
+pub(super) use resident::Resident;
 pub(super) use state::ActorState;
 
 use super::{Error, Experiment, Result, limits};

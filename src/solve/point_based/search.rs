@@ -66,6 +66,7 @@ pub fn run(problem: &Problem, options: &Options) -> (Graph, f64, Stopped) {
     let mut search = Search::new(problem, options);
     loop {
         let upper = search.upper();
+        crate::solve::report_status(|| format!("from {:.4} to {upper:.4}", problem.root(&search.best.graph).1));
         for (goal, stopped) in search.goals(upper) {
             if let Some(graph) = search.reach(goal, stopped) {
                 return (shrink(problem, graph, goal, upper), upper, stopped);

@@ -3,7 +3,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use medusa::domain::Id;
+use medusa::internal::Id;
 
 use super::{Client, Database};
 

@@ -212,6 +212,7 @@ impl<'a> Sampler<'a> {
     }
 
     fn sweep(&mut self, collapsed: bool, rng: &mut Rng) -> f64 {
+        crate::solve::checkpoint();
         let (target, folds) = (self.target, self.folds.len());
         let (mut statistics, mut ln_likelihood) = (Statistics::new(target.prior(), target.decay), 0.0);
         for fold in 0..folds {

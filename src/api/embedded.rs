@@ -1,0 +1,69 @@
+//! The API within its caller's process, with no socket.
+
+use std::path::Path;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use hyper::service::Service as _;
+use hyper_util::service::TowerToHyperService;
+use metrics_exporter_prometheus::PrometheusBuilder;
+
+use super::{App, Problem, routes, wire};
+use crate::learn::{Posterior, Prior};
+use crate::service::{Learned, Service};
+use crate::store::Store;
+
+/// Takes the calls that `medusa serve` does, and runs the same handlers on them. Clones share everything.
+#[derive(Clone)]
+pub struct Embedded {
+    service: Service,
+    handlers: TowerToHyperService<Router>,
+}
+
+impl Embedded {
+    /// On a database that keeps every step, named as for `medusa serve`.
+    pub async fn open(database: &str, threads: usize) -> Result<Self, String> {
+        Ok(Self::of(Service::new(Store::open(database).await?, threads)))
+    }
+
+    /// On a new SQLite file that nothing else uses, and that is of no use afterwards. Its steps wait for no commit.
+    pub async fn scratch(file: &Path, threads: usize) -> Result<Self, String> {
+        Ok(Self::of(Service::new(Store::scratch(file).await?, threads)))
+    }
+
+    fn of(service: Service) -> Self {
+        let app = App::new(service.clone(), false, PrometheusBuilder::new().build_recorder().handle());
+        Self { service, handlers: TowerToHyperService::new(Router::from(routes::all()).with_state(app)) }
+    }
+
+    /// The reply's status and body. `path` begins with `/v1`.
+    pub async fn request(&self, method: &str, path: &str, body: Vec<u8>) -> Result<(u16, Bytes), String> {
+        let request = Request::builder().method(method).uri(path).body(Body::from(body));
+        let request = request.map_err(|error| error.to_string())?;
+        let read = async |response: axum::response::Response| {
+            let status = response.status().as_u16();
+            let body = axum::body::to_bytes(response.into_body(), usize::MAX).await;
+            body.map(|body| (status, body)).map_err(|error| error.to_string())
+        };
+        let handled = async { read(self.handlers.call(request).await.into_response()).await };
+        let mut parts = path.strip_prefix("/v1/experiments/").unwrap_or_default().split(['/', '?']);
+        let Some(id) = parts.next().and_then(|id| id.parse().ok()) else { return handled.await };
+        let only_steps = matches!(method, "POST" | "PUT") && parts.next() == Some("episodes");
+        match self.service.in_turn(id, only_steps, handled).await {
+            Ok(reply) => reply,
+            Err(error) => read(Problem::from(error).into_response()).await,
+        }
+    }
+
+    /// Stores what the experiments have learned, and closes the database.
+    pub async fn stop(&self) {
+        self.service.stop().await;
+    }
+}
+
+/// A posterior that was worked out elsewhere, as `GET /v1/experiments/{id}/posterior` would give it.
+pub fn posterior_reply(prior: &Prior, steps: u64, posterior: Posterior) -> impl serde::Serialize + use<> {
+    wire::Posterior::of(prior, &Learned::apart(steps, posterior))
+}
