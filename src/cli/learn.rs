@@ -177,7 +177,7 @@ impl Shown<'_> {
     /// If not all probabilities fit, those that moved furthest are shown.
     fn table(&self, mut out: impl Write) -> io::Result<()> {
         let Recorded { episodes, steps, answers, .. } = self.recorded;
-        writeln!(out, "learned from {steps} steps and {answers} states in {} episodes\n", episodes.len())?;
+        writeln!(out, "learned from {steps} steps and {answers} answers in {} episodes\n", episodes.len())?;
         let (names, given) = (component_names(self.prior), self.prior.normalised(self.prior.counts()));
         let learned = &self.posterior.dirichlets;
         let groups = self.prior.groups().enumerate();

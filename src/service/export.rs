@@ -105,6 +105,7 @@ impl<W: Write> Rows<'_, W> {
             None => Event::Start(Start {
                 seen: episode.start.seen,
                 dated: episode.start.dated,
+                mission: episode.start.mission.clone(),
                 belief: episode.start.belief.clone().and_then(Belief::from_weights),
                 learn: episode.learn,
                 explore: episode.start.explore,

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use crate::format::history::{Conventions, Event, Reader, Record, Start, turns};
-use crate::learn::{Entry, EpisodeKey, Fact, MemoryLog, Spot};
+use crate::learn::{Answer, Entry, EpisodeKey, Fact, MemoryLog, Spot};
 use crate::pomdp::{Fault, Faults, Spaces};
 
 #[derive(Debug, Default)]
@@ -21,10 +21,11 @@ pub struct Recorded {
 #[derive(Debug, Default)]
 pub struct RecordedEpisode {
     pub id: Arc<str>,
+    pub unit: Option<Arc<str>>,
     pub done: bool,
     /// The line and the time of the start, and then of each step. A step in a gap has the line after the gap.
     arrivals: Vec<(usize, Option<Box<str>>)>,
-    /// The line of the last answer about each step that has one.
+    /// The line of the last answer about each step's state.
     answers: BTreeMap<u32, usize>,
 }
 
@@ -49,6 +50,7 @@ impl RecordedEpisode {
                 return Err(format!("has step {step} twice, with different actions or observations"));
             }
             Fact::Step { .. } if self.done => return Err(format!("has step {step} after it was done")),
+            Fact::Answer { answer: Some(Answer { action: Some(_), .. }), .. } => {}
             Fact::Answer { .. } => drop(self.answers.insert(step, row.line)),
             _ => self.arrivals.push((row.line, row.time.take())),
         }
@@ -69,12 +71,9 @@ struct Row {
 impl Row {
     fn of(line: usize, step: u32, event: Event) -> Self {
         let (fact, note, done, overall) = match event {
-            Event::Start(Start { belief, seen, learn, explore, dated, note }) => (
-                Fact::Start { belief, seen, learn, explore, dated, mission: Default::default() },
-                Some(note),
-                false,
-                None,
-            ),
+            Event::Start(Start { belief, seen, learn, explore, dated, mission, note }) => {
+                (Fact::Start { belief, seen, learn, explore, dated, mission }, Some(note), false, None)
+            }
             Event::Step { action, percept, reward, done, overall, note, .. } => {
                 (Fact::Step { action, percept, reward, done }, Some(note), done, overall)
             }
@@ -93,8 +92,11 @@ impl Recorded {
         let (mut episodes, mut faults) = (Vec::<(RecordedEpisode, Vec<Row>)>::new(), Faults::default());
         for read in reader.by_ref() {
             let Some((line, Record { episode: id, step, event })) = faults.note(read) else { continue };
-            if matches!(event, Event::Start(_)) {
-                episodes.push((RecordedEpisode { id, ..RecordedEpisode::default() }, Vec::new()));
+            if let Event::Start(Start { mission, .. }) = &event {
+                episodes.push((
+                    RecordedEpisode { id, unit: mission.unit.clone(), ..RecordedEpisode::default() },
+                    Vec::new(),
+                ));
             }
             episodes.last_mut().expect("an episode's start comes first").1.push(Row::of(line, step, event));
         }

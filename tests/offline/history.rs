@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use medusa::format::history::{Event, Format, Note, Reader, Record, Start, Writer};
-use medusa::learn::{Answer, Likelihoods, Percept};
-use medusa::pomdp::{Action, Belief, Observation, Space, Spaces, State};
+use medusa::learn::{Answer, Likelihoods, Mission, Percept, Readings};
+use medusa::pomdp::{Action, Belief, Observation, Reading, RewardRule, Sensor, Space, Spaces, State, Task, TaskRule};
 use medusa::study::worlds::named;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -56,9 +56,19 @@ fn written(records: &[Record], spaces: &Spaces, format: Format) -> Vec<u8> {
     bytes
 }
 
+/// The sensors in odd places have outcomes, and the others give numbers.
 fn awkward_spaces() -> Spaces {
+    let sensor = |(at, name): (usize, &str)| Sensor {
+        name: name.into(),
+        outcomes: (at % 2 == 1).then(|| Space::named(AWKWARD).unwrap()),
+    };
     Spaces {
-        sensors: Vec::new(),
+        sensors: AWKWARD
+            .into_iter()
+            .chain(["state", "Start Time", "date", "context.x"])
+            .enumerate()
+            .map(sensor)
+            .collect(),
         states: Space::named(AWKWARD).unwrap(),
         actions: Space::named(AWKWARD).unwrap(),
         observations: Space::named(AWKWARD).unwrap(),
@@ -72,14 +82,28 @@ fn random_event(rng: &mut ChaCha8Rng, kind: u8) -> Event {
     let [a, b] = [0, 9].map(|first| first + rng.random_range(0..9));
     let [p, q] = [(); 2].map(|()| rng.random_bool(0.5).then(|| rng.random::<f64>().powi(9)));
     let soft = Likelihoods { listed: vec![(Observation(b), 2.0), (Observation(a), 0.0)], other: p.unwrap_or(0.0) };
-    let percept =
-        [Percept::Missing, Percept::Seen(Observation(a)), Percept::Soft(soft.into())].choose(rng).unwrap().clone();
+    let reading =
+        |at: usize| (at, if at % 2 == 1 { Reading::Outcome(b) } else { Reading::Number(p.unwrap_or(7.0) - 1.0) });
+    let values =
+        (0..22).step_by(if q.is_some() { 2 } else { 1 }).filter(|&at| at == 0 || rng.random()).map(reading).collect();
+    let read = Percept::Read(Readings { values, observation: q.map(|_| Observation(a)) }.into());
+    let percept = [Percept::Missing, Percept::Seen(Observation(a)), Percept::Soft(soft.into()), read]
+        .choose(rng)
+        .unwrap()
+        .clone();
     let belief = p.and_then(|_| Belief::from_weights([(State(a), 1.0), (State(b), 3.0)]));
     let states = if rng.random() { vec![State(a), State(b)] } else { vec![State(b)] };
     match kind {
         0 => {
             let (seen, [learn, explore, dated]) = (q.map(|_| (Action(a), Observation(b))), rng.random::<[bool; 3]>());
-            Event::Start(Start { belief, seen, learn, explore, dated, note })
+            let rule =
+                RewardRule { action: q.map(|_| Action(a)), next: Some(State(b)), reward: -2.5, ..Default::default() };
+            let task = p.map(|_| Task { rules: vec![TaskRule { rule, done: learn }] }.into());
+            let mission = Mission { unit: explore.then(|| source.into()), task };
+            Event::Start(Start { belief, seen, learn, explore, dated, mission, note })
+        }
+        1 if rng.random_bool(0.3) => {
+            Event::Answer { source: Some(source), answer: Answer { reliability: p, ..Answer::action(Action(a)) } }
         }
         1 => Event::Answer { source: q.map(|_| source), answer: Answer { states, action: None, reliability: p } },
         _ => {
@@ -288,6 +312,42 @@ fn what_cannot_be_read_gets_its_cause() {
     ];
     for (text, cause) in cases {
         let faults = read_tiger(text).unwrap_err();
+        assert!(faults.contains(cause), "{faults}");
+    }
+}
+
+/// With a bumper that has outcomes, and a range finder.
+fn sensing_spaces() -> Spaces {
+    medusa::format::read_model(include_str!("samples/corridor.json")).unwrap().spaces().clone()
+}
+
+#[test]
+fn each_sensor_has_a_column() {
+    let read = |text: &str| read(text.as_bytes(), &sensing_spaces());
+    let clean = read(
+        r#"{"episode": 1, "unit": 7, "action": "move", "readings": {"range": 1.5, "bumper": "clear"}}
+        {"episode": 1, "action": "move", "readings": {"bumper": "hit"}}
+        {"episode": 1, "action": "move", "oracle_action": "wait"}"#,
+    );
+    assert_eq!(clean.as_ref().unwrap().len(), 5);
+    for sheet in [
+        "episode,unit,action,range,bumper,oracle_action\n1,7,move,1.5,clear,\n1,7,move,,hit,\n1,7,move,,,wait\n",
+        "Log\nEpisode;Readings.Range; BUMPER ;Action;Oracle action;Unit\n1;1,5;Clear;move;;\n1;NA;hit;move;;7\n1;;NA;move;WAIT;",
+    ] {
+        assert_eq!(read(sheet), clean, "{sheet}");
+    }
+    for (text, cause) in [
+        ("episode,action,bumper,rnge\n", r#"did you mean "range"?"#),
+        ("episode,action,bumper,readings.sonar\n", "no column is named"),
+        ("action,range,readings.range\n", "comes twice"),
+        ("action,range\nmove,far\n", r#"line 2: range: "far" is not a finite number"#),
+        ("action,bumper\nmove,hot\n", r#"did you mean "hit"?"#),
+        ("action,bumper\nmove,cle", "cut off"),
+        ("unit,action\na,move\nb,move\n", r#"line 3: unit: episode "log" belongs to "a""#),
+        ("state,oracle_action\nnear,wait\n", "line 2: oracle_action: a source gives a state or an action"),
+        ("step,oracle_action\n0,jump\n", "line 2: oracle_action: no action is named"),
+    ] {
+        let faults = read(text).unwrap_err();
         assert!(faults.contains(cause), "{faults}");
     }
 }

@@ -55,7 +55,7 @@ fn a_log_with_no_states_teaches_the_hearing() {
     assert!((model.observations().probability(0, 0) - 0.85).abs() < 0.025);
     let table = learn(&folder, "--prior learned.json --output model.json").unwrap();
     assert!(
-        table.contains("2000 steps and 0 states in 200 episodes")
+        table.contains("2000 steps and 0 answers in 200 episodes")
             && table.contains("observations like 0.7 0.3: hear-left"),
         "{table}"
     );

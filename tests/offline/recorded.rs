@@ -108,3 +108,10 @@ fn times_decide_what_is_earlier() {
     let exported = "episode,chronological,overall_step,observation\nb,yes,1,hi\nb,,3,hi\na,yes,0,lo\na,,2,lo\n";
     assert_eq!(facts(exported, None), "a* lo b* hi lo hi");
 }
+
+#[test]
+fn a_dated_log_of_readings_has_a_step_for_each() {
+    let model = read_model(include_str!("samples/corridor.json")).unwrap();
+    let recorded = recorded(&model, "time,range\n1,2.5\n2,2.25\n4,1\n", Some("1")).unwrap();
+    assert!(recorded.steps == 4 && recorded.warnings.is_empty(), "{recorded:?}");
+}

@@ -176,3 +176,41 @@ fn an_older_log_that_is_loaded_later_is_not_taken_for_the_present() {
     let row = |line| serde_json::from_str::<Value>(line).unwrap()["chronological"].clone();
     assert_eq!(experiment.text("/history?format=jsonl").lines().map(row).collect::<Vec<_>>(), [true, true, false]);
 }
+
+fn corridor(server: &Client) -> Client {
+    let model: Value = serde_json::from_str(include_str!("../offline/samples/corridor.json")).unwrap();
+    server.create(json!({"name": "corridor", "model": model, "learner": {"candidates": 2}}))
+}
+
+#[test]
+fn units_rewards_readings_and_actions_survive_an_export() {
+    let server = Server::new();
+    let (first, goal) = (corridor(&server), json!([{"action": "wait", "state": "near", "reward": 5.0, "done": true}]));
+    let episode = first.start(json!({"id": "a", "unit": "007", "rewards": goal}));
+    let readings = json!({"bumper": "hit", "range": 1.23456});
+    episode.post("/observations", json!({"step": 0, "action": "move", "readings": readings}));
+    episode.put("/queries/1", json!({"action": "wait"}));
+    for format in ["csv", "jsonl"] {
+        let (file, second) = (first.text(&format!("/history?format={format}")), corridor(&server));
+        second.post("/history", &file);
+        let exported = second.text("/history?format=jsonl");
+        let rows: Vec<Value> = exported.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let kept = json!([rows[0]["unit"], rows[0]["start_rewards"], rows[0]["readings"], rows[1]["oracle_action"]]);
+        assert_eq!(kept, json!(["007", goal, readings, "wait"]));
+        assert_eq!(first.post("/history", file.replace("1.23456", "1.23"))["skipped"], 2, "a spreadsheet rounds");
+        first.send("POST", "/history", file.replace("1.23456", "1.3")).problem(422, "another action or observation");
+        first.send("POST", "/history", file.replace("007", "008")).problem(422, "with the unit");
+        first.send("POST", "/history", file.replace("near", "far")).problem(422, "with other rewards");
+    }
+}
+
+#[test]
+fn a_number_that_may_be_cut_off_waits_for_the_finished_log() {
+    let server = Server::new();
+    let (experiment, whole) = (corridor(&server), "unit,action,range\nr1,move,2.5\nr1,move,1.25\n");
+    for length in whole.len() - 5..whole.len() {
+        assert!(experiment.post("/history", &whole[..length])["warnings"][0].as_str().unwrap().contains("cut off"));
+    }
+    assert_eq!(experiment.post("/history", whole)["steps"], 1);
+    assert_eq!(experiment.post("/history", whole.replace("r1", "r2"))["episode"], "log-2");
+}

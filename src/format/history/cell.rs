@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use super::row::Id;
 use crate::format::json::{self, Weights};
+use crate::format::sensors::ReadingSpec;
+use crate::format::task::EpisodeReward;
 
 /// What tools write in place of nothing.
 const BLANKS: [&str; 8] = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "?"];
@@ -57,7 +59,7 @@ impl Cell for String {
     }
 }
 
-fn needs_guard(text: &str) -> bool {
+pub(super) fn needs_guard(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     let Some(first) = text.chars().next() else { return true };
     let formula = "=+-@#$(＝＋－＠".contains(first) || first.is_control();
@@ -87,7 +89,7 @@ impl Cell for Id {
 
     fn read(cell: &str, decimal_comma: bool) -> Result<Self, String> {
         let id = <String as Cell>::read(cell, decimal_comma)?;
-        if id.is_empty() { Err("an episode's id must not be empty".into()) } else { Ok(Self(id)) }
+        if id.is_empty() { Err("an id must not be empty".into()) } else { Ok(Self(id)) }
     }
 
     fn write(&self, cell: &mut String) {
@@ -162,6 +164,7 @@ macro_rules! json_cells {
 }
 
 json_cells!(Weights: r#"{"a": 0.9, "b": 0.1}"#, Vec<String>: r#"["a", "b"]"#, BTreeMap<String, String>: r#"{"key": "text"}"#);
+json_cells!(Vec<EpisodeReward>: r#"[{"state": "a", "reward": 1}]"#, BTreeMap<String, ReadingSpec>: r#"{"range": 1.5}"#);
 
 fn quoted(cell: &str) -> String {
     const LONGEST: usize = 60;

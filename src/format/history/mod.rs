@@ -8,6 +8,7 @@ mod order;
 mod reader;
 mod row;
 mod sheet;
+mod spellings;
 mod states;
 mod steps;
 mod time;
@@ -23,7 +24,7 @@ pub use states::StateTable;
 pub use time::is_earlier;
 pub use writer::Writer;
 
-use crate::learn::{Answer, Percept};
+use crate::learn::{Answer, Mission, Percept};
 use crate::pomdp::{Action, Belief, Observation};
 
 /// The title of the note that stands in for a time.
@@ -61,7 +62,7 @@ pub enum Event {
         overall: Option<u64>,
         note: Note,
     },
-    /// A source's word on the state before this step's action.
+    /// A source's word on the state before this step's action, or on the action that it would have taken.
     Answer { source: Option<String>, answer: Answer },
 }
 
@@ -75,6 +76,7 @@ pub struct Start {
     pub explore: bool,
     /// Whether its place among the episodes is its place in time.
     pub dated: bool,
+    pub mission: Mission,
     pub note: Note,
 }
 

@@ -136,7 +136,7 @@ impl<'a, R: Read> Reader<'a, R> {
     fn read_rows(&mut self) -> Result<(), Faults> {
         while let Some(mut rows) = self.rows.take() {
             let next = match &mut rows {
-                Rows::Sheet(sheet) => sheet.next_row(self.spaces),
+                Rows::Sheet(sheet) => sheet.next_row(self.spaces, self.allows_cut),
                 Rows::Json(rows) => rows.next_row(),
             };
             match next? {
@@ -186,10 +186,17 @@ impl<'a, R: Read> Reader<'a, R> {
             None => {
                 let (id, start) = (Arc::<str>::from(id), row.take_start(self.spaces, sensor)?);
                 self.places.insert(id.clone(), self.episodes.len());
-                self.episodes.push_back(Episode { id, line, start, time: None, rows: Vec::new() });
+                self.episodes.push_back(Episode { id, line, start, unit: None, time: None, rows: Vec::new() });
                 self.episodes.len() - 1
             }
         };
+        if let Some(Id(unit)) = row.unit.take() {
+            let named = self.episodes[place].unit.get_or_insert_with(|| unit.as_str().into());
+            if **named != unit {
+                let cause = format!("episode {id:?} belongs to {named:?}; give each unit's rows episodes of their own");
+                return Err(Fault::at("/unit", cause).into());
+            }
+        }
         self.episodes[place].rows.push(row.resolve(self.spaces, line)?);
         Ok(())
     }

@@ -8,7 +8,9 @@ use super::steps::{NO_SENSOR, Said};
 use super::{Event, Note, Start};
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
-use crate::learn::Percept;
+use crate::format::sensors::{self, ReadingSpec};
+use crate::format::task::{self, EpisodeReward};
+use crate::learn::{Answer, Mission, Percept};
 use crate::pomdp::{Action, Element, Fault, Faults, Space, Spaces};
 
 /// Declares the columns once, for both formats.
@@ -58,9 +60,13 @@ columns! {
     start_sensor: String,
     chronological: bool,
     overall_step: u64,
+    unit: Id,
+    start_rewards: Vec<EpisodeReward>,
+    oracle_action: String,
+    readings: BTreeMap<String, ReadingSpec>,
 }
 
-/// An episode's id. Logs often number their episodes, so a JSON number will do.
+/// The id of an episode or a unit. Logs often number those, so a JSON number will do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "serde_json::Value")]
 pub(super) struct Id(pub String);
@@ -72,28 +78,32 @@ impl TryFrom<serde_json::Value> for Id {
         match value {
             serde_json::Value::String(id) if !id.is_empty() => Ok(Self(id)),
             serde_json::Value::Number(id) => Ok(Self(id.to_string())),
-            _ => Err("an episode's id is a string that is not empty, or a number"),
+            _ => Err("an id is a string that is not empty, or a number"),
         }
     }
 }
 
 impl Row {
-    /// Whether the row says anything of its episode as a whole.
+    /// Whether the row says anything of its episode as a whole, apart from its unit.
     pub fn has_start(&self) -> bool {
         let noted = self.start_time.is_some() || self.start_context.is_some() || self.chronological.is_some();
         self.start.is_some()
             || self.start_observation.is_some()
+            || self.start_rewards.is_some()
             || self.learn.is_some()
             || self.explore.is_some()
             || noted
     }
 
-    /// `sensor` is the action whose sensor observes the start state, unless the row names one.
+    /// `sensor` is the action whose sensor observes the start state, unless the row names one. The unit is left out.
     pub fn take_start(&mut self, spaces: &Spaces, sensor: Option<Action>) -> Result<Start, Faults> {
         let sensor = find(&spaces.actions, "/start_sensor", &self.start_sensor)?.or(sensor);
         let seen = find(&spaces.observations, "/start_observation", &self.start_observation)?;
         let sensed = |seen| sensor.map(|sensor| (sensor, seen)).ok_or_else(|| Fault::at("/start_sensor", NO_SENSOR));
+        let task = self.start_rewards.take().map(|entries| task::task(spaces, &entries));
+        let task = task.transpose().map_err(|faults| renamed(&faults, "/rewards", "/start_rewards"))?.flatten();
         Ok(Start {
+            mission: Mission { unit: None, task: task.map(Into::into) },
             belief: self.start.take().map(|start| evidence::belief(spaces, &start)).transpose()?,
             seen: seen.map(sensed).transpose()?,
             learn: self.learn.unwrap_or(true),
@@ -106,10 +116,9 @@ impl Row {
     /// All but what it says of the start.
     pub fn resolve(self, spaces: &Spaces, line: usize) -> Result<Said, Faults> {
         let mut faults = Faults::default();
-        // A sheet may have its source and reliability filled all the way down.
-        let answer = (self.state.is_some() || self.states.is_some())
-            .then(|| evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability));
-        let (seen, likelihoods) = (self.observation.as_deref(), self.likelihoods.as_ref());
+        let (answer, seen) = (self.answer(spaces), self.observation.as_deref());
+        let percept = evidence::percept(spaces, seen, self.likelihoods.as_ref(), self.other_likelihood)
+            .and_then(|percept| evidence::with_readings(spaces, percept, self.readings.as_ref()));
         let said = Said {
             line,
             step: self.step,
@@ -118,9 +127,7 @@ impl Row {
             next_state: faults.note(find(&spaces.states, "/next_state", &self.next_state)).flatten(),
             action: faults.note(find(&spaces.actions, "/action", &self.action)).flatten(),
             advised: faults.note(find(&spaces.actions, "/advised", &self.advised)).flatten(),
-            percept: faults
-                .note(evidence::percept(spaces, seen, likelihoods, self.other_likelihood))
-                .unwrap_or(Percept::Missing),
+            percept: faults.note(percept).unwrap_or(Percept::Missing),
             reward: self.reward,
             done: self.done.unwrap_or(false),
             probability: self.probability,
@@ -133,11 +140,29 @@ impl Row {
         faults.or(said)
     }
 
+    /// A source and a reliability alone make none, since a sheet may have those filled all the way down.
+    fn answer(&self, spaces: &Spaces) -> Option<Result<Answer, Faults>> {
+        let (state, states) = (self.state.as_deref(), self.states.as_deref());
+        Some(match (&self.oracle_action, state.is_some() || states.is_some()) {
+            (None, false) => return None,
+            (None, true) => evidence::answer(spaces, state, states, self.reliability),
+            (Some(action), false) => evidence::action_answer(spaces, action, self.reliability)
+                .map_err(|faults| renamed(&faults, "/action", "/oracle_action")),
+            (Some(_), true) => {
+                let cause =
+                    "a source gives a state or an action, not both; put one in a row of its own, from another source";
+                Err(Fault::at("/oracle_action", cause).into())
+            }
+        })
+    }
+
     /// Fills in the columns of one event.
     pub fn add(&mut self, spaces: &Spaces, event: &Event) {
         let noted = |note: &Note| (note.time.clone(), Some(note.context.clone()).filter(|context| !context.is_empty()));
         match event {
-            Event::Start(Start { belief, seen, learn, explore, dated, note }) => {
+            Event::Start(Start { belief, seen, learn, explore, dated, mission, note }) => {
+                self.unit = mission.unit.as_deref().map(|unit| Id(unit.into()));
+                self.start_rewards = mission.task.as_deref().map(|task| task::entries(spaces, task));
                 self.start_sensor = seen.map(|seen| spaces.actions.name(seen.0).into());
                 self.start_observation = seen.map(|seen| spaces.observations.name(seen.1).into());
                 self.chronological = Some(*dated);
@@ -148,6 +173,7 @@ impl Row {
             Event::Answer { source, answer } => {
                 let mut names = answer.states.iter().map(|&state| spaces.states.name(state).to_owned());
                 match answer.states.len() {
+                    0 => self.oracle_action = answer.action.map(|action| spaces.actions.name(action).into()),
                     1 => self.state = names.next(),
                     _ => self.states = Some(names.collect()),
                 }
@@ -166,7 +192,11 @@ impl Row {
 
     fn add_percept(&mut self, spaces: &Spaces, percept: &Percept) {
         match percept {
-            Percept::Missing | Percept::Read(_) => {}
+            Percept::Missing => {}
+            Percept::Read(read) => {
+                self.observation = read.observation.map(|seen| spaces.observations.name(seen).into());
+                self.readings = Some(sensors::named(spaces, read));
+            }
             Percept::Seen(observation) => self.observation = Some(spaces.observations.name(*observation).into()),
             Percept::Soft(soft) => {
                 self.likelihoods = Some(by_name(&spaces.observations, soft.listed.iter().copied()));
@@ -174,6 +204,16 @@ impl Row {
             }
         }
     }
+}
+
+/// Points faults at a column whose field has another name in a request.
+fn renamed(faults: &Faults, field: &str, column: &str) -> Faults {
+    let mut moved = Faults::default();
+    for fault in faults.listed() {
+        let pointer = fault.place.pointer.as_deref().unwrap_or(field).replacen(field, column, 1);
+        moved.push(Fault::at(pointer, fault.message.clone()));
+    }
+    moved
 }
 
 fn find<E: Element>(space: &Space<E>, pointer: &str, name: &Option<String>) -> Result<Option<E>, Fault> {

@@ -2,16 +2,15 @@
 
 use std::io::{self, Read};
 
-use foldhash::HashMap;
-use unicode_normalization::UnicodeNormalization;
-
 use super::LONGEST_ROW;
-use super::cell::{self, Slot};
+use super::cell::Slot;
 use super::header::{self, Column};
 use super::reader::{Next, too_long, unreadable};
 use super::row::{COLUMNS, Row};
+use super::spellings::Spellings;
+use crate::format::sensors::ReadingSpec;
 use crate::format::text::NOT_TEXT;
-use crate::pomdp::{Element, Fault, Faults, Space, Spaces};
+use crate::pomdp::{Fault, Faults, Spaces};
 
 pub(super) struct Sheet<R> {
     cells: csv::Reader<io::Take<Terminated<R>>>,
@@ -23,13 +22,15 @@ pub(super) struct Sheet<R> {
     narrowest: usize,
     decimal_comma: bool,
     spellings: [Spellings; 3],
+    /// Those of each sensor's outcomes, if it has any.
+    outcomes: Vec<Option<Spellings>>,
 }
 
 impl<R: Read> Sheet<R> {
     /// `head` is a copy of how `input` begins.
     pub fn open(input: R, head: &[u8], spaces: &Spaces) -> Result<Self, Faults> {
         let end = if head.contains(&b'\n') || !head.contains(&b'\r') { b'\n' } else { b'\r' };
-        let (titles, separator) = header::find(head, end)?;
+        let (titles, separator) = header::find(head, end, &spaces.sensors)?;
         let mut input = Terminated { input, end, last: end, added: false }.take(titles.len() as u64);
         io::copy(&mut input, &mut io::sink()).map_err(unreadable)?;
         let mut builder = csv::ReaderBuilder::new();
@@ -48,12 +49,13 @@ impl<R: Read> Sheet<R> {
             narrowest: 0,
             decimal_comma,
             spellings,
+            outcomes: spaces.sensors.iter().map(|sensor| sensor.outcomes.as_ref().map(Spellings::of)).collect(),
         };
         sheet.advance()?;
         let titles: Result<_, _> =
             sheet.record.iter().map(|cell| str::from_utf8(cell).map(|title| title.trim().into())).collect();
         sheet.header = titles.map_err(|_| Fault::on_line(sheet.line, format!("the header {NOT_TEXT}")))?;
-        sheet.columns = header::columns(&sheet.header, sheet.line)?;
+        sheet.columns = header::columns(&sheet.header, sheet.line, &spaces.sensors)?;
         sheet.narrowest = sheet.header.iter().rposition(|title| !title.is_empty()).map_or(0, |last| last + 1);
         Ok(sheet)
     }
@@ -62,12 +64,13 @@ impl<R: Read> Sheet<R> {
         self.columns.iter().any(|column| column.is(name))
     }
 
-    pub fn next_row(&mut self, spaces: &Spaces) -> Result<Next, Fault> {
+    /// `may_grow` is whether the file may be one that is still being written.
+    pub fn next_row(&mut self, spaces: &Spaces, may_grow: bool) -> Result<Next, Fault> {
         while self.advance()? {
             let cells = || self.record.iter().map(<[u8]>::trim_ascii);
             // Files that were joined repeat their header.
             if !cells().all(<[u8]>::is_empty) && !cells().eq(self.header.iter().map(String::as_bytes)) {
-                if self.is_cut_off(spaces) {
+                if self.is_cut_off(spaces, may_grow) {
                     return Ok(Next::CutOff(self.line));
                 }
                 self.narrowest = self.narrowest.min(self.record.len());
@@ -79,7 +82,9 @@ impl<R: Read> Sheet<R> {
 
     /// Whether the row lacks its line end, and also either lacks cells that all others have or
     /// ends in the first part of a name. Many whole files lack the last line end alone.
-    fn is_cut_off(&self, spaces: &Spaces) -> bool {
+    ///
+    /// Any number may be the first part of another, and a reading that is held cannot be amended.
+    fn is_cut_off(&self, spaces: &Spaces, may_grow: bool) -> bool {
         if !self.cells.get_ref().get_ref().lacked_line_end() {
             return false;
         }
@@ -90,13 +95,20 @@ impl<R: Read> Sheet<R> {
                 |name: &String| name.as_bytes().get(..last.len()).is_some_and(|a| a.eq_ignore_ascii_case(last));
             names.iter().any(|name| name.len() > last.len() && begins(name))
         };
-        let column = if let Some(&Column::Known(column)) = self.columns.get(at) { COLUMNS[column] } else { "" };
+        let (column, sensor) = match self.columns.get(at) {
+            Some(&Column::Known(column)) => (COLUMNS[column], None),
+            Some(&Column::Sensor(sensor)) => ("", Some(&spaces.sensors[sensor])),
+            _ => ("", None),
+        };
         // An empty action or state says nothing. An empty observation says that the sensors gave nothing.
         let ends_early = match column {
             "observation" => begins_one_of(spaces.observations.names()) && self.has_action(),
-            "action" | "advised" => !last.is_empty() && begins_one_of(spaces.actions.names()),
+            "action" | "advised" | "oracle_action" => !last.is_empty() && begins_one_of(spaces.actions.names()),
             "state" | "next_state" => !last.is_empty() && begins_one_of(spaces.states.names()),
-            _ => false,
+            _ => sensor.is_some_and(|sensor| match &sensor.outcomes {
+                Some(outcomes) if !last.is_empty() => begins_one_of(outcomes.names()),
+                _ => may_grow && self.has_action(),
+            }),
         };
         ends_early || self.record.len() < self.narrowest
     }
@@ -129,7 +141,7 @@ impl<R: Read> Sheet<R> {
 
     fn row(&self, spaces: &Spaces) -> Result<Row, Faults> {
         let (mut row, mut faults, mut context) = (Row::default(), Faults::default(), Vec::new());
-        let mut slots = row.cells();
+        let (mut slots, mut readings) = (row.cells(), Vec::new());
         for (at, bytes) in self.record.iter().enumerate().filter(|cell| !cell.1.trim_ascii().is_empty()) {
             let bytes = if at + 1 == self.record.len() { bytes.strip_suffix(b"\r").unwrap_or(bytes) } else { bytes };
             let Some(column) = self.columns.get(at) else {
@@ -143,6 +155,9 @@ impl<R: Read> Sheet<R> {
                     let mut value = None::<String>;
                     value.read(text, false).map(|()| context.extend(value.map(|value| (key.clone(), value))))
                 }
+                Column::Sensor(sensor) => self
+                    .reading(spaces, *sensor, text)
+                    .map(|reading| readings.extend(reading.map(|own| (spaces.sensors[*sensor].name.clone(), own)))),
                 Column::Unnamed => Ok(()),
             });
             faults.note(read.map_err(|cause| Fault::at(format!("/{}", self.header[at]), cause)));
@@ -150,14 +165,29 @@ impl<R: Read> Sheet<R> {
         if !context.is_empty() {
             row.context.get_or_insert_default().extend(context);
         }
+        for (sensor, reading) in readings {
+            if row.readings.get_or_insert_default().insert(sensor, reading).is_some() {
+                faults.push(Fault::at("/readings", "it names a sensor whose own column is filled in too"));
+            }
+        }
         let [states, actions, observations] = &self.spellings;
         [&mut row.state, &mut row.next_state].into_iter().for_each(|name| states.mend(&spaces.states, name));
-        [&mut row.action, &mut row.advised, &mut row.start_sensor]
+        [&mut row.action, &mut row.advised, &mut row.start_sensor, &mut row.oracle_action]
             .into_iter()
             .for_each(|name| actions.mend(&spaces.actions, name));
         let seen = [&mut row.observation, &mut row.start_observation];
         seen.into_iter().for_each(|name| observations.mend(&spaces.observations, name));
         faults.or(row)
+    }
+
+    /// What a cell in a sensor's column says, if anything.
+    fn reading(&self, spaces: &Spaces, sensor: usize, text: &str) -> Result<Option<ReadingSpec>, String> {
+        let (mut name, mut number) = (None, None);
+        match spaces.sensors[sensor].outcomes.as_ref().zip(self.outcomes[sensor].as_ref()) {
+            Some((outcomes, spellings)) => name.read(text, false).map(|()| spellings.mend(outcomes, &mut name))?,
+            None => number.read(text, self.decimal_comma)?,
+        }
+        Ok(name.map(ReadingSpec::Name).or(number.map(ReadingSpec::Number)))
     }
 }
 
@@ -187,33 +217,5 @@ impl<R: Read> Read for Terminated<R> {
             return Ok(1);
         }
         Ok(length)
-    }
-}
-
-/// A name in lower case and in one Unicode normal form.
-fn folded(name: &str) -> String {
-    name.to_lowercase().nfc().collect()
-}
-
-/// The member that each [`folded`] name stands for, where only one does.
-struct Spellings(HashMap<String, Option<usize>>);
-
-impl Spellings {
-    fn of<E: Element>(space: &Space<E>) -> Self {
-        let mut members = HashMap::default();
-        for (at, name) in space.names().iter().enumerate() {
-            members.entry(folded(name)).and_modify(|member| *member = None).or_insert(Some(at));
-        }
-        Self(members)
-    }
-
-    /// Undoes what spreadsheets and data frames do to names. A name that the model has always stands.
-    fn mend<E: Element>(&self, space: &Space<E>, cell: &mut Option<String>) {
-        let Some(name) = cell.as_deref().filter(|name| space.get(name).is_none()) else { return };
-        match self.0.get(&folded(cell::whole(name))) {
-            Some(&Some(at)) => *cell = Some(space.names()[at].clone()),
-            None if cell::is_blank(name) => *cell = None,
-            _ => {}
-        }
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Episode {
     /// Its first line.
     pub line: usize,
     pub start: Start,
+    /// Any of its rows may name this.
+    pub unit: Option<Arc<str>>,
     /// When it began, on the file's scale.
     pub time: Option<f64>,
     pub rows: Vec<Said>,
@@ -83,15 +85,20 @@ impl Steps {
     }
 
     /// Makes one episode's records ready, once all earlier ones have been taken. It stops at a bad row.
-    pub fn add(&mut self, Episode { id, line, start, time, mut rows }: Episode) -> Result<(), (usize, Fault)> {
+    pub fn add(
+        &mut self,
+        Episode { id, line, mut start, unit, time, mut rows }: Episode,
+    ) -> Result<(), (usize, Fault)> {
+        start.mission.unit = unit;
         let length = self.conventions.step_length.map(|length| length.value);
         if length.is_some() {
             rows.dedup_by(|row, earlier| {
                 row.time == earlier.time && Said { line: earlier.line, ..row.clone() } == *earlier
             });
         }
-        // A first row that names an action tells of the end of step 0.
-        let before_first = |row: &Said| Some(row.time? - row.action.and(length).unwrap_or(0.0));
+        // A first row tells of the end of step 0 if it names an action, or has a percept that no start can hold.
+        let is_step = |row: &Said| row.action.is_some() || matches!(row.percept, Percept::Soft(_) | Percept::Read(_));
+        let before_first = |row: &Said| Some(row.time? - length.filter(|_| is_step(row)).unwrap_or(0.0));
         let origin = time.or_else(|| before_first(rows.first()?));
         let mut place = Place { id, start, origin, steps: 0, done: false, sources: HashMap::default() };
         self.ready.reserve(rows.len() + 1);

@@ -2,9 +2,12 @@
 
 use std::io::{self, BufWriter, Write};
 
+use super::cell::Slot;
+use super::header::title_of;
 use super::row::{COLUMNS, Id, Row};
 use super::{Event, Format, Record};
-use crate::pomdp::Spaces;
+use crate::format::sensors::ReadingSpec;
+use crate::pomdp::{Sensor, Spaces};
 
 /// An episode's start, an answer and a step share a row if they have the same step and come in that order.
 pub struct Writer<'a, W: Write> {
@@ -42,7 +45,7 @@ impl<'a, W: Write> Writer<'a, W> {
         let mut row = match self.open.take() {
             Some((row, last)) if last < rank && fits(&row) => row,
             full => {
-                self.output.put(full.map(|full| full.0))?;
+                self.output.put(full.map(|full| full.0), &self.spaces.sensors)?;
                 Row { episode: Some(Id(record.episode.to_string())), step: Some(record.step), ..Row::default() }
             }
         };
@@ -52,7 +55,7 @@ impl<'a, W: Write> Writer<'a, W> {
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        self.output.put(self.open.map(|open| open.0))?;
+        self.output.put(self.open.map(|open| open.0), &self.spaces.sensors)?;
         match &mut self.output {
             Output::Sheet { cells, .. } => cells.flush(),
             Output::Lines(lines) => lines.flush(),
@@ -62,17 +65,28 @@ impl<'a, W: Write> Writer<'a, W> {
 
 impl<W: Write> Output<W> {
     /// Writes the header if it is due, and then the row if there is one.
-    fn put(&mut self, row: Option<Row>) -> io::Result<()> {
+    fn put(&mut self, row: Option<Row>, sensors: &[Sensor]) -> io::Result<()> {
+        // In a sheet, the sensors' columns take the place of the last, which holds all readings.
+        let kept = COLUMNS.len() - 1;
         match (self, row) {
             (Self::Sheet { cells, cell, headed }, row) => {
                 if !std::mem::replace(headed, true) {
-                    cells.write_record(COLUMNS)?;
+                    COLUMNS[..kept].iter().try_for_each(|title| cells.write_field(title))?;
+                    cells.write_record((0..sensors.len()).map(|sensor| title_of(sensor, sensors)))?;
                 }
                 let Some(mut row) = row else { return Ok(()) };
-                for slot in row.cells() {
+                let mut put = |slot: &dyn Slot| {
                     cell.clear();
                     slot.write(cell);
-                    cells.write_field(&cell)?;
+                    cells.write_field(&cell)
+                };
+                row.cells()[..kept].iter().try_for_each(|slot| put(*slot))?;
+                for sensor in sensors {
+                    match row.readings.as_mut().and_then(|readings| readings.remove(&sensor.name)) {
+                        Some(ReadingSpec::Name(name)) => put(&Some(name))?,
+                        Some(ReadingSpec::Number(number)) => put(&Some(number))?,
+                        None => put(&None::<f64>)?,
+                    }
                 }
                 Ok(cells.write_record(None::<&str>)?)
             }

@@ -26,7 +26,7 @@ pub struct Score {
     pub log_likelihood: f64,
     /// Of the observations and the answers together, if there are answers.
     pub with_answers: Option<f64>,
-    /// The observations, plain or as likelihoods.
+    /// The observations, plain or as likelihoods, and the gauges' numbers.
     pub observations: u64,
     /// All that the model rules out, in the order of the episodes.
     pub impossible: Vec<Surprise>,
@@ -85,7 +85,8 @@ impl Scorer {
     }
 
     pub fn score(&self, model: &Model) -> Score {
-        let (mut score, mut observations) = (Score::default(), 0);
+        let numbers = self.episodes.iter().flat_map(|episode| &episode.moves).map(|step| step.numbers().len() as u64);
+        let (mut score, mut observations) = (Score::default(), numbers.sum::<u64>());
         let has_answers = self.episodes.iter().any(|episode| !episode.evidence.is_empty());
         let all = ln_likelihood(model, &self.episodes, true, |surprise| {
             observations += u64::from(matches!(surprise.said, Said::Sensed(..)));

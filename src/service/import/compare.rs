@@ -4,10 +4,12 @@
 //! held step may come from a log that was cut off within its last cell.
 
 use crate::domain::{Amendment, Episode, Report, Start, StepInfo};
+use crate::learn::{Mission, Percept};
+use crate::pomdp::Reading;
 
 /// What `new` adds to `held`, or how it contradicts it. `is_latest` is whether `held` is its episode's last step.
 pub fn reports(new: &Report, held: &Report, is_latest: bool) -> Result<Amendment, String> {
-    if (new.action, &new.percept) != (held.action, &held.percept) {
+    if new.action != held.action || !is_same_percept(&new.percept, &held.percept) {
         return Err("with another action or observation".into());
     }
     let reward = match (new.reward, held.reward) {
@@ -30,6 +32,8 @@ pub fn starts(new: &Start, held: &Episode) -> Result<Amendment, String> {
         Err("with another start belief".into())
     } else if new.seen.is_some() && new.seen != held.start.seen {
         Err("with another observation of its start, or none".into())
+    } else if let Some(how) = other_mission(&new.mission, &held.start.mission) {
+        Err(how)
     } else if !new.explore && held.start.explore {
         Err("with explore true".into())
     } else if !new.learn && held.start.learn && held.learn {
@@ -37,6 +41,25 @@ pub fn starts(new: &Start, held: &Episode) -> Result<Amendment, String> {
     } else {
         Ok(Amendment { info: infos(&new.info, &held.start.info), ..Amendment::default() })
     }
+}
+
+/// How `held` differs from the unit and the rewards that `new` gives, if it does.
+pub fn other_mission(new: &Mission, held: &Mission) -> Option<String> {
+    if new.unit.is_some() && new.unit != held.unit {
+        Some(held.unit.as_ref().map_or("with no unit".into(), |unit| format!("with the unit {unit:?}")))
+    } else {
+        (new.task.is_some() && new.task != held.task).then(|| "with other rewards of its own, or none".into())
+    }
+}
+
+fn is_same_percept(new: &Percept, held: &Percept) -> bool {
+    let (Percept::Read(new), Percept::Read(held)) = (new, held) else { return new == held };
+    let is_same = |(new, held): (&(usize, Reading), &(usize, Reading))| match (new.1, held.1) {
+        (Reading::Number(shown), Reading::Number(exact)) => new.0 == held.0 && is_rounding_of(shown, exact),
+        _ => new == held,
+    };
+    (new.observation, new.values.len()) == (held.observation, held.values.len())
+        && new.values.iter().zip(&held.values).all(is_same)
 }
 
 /// The time and the notes that `held` lacks, or has only the first part of.

@@ -87,14 +87,14 @@ pub fn read(file: &[u8], spaces: &Spaces, conventions: Conventions) -> Result<Fi
         faults.note(check(&record).map_err(|cause| Fault::on_line(line, cause)));
         let Record { episode: id, step, event } = record;
         let (step, overall, addition) = match event {
-            Event::Start(history::Start { belief, seen, learn, explore, dated, note }) => {
+            Event::Start(history::Start { belief, seen, learn, explore, dated, mission, note }) => {
                 let start = Start {
                     belief: belief.map(|b| b.entries().to_vec()),
                     seen,
                     learn,
                     explore,
                     dated,
-                    mission: Default::default(),
+                    mission,
                     info: info(note),
                 };
                 places.insert(id.clone(), episodes.len());
@@ -145,7 +145,10 @@ fn check(record: &Record) -> Result<(), String> {
         limits::check_context(&note.context)
     };
     match &record.event {
-        Event::Start(start) => limits::check_episode_id(&record.episode).and_then(|()| check_note(&start.note)),
+        Event::Start(start) => {
+            start.mission.unit.iter().try_for_each(|unit| limits::check_name("the unit", unit))?;
+            limits::check_episode_id(&record.episode).and_then(|()| check_note(&start.note))
+        }
         Event::Step { reward, note, .. } => reward.map_or(Ok(()), limits::check_reward).and_then(|()| check_note(note)),
         Event::Answer { source, .. } => source.iter().try_for_each(|source| limits::check_name("the source", source)),
     }

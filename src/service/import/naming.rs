@@ -63,6 +63,10 @@ pub async fn choose(history: &History, new: &FileEpisode) -> Result<Arc<str>> {
 
 /// `None` if the file cannot be that episode.
 async fn fit(history: &History, new: &FileEpisode, held: &Episode) -> Result<Option<Likeness>> {
+    let (mission, held_mission) = (&new.start.mission, &held.start.mission);
+    if held_mission.unit.is_some() && compare::other_mission(mission, held_mission).is_some() {
+        return Ok(None);
+    }
     let (Some(first), Some(last)) = (new.rows.first(), new.rows.last()) else { return Ok(Some(Likeness::default())) };
     if first.step > held.latest.step + 1 {
         return Ok(None);
