@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::data::{Entry, EpisodeKey, Fact, Log, MemoryLog, Percept, Span};
+use super::data::{Entry, EpisodeKey, Fact, Log, MemoryLog, Mission, Percept, Span};
 use super::decide::{Advice, Ask, Progress, Question};
 use super::ensemble::{Warning, check_learnable};
-use super::inference::Posterior;
+use super::inference::{Posterior, UnitSummary};
 use super::learner::Learner;
 use super::prior::Prior;
 use super::settings::Settings;
@@ -58,6 +58,11 @@ impl Experiment {
     /// Begins an episode at the model's start belief.
     pub fn start_episode(&mut self) -> EpisodeKey {
         self.start_with(Fact::START).expect("that is a start")
+    }
+
+    /// Begins an episode that belongs to a unit, or has rewards of its own.
+    pub fn start_mission(&mut self, mission: Mission) -> Result<EpisodeKey, Fault> {
+        self.start_with(Fact::Start { belief: None, seen: None, learn: true, explore: true, dated: true, mission })
     }
 
     /// Begins an episode with a [`Fact::Start`] of your own.
@@ -161,6 +166,18 @@ impl Experiment {
 
     pub fn posterior(&self) -> Posterior {
         self.learner.snapshot().posterior(&self.log).expect(READABLE)
+    }
+
+    /// One unit's posterior. `None` if no episode has named it.
+    pub fn unit_posterior(&self, unit: &str) -> Option<Posterior> {
+        let mut snapshot = self.learner.snapshot();
+        let fleet = snapshot.posterior(&self.log).expect(READABLE);
+        snapshot.unit_posterior(&self.log, unit, &fleet).expect(READABLE)
+    }
+
+    /// All units, with how each differs from the fleet. Those that stand out most come first.
+    pub fn units(&self) -> Vec<UnitSummary> {
+        self.learner.snapshot().units(&self.log).expect(READABLE)
     }
 
     /// The model with each probability at its posterior mean.

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use rand::RngExt;
 
 use super::background::{Checkpoint, Job, Outcome, Schedule, Snapshot};
-use super::data::{Entry, EpisodeKey, Fact, History, LogError, Trajectory};
+use super::data::{Entry, EpisodeKey, Fact, History, LogError, Mission, Trajectory};
 use super::decide::{
-    Acquisition, Actor, Advice, Ask, Assessment, Obstacle, Progress, Question, Reason, Situation, Standing,
+    Acquisition, Actor, Advice, Ask, Assessment, Obstacle, Progress, Question, Reason, Situation, Standing, Standpoint,
 };
-use super::ensemble::{ActionValue, Context, Ensemble, Episode, Votes, Warning};
+use super::ensemble::{ActionValue, Context, Ensemble, Episode, Missions, OpenEpisodes, Renewal, Votes, Warning};
 use super::filter::likeliest;
 use super::inference::Inference;
 use super::prior::Prior;
@@ -24,11 +23,16 @@ const LIKELIEST_SHOWN: usize = 10;
 /// and its caller keeps the log. An [`Experiment`](super::Experiment) does both for you.
 pub struct Learner {
     now: Snapshot,
-    acquisition: Acquisition,
+    acquisition: Arc<Acquisition>,
+    /// With hindsight: what to ask next, last first.
+    questions: Vec<Question>,
     assessment: Assessment,
     schedule: Schedule,
-    episodes: HashMap<EpisodeKey, Episode>,
-    actions: Vec<Action>,
+    episodes: OpenEpisodes,
+    missions: Missions,
+    /// The advice since the last job began that was for the model's own rewards.
+    plain_advice: u64,
+    actions: Arc<[Action]>,
     reward_range: f64,
     query_cost: f64,
 }
@@ -48,10 +52,13 @@ impl Learner {
             reward_range: reward_scale(prior.mean_model()),
             query_cost: settings.query_cost(prior.mean_model()),
             now: Snapshot { prior, settings, inference, ensemble: Ensemble::default(), head },
-            acquisition: Acquisition::default(),
+            acquisition: Arc::default(),
+            questions: Vec::new(),
             assessment: Assessment::default(),
             schedule: Schedule::new(head),
-            episodes: HashMap::default(),
+            episodes: OpenEpisodes::default(),
+            missions: Missions::default(),
+            plain_advice: 0,
         }
     }
 
@@ -62,7 +69,9 @@ impl Learner {
 
     pub fn configure(&mut self, settings: Settings) {
         let shape = |own: &Settings| (own.candidates, own.planner, own.query_rule, own.hindsight);
-        self.schedule.outdated |= !self.now.inference.suits(&settings) || shape(&self.now.settings) != shape(&settings);
+        if !self.now.inference.suits(&settings) || shape(&self.now.settings) != shape(&settings) {
+            (self.schedule.outdated, self.missions) = (true, Missions::default());
+        }
         self.query_cost = settings.query_cost(self.now.prior.mean_model());
         self.now.settings = settings;
     }
@@ -74,15 +83,18 @@ impl Learner {
             self.open(std::slice::from_ref(entry)).expect("there is an entry");
             return Vec::new();
         }
-        let learned_from = self.episodes.get(&entry.episode).is_none_or(|episode| episode.trajectory.learn);
+        let learned_from = self.episodes.get(entry.episode).is_none_or(|episode| episode.trajectory.learn);
         if learned_from || matches!(entry.fact, Fact::Learn(_)) {
             self.schedule.note(entry);
         }
-        let unaided = self.rehearses();
-        let (Snapshot { prior, settings, ensemble, .. }, episode) =
-            (&mut self.now, self.episodes.get_mut(&entry.episode));
-        let context = Context { prior: ensemble.method.prior(prior), settings, unaided };
-        episode.and_then(|episode| episode.observe(context, ensemble, entry)).into_iter().collect()
+        let Some((context, ensemble, episode)) = self.attend(entry.episode, false) else { return Vec::new() };
+        let untaught = context.prior.guessed_rewards().is_empty()
+            && matches!(&entry.fact, Fact::Answer { answer: Some(answer), .. } if answer.action.is_some());
+        episode
+            .observe(context, ensemble, entry)
+            .into_iter()
+            .chain(untaught.then_some(Warning::RewardsNotLearned))
+            .collect()
     }
 
     /// Notes that the log has grown by facts that [`Learner::observe`] did not see.
@@ -96,16 +108,16 @@ impl Learner {
         let key = entries.first().ok_or_else(|| LogError("the episode has no entries".into()))?.episode;
         let mut trajectory = Trajectory::new(key);
         entries.iter().for_each(|entry| trajectory.apply(entry, self.now.prior.mean_model()));
-        self.episodes.insert(key, Episode::new(trajectory));
+        self.episodes.insert(Episode::new(trajectory));
         Ok(())
     }
 
     pub fn is_open(&self, episode: EpisodeKey) -> bool {
-        self.episodes.contains_key(&episode)
+        self.episodes.get(episode).is_some()
     }
 
     pub fn close(&mut self, episode: EpisodeKey) {
-        self.episodes.remove(&episode);
+        self.episodes.remove(episode);
     }
 
     /// Whether candidates may have to act as if there had been no answers. MEDUSA's always do. Those of
@@ -116,40 +128,63 @@ impl Learner {
         self.now.ensemble.method == Method::Classic || (learning && self.acquisition.answered > 0.5)
     }
 
-    /// Gives every candidate its beliefs in an open episode.
-    fn catch_up(&mut self, key: EpisodeKey) {
+    /// An open episode, with the ensemble for its mission, which is made now if there is none.
+    fn attend(&mut self, key: EpisodeKey, advising: bool) -> Option<(Context<'_>, &mut Ensemble, &mut Episode)> {
         let unaided = self.rehearses();
-        let (Snapshot { prior, settings, ensemble, .. }, episode) = (&mut self.now, self.episodes.get_mut(&key));
-        let context = Context { prior: ensemble.method.prior(prior), settings, unaided };
-        episode.expect("the episode is open").catch_up(context, ensemble);
+        let Snapshot { prior, settings, ensemble: fleet, inference, .. } = &mut self.now;
+        let context = Context { prior: fleet.method.prior(prior), settings, unaided };
+        let bytes = 4 * prior.mean_model().spaces().states.count() * fleet.members.len() * (1 + usize::from(unaided));
+        let episode = self.episodes.with_room(key, bytes)?;
+        let Mission { unit, task } = &episode.trajectory.mission;
+        let mission = Mission { unit: unit.clone().filter(|unit| inference.differs(unit)), task: task.clone() };
+        self.plain_advice += u64::from(advising && task.is_none());
+        if mission == Mission::PLAIN || fleet.members.is_empty() {
+            return Some((context, fleet, episode));
+        }
+        let renew = |old: &Ensemble| {
+            // The candidates may be of another method than the settings now name.
+            let (prior, settings) = (context.prior, &Settings { method: fleet.method, ..settings.clone() });
+            let renewal = Renewal { prior, settings, inference, mission: &mission, thorough: false, assessed: false };
+            let draws: Vec<_> = fleet.members.iter().map(|member| member.draw.clone()).collect();
+            renewal.ensemble(
+                &draws,
+                old,
+                fleet.generation,
+                &mut stream(settings.seed, Purpose::Job, [fleet.drawn(), !key.0]),
+            )
+        };
+        let ensemble = self.missions.ensemble(&mission, fleet, advising && episode.step() == 0, renew);
+        Some((context, ensemble, episode))
     }
 
     /// Advice for an open episode's present step. The learner must be [ready](Learner::ready).
     pub fn advise(&mut self, key: EpisodeKey, ask: &Ask) -> Advice {
-        self.catch_up(key);
-        let (Snapshot { prior, settings, ensemble, .. }, episode) = (&self.now, &self.episodes[&key]);
-        let (&Trajectory { learn, explore, .. }, step) = (&episode.trajectory, episode.step());
+        let (rehearses, reward_range, actions) = (self.rehearses(), self.reward_range, self.actions.clone());
+        let standpoint = self.standpoint(ask.spent);
+        let (Context { prior, settings, .. }, ensemble, episode) = self.caught_up(key);
+        let (&Trajectory { learn, explore, ref answers, .. }, step) = (&episode.trajectory, episode.step());
         let (classic, discount) = (ensemble.method == Method::Classic, prior.mean_model().discount());
         // A drawn model is followed for as many steps as the discount looks ahead.
         let commits = !classic && settings.action_rule == ActionRule::Sample;
         let epoch = step / if commits { (1.0 - discount).recip().round().min(100.0) as u32 } else { 1 };
         let rng = &mut stream(settings.seed, Purpose::Advice, [key.0, epoch.into()]);
-        let votes =
-            &Votes::new(ensemble, &episode.beliefs, classic || (learn && explore && self.rehearses() && rng.random()));
+        let votes = &Votes::new(ensemble, &episode.beliefs, classic || (learn && explore && rehearses && rng.random()));
 
-        let actor = Actor {
-            settings,
-            votes,
-            actions: self.actions.len(),
-            reward_range: self.reward_range,
-            optimistic: !classic,
+        let actor = Actor { settings, votes, actions: actions.len(), reward_range, optimistic: !classic };
+        let allowed = ask.allowed.unwrap_or(&actions);
+        let told = answers.get(&step).and_then(|said| said.actions().last()).filter(|told| allowed.contains(&told.0));
+        let choice = match told {
+            Some((action, _)) => actor.exploit(&[action]),
+            None if explore => actor.explore(allowed, rng),
+            None => actor.exploit(allowed),
         };
-        let allowed = ask.allowed.unwrap_or(&self.actions);
-        let choice = if explore { actor.explore(allowed, rng) } else { actor.exploit(allowed) };
         let affordable = settings.budget.is_none_or(|budget| ask.spent < budget);
-        let askable = ask.may_query && affordable && learn && !episode.trajectory.answers.contains_key(&step);
+        let askable = ask.may_query && affordable && learn && !answers.contains_key(&step);
         let chance = || stream(settings.seed, Purpose::Query, [key.0, step.into()]).random();
-        let query = askable.then(|| self.situation(episode, votes, ask.spent).decide(chance())).flatten();
+        let arrived_by = episode.trajectory.taken.last().map(|last| &last.movement);
+        let query = askable
+            .then(|| Situation { settings, votes, arrived_by, standpoint: &standpoint }.decide(chance()))
+            .flatten();
         Advice {
             action: choice.action,
             probability: choice.probability,
@@ -160,16 +195,22 @@ impl Learner {
         }
     }
 
-    fn situation<'a>(&'a self, episode: &'a Episode, votes: &'a Votes, spent: u64) -> Situation<'a> {
-        Situation {
-            settings: &self.now.settings,
-            votes,
-            acquisition: &self.acquisition,
-            arrived_by: episode.trajectory.taken.last().map(|last| &last.movement),
-            steps: self.now.inference.history.steps,
+    /// An open episode in which every candidate has its beliefs.
+    fn caught_up(&mut self, key: EpisodeKey) -> (Context<'_>, &Ensemble, &Episode) {
+        let (context, ensemble, episode) = self.attend(key, true).expect("the episode is open");
+        episode.catch_up(context, ensemble);
+        (context, ensemble, episode)
+    }
+
+    fn standpoint(&self, spent: u64) -> Standpoint {
+        let Snapshot { prior, inference, .. } = &self.now;
+        Standpoint {
+            acquisition: self.acquisition.clone(),
+            next_question: self.questions.last().map(|question| question.information),
+            steps: inference.history.steps,
             spent,
-            age: (self.now.inference.age(), !self.now.inference.changes().is_empty()),
-            regret: self.assessment.regret * (1.0 - self.now.prior.mean_model().discount()),
+            age: (inference.age(), !inference.changes().is_empty()),
+            regret: self.assessment.regret * (1.0 - prior.mean_model().discount()),
             unnamed: self.assessment.obstacles.contains(&Obstacle::UnnamedStates),
             price: self.query_cost,
             reward_range: self.reward_range,
@@ -179,7 +220,7 @@ impl Learner {
     /// Takes the next of the questions that are ready for advice that [looks back](Advice::look_back).
     /// They were chosen by the last job, so the step may have been asked about since.
     pub fn next_question(&mut self) -> Option<Question> {
-        self.acquisition.questions.pop()
+        self.questions.pop()
     }
 
     /// Whether an answer changes the pending advice.
@@ -200,13 +241,18 @@ impl Learner {
         let (Snapshot { prior, settings, inference, ensemble, head }, schedule) = (&self.now, &self.schedule);
         let states = prior.mean_model().spaces().states.count();
         let due = schedule.is_due(settings.method, states, inference.age(), self.acquisition.answers);
-        let stale = ensemble.members.iter().any(|member| member.seq < schedule.wanted);
+        let stale = ensemble.members.iter().any(|member| member.draw.seq < schedule.wanted);
         if schedule.is_working() || !(due || stale || schedule.outdated) {
             return None;
         }
         let replace_all = schedule.outdated || (stale && inference.history.reaches(schedule.wanted));
         self.schedule.begin(*head);
-        Some(Job { snapshot: self.now.clone(), replace_all, settled: self.assessment.obstacles.is_empty() })
+        let (missions, plain) = (self.missions.wanted(), std::mem::take(&mut self.plain_advice));
+        let tasked = || missions.iter().enumerate().filter(|own| own.1.mission.task.is_some());
+        let principal =
+            tasked().next().map(|own| own.0).filter(|_| tasked().map(|own| own.1.uses).sum::<u64>() > 2 * plain);
+        let settled = self.assessment.obstacles.is_empty();
+        Some(Job { snapshot: self.now.clone(), replace_all, settled, missions, principal })
     }
 
     /// Takes a job's new candidates in.
@@ -214,14 +260,18 @@ impl Learner {
         self.schedule.end(Some(outcome.inference.history.cursor));
         let counts = (outcome.ensemble.method == Method::Classic).then(|| outcome.inference.counts(&self.now.prior));
         self.now.ensemble.give_way_to(outcome.ensemble, counts.as_deref());
-        (self.now.inference, self.acquisition, self.assessment) =
-            (outcome.inference, outcome.acquisition, outcome.assessment);
+        for (mission, ensemble) in outcome.missions {
+            self.missions.take_in(mission, ensemble, counts.as_deref());
+        }
+        (self.now.inference, self.assessment) = (outcome.inference, outcome.assessment);
+        (self.acquisition, self.questions) = (Arc::new(outcome.acquisition), outcome.questions);
     }
 
     /// Gives up on the job that is out. The candidates stay, and the work is still due.
     pub fn abandon(&mut self) {
         self.schedule.end(None);
-        self.schedule.outdated |= self.now.ensemble.members.len() != self.now.settings.candidates;
+        self.schedule.outdated |=
+            self.now.ensemble.members.len() != Ensemble::size(&self.now.prior, &self.now.settings);
     }
 
     /// Makes jobs due until every candidate reflects all the facts so far.
@@ -232,7 +282,7 @@ impl Learner {
     /// Whether the last [`Learner::refresh`] has been met.
     pub fn is_fresh(&self) -> bool {
         let Schedule { outdated, wanted, .. } = self.schedule;
-        self.ready() && !outdated && self.now.ensemble.members.iter().all(|member| member.seq >= wanted)
+        self.ready() && !outdated && self.now.ensemble.members.iter().all(|member| member.draw.seq >= wanted)
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -245,10 +295,9 @@ impl Learner {
 
     /// Every action's value at an open episode's present step. The learner must be [ready](Learner::ready).
     pub fn values(&mut self, key: EpisodeKey) -> Vec<ActionValue> {
-        self.catch_up(key);
-        let ensemble = &self.now.ensemble;
-        Votes::new(ensemble, &self.episodes[&key].beliefs, ensemble.method == Method::Classic)
-            .action_values(&self.actions)
+        let actions = self.actions.clone();
+        let (_, ensemble, episode) = self.caught_up(key);
+        Votes::new(ensemble, &episode.beliefs, ensemble.method == Method::Classic).action_values(&actions)
     }
 
     pub fn candidates(&self) -> Vec<Standing> {
@@ -256,9 +305,9 @@ impl Learner {
         weighted
             .map(|(weight, m)| Standing {
                 weight,
-                value: m.plan.value,
-                vectors: m.plan.policy.len(),
-                drawn_at_step: m.step,
+                value: m.value,
+                vectors: m.plan.vectors(),
+                drawn_at_step: m.draw.step,
             })
             .collect()
     }
@@ -286,11 +335,6 @@ impl Learner {
             (sampled.cells(), sampled.counts().len(), prior.mean_model().spaces().states.count());
         // A cell has its outcome, probability, terms and slots. A component is in five chains, four times each.
         let fixed = 48 * (prior.cells() + cells) + (64 + 160) * components + inference.history.bytes();
-        let policies = ensemble.members.iter().map(|member| 12 * states * member.plan.policy.len());
-        let episodes = self
-            .episodes
-            .values()
-            .map(|episode| 48 * episode.trajectory.taken.len() + 4 * states * episode.beliefs.len());
-        fixed + ensemble.members.len() * (16 * cells + 8 * components) + policies.chain(episodes).sum::<usize>()
+        fixed + ensemble.bytes(true) + self.missions.bytes() + self.episodes.bytes(states)
     }
 }

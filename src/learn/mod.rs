@@ -26,7 +26,10 @@ pub use data::{
 pub use decide::{Advice, Ask, Obstacle, Progress, Question, Reason, Standing};
 pub use ensemble::{ActionValue, Warning, check_learnable, plan, plan_quickly};
 pub use experiment::Experiment;
-pub use inference::{Decoder, Estimate, Misfit, Overlooked, Posterior, Recording, Score, Scorer, Shift, Surprise};
+pub use inference::{
+    Decoder, Difference, Estimate, Misfit, Overlooked, Posterior, Recording, RewardEstimate, Score, Scorer, Shift,
+    Surprise, UnitSummary,
+};
 pub use learner::Learner;
 pub use prior::{Dirichlet, Prior, Row, RowKey, Trust};
 pub use settings::{ActionRule, Method, Pace, Planner, QueryRule, Settings};

@@ -8,9 +8,9 @@ use std::time::Duration;
 use tokio::sync::{OnceCell, oneshot};
 
 use super::actor::{ActorState, Command};
-use super::{Experiment, Lane, Result};
-use crate::learn::{self, ActionValue, Decoder, LogError, Posterior, Progress, Question, Snapshot};
-use crate::pomdp::State;
+use super::{Error, Experiment, Lane, Result};
+use crate::learn::{self, ActionValue, Decoder, LogError, Posterior, Progress, Question, Snapshot, UnitSummary};
+use crate::pomdp::{State, Task};
 use crate::solve::Solution;
 
 /// The longest that a call waits for the candidates to catch up.
@@ -102,6 +102,24 @@ impl Experiment {
         Ok(latest.insert(Arc::new(Learned { head, steps, posterior, plan: OnceCell::new() })).clone())
     }
 
+    /// One unit's posterior, or with none the fleet's.
+    pub async fn learned_of(self: &Arc<Self>, unit: Option<String>) -> Result<Arc<Learned>> {
+        let fleet = self.learned().await?;
+        let Some(unit) = unit else { return Ok(fleet) };
+        let (((head, steps), mut snapshot), facts) =
+            (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
+        let missing = Error::NotFound(format!("no episode that is learned from has the unit {unit:?}"));
+        let summarise = move || snapshot.unit_posterior(&facts, &unit, &fleet.posterior);
+        let posterior = self.service.compute(Lane::Report, summarise).await??.ok_or(missing)?;
+        Ok(Arc::new(Learned { head, steps, posterior, plan: OnceCell::new() }))
+    }
+
+    /// All units, with how each differs from the fleet. Those that stand out most come first.
+    pub async fn units(self: &Arc<Self>) -> Result<Vec<UnitSummary>> {
+        let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
+        Ok(self.service.compute(Lane::Report, move || snapshot.units(&facts)).await??)
+    }
+
     /// The steps most worth asking about, best first, each with its episode's id.
     pub async fn questions(self: &Arc<Self>, most: u32) -> Result<Vec<(String, Question)>> {
         let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
@@ -143,11 +161,11 @@ impl Experiment {
         .await
     }
 
-    /// The policy of the posterior's mean model, well solved.
-    pub async fn plan(self: &Arc<Self>) -> Result<Arc<Solution>> {
-        let learned = self.learned().await?;
-        let (source, prior) = (learned.clone(), self.prior.clone());
-        let solve = move || Arc::new(learn::plan(&source.posterior.model(&prior)));
-        learned.plan.get_or_try_init(|| self.service.compute(Lane::Report, solve)).await.cloned()
+    /// The policy of a posterior's mean model, well solved, for a task or for the model's own rewards.
+    pub async fn plan(&self, learned: Arc<Learned>, task: Option<Task>) -> Result<Arc<Solution>> {
+        let (source, prior, is_kept) = (learned.clone(), self.prior.clone(), task.is_none());
+        let solve = move || Arc::new(learn::plan(&source.posterior.problem(&prior, task.as_ref())));
+        let solved = self.service.compute(Lane::Report, solve);
+        if is_kept { learned.plan.get_or_try_init(|| solved).await.cloned() } else { solved.await }
     }
 }

@@ -12,6 +12,7 @@ mod crew;
 mod dynamics;
 mod envelope;
 mod fixed_point;
+mod forward;
 mod graph;
 mod partition;
 mod policy;
@@ -31,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use blind::blind_value;
 pub use blocks::Blocks;
+pub(crate) use forward::{ForwardSearch, Mdp};
 pub use graph::Graph;
 pub use policy::Policy;
 pub use request::{Method, Request, Solved};

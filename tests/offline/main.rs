@@ -2,6 +2,7 @@
 
 mod compare;
 mod fixed_points;
+mod fleet;
 mod guesses;
 mod history;
 mod honesty;
@@ -16,6 +17,8 @@ mod models;
 mod prior;
 mod recorded;
 mod report;
+mod rewards;
 mod rig;
+mod sensors;
 mod solve_command;
 mod solving;

@@ -9,25 +9,44 @@ use axum::response::{IntoResponse, Response};
 
 use super::{TEXT, download};
 use crate::api::access::{Opened, Permitted, Viewer};
-use crate::api::extract::Options;
+use crate::api::extract::{Options, bad_option};
 use crate::api::wire::{
-    Candidate, CandidateList, CurveOptions, CurvePoint, Curves, ModelFormat, ModelOptions, PolicyFormat, PolicyOptions,
-    Posterior, Progress, Question, QuestionList, QuestionOptions,
+    Candidate, CandidateList, CurveOptions, CurvePoint, Curves, ModelFormat, ModelOptions, Paging, PolicyFormat,
+    PolicyOptions, Posterior, PosteriorOptions, Progress, Question, QuestionList, QuestionOptions, Unit, UnitList,
 };
 use crate::api::{App, Reply};
 use crate::format::model_json::ModelSpec;
-use crate::format::{alpha, appl, pomdp};
+use crate::format::{alpha, appl, json, pomdp, task};
+use crate::pomdp::{Spaces, Task};
 use crate::service::{Error, Lane};
 
 const JSON: &str = "application/json";
 
 /// Get the posterior, with 95% intervals
-#[utoipa::path(get, path = "/v1/experiments/{id}/posterior", tag = "learning",
+#[utoipa::path(get, path = "/v1/experiments/{id}/posterior", tag = "learning", params(PosteriorOptions),
     responses((status = OK, description = "The posterior given every step and answer so far.", body = Posterior)))]
-pub async fn get_posterior(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Response> {
-    let learned = experiment.learned().await?;
+pub async fn get_posterior(
+    State(app): State<App>,
+    Opened(experiment, _): Opened<Viewer>,
+    Options(options): Options<PosteriorOptions>,
+) -> Reply<Response> {
+    let learned = experiment.learned_of(options.unit).await?;
     let body = written(&app, move |out| Ok(serde_json::to_writer(out, &Posterior::of(&experiment.prior, &learned))?));
     Ok(([(header::CONTENT_TYPE, JSON)], body.await?).into_response())
+}
+
+/// List the units, with how each differs from the fleet
+#[utoipa::path(get, path = "/v1/experiments/{id}/units", tag = "learning", params(Paging),
+    responses((status = OK, description = "The units.", body = UnitList)))]
+pub async fn list_units(
+    Opened(experiment, _): Opened<Viewer>,
+    Options(paging): Options<Paging>,
+) -> Reply<Json<UnitList>> {
+    let ((first, limit), units) = (paging.numbered::<usize>()?, experiment.units().await?);
+    let rest = units.get(first.unwrap_or(0)..).unwrap_or_default();
+    let page = &rest[..rest.len().min(limit as usize)];
+    let next = (page.len() < rest.len()).then(|| (first.unwrap_or(0) + page.len()).to_string());
+    Ok(Json(UnitList { items: Unit::all(&experiment.prior, page), next }))
 }
 
 /// Find out whether enough has been learned
@@ -83,8 +102,12 @@ pub async fn export_model(
     Opened(experiment, _): Opened<Viewer>,
     Options(options): Options<ModelOptions>,
 ) -> Reply<Response> {
-    let (id, learned) = (experiment.id, experiment.learned().await?);
-    let model = move || learned.posterior.model(&experiment.prior);
+    let task = task(experiment.spaces(), options.rewards)?;
+    let (id, learned) = (experiment.id, experiment.learned_of(options.unit).await?);
+    let model = move || {
+        let model = learned.posterior.model(&experiment.prior);
+        task.map(|task| task.model(&model)).unwrap_or(model)
+    };
     Ok(match options.format.unwrap_or_default() {
         ModelFormat::Pomdp => download(id, "pomdp", TEXT, written(&app, move |out| pomdp::write(&model(), out)).await?),
         ModelFormat::Json => {
@@ -102,8 +125,11 @@ pub async fn export_policy(
     Opened(experiment, _): Opened<Viewer>,
     Options(options): Options<PolicyOptions>,
 ) -> Reply<Response> {
-    let solution = experiment.plan().await?;
-    let observed = app.service.summary(experiment.id).await?.outline.observed.unwrap_or(1);
+    let task = task(experiment.spaces(), options.rewards)?;
+    // A state that is added for the end of an episode has no place among the fully observed variables.
+    let adds_state = task.iter().flat_map(|task| &task.rules).any(|rule| rule.done);
+    let solution = experiment.plan(experiment.learned_of(options.unit).await?, task).await?;
+    let observed = app.service.summary(experiment.id).await?.outline.observed.filter(|_| !adds_state).unwrap_or(1);
     let format = options.format.unwrap_or_default();
     let file = written(&app, move |out| match format {
         PolicyFormat::Alpha => alpha::write(&solution.policy, out),
@@ -111,6 +137,13 @@ pub async fn export_policy(
     });
     let extension = if matches!(format, PolicyFormat::Alpha) { "alpha" } else { "policy" };
     Ok(download(experiment.id, extension, TEXT, file.await?))
+}
+
+fn task(spaces: &Spaces, rewards: Option<String>) -> Reply<Option<Task>> {
+    let read = |text: String| task::task(spaces, &json::parse::<Vec<_>>(text.as_bytes())?);
+    rewards
+        .map_or(Ok(None), read)
+        .map_err(|faults| bad_option(format!("rewards must be a JSON list of entries: {faults}")))
 }
 
 /// Writes a body that may be large, off the request threads.

@@ -36,6 +36,7 @@ pub(super) fn all() -> OpenApiRouter<App> {
         .routes(routes!(oracle::list_queries))
         .routes(routes!(oracle::answer_query, oracle::retract_answer))
         .routes(routes!(learning::get_posterior))
+        .routes(routes!(learning::list_units))
         .routes(routes!(learning::get_progress))
         .routes(routes!(learning::list_questions))
         .routes(routes!(learning::list_candidates))

@@ -185,7 +185,8 @@ pub struct Advice {
     pub lag: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub query: Option<QueryReason>,
-    /// `impossible_observation` or `impossible_answer`: the model gave it no chance. It is kept all the same.
+    /// `impossible_observation` or `impossible_answer`: the model gave it no chance. `rewards_not_learned`:
+    /// an answer gave an action, but the prior holds the rewards certain. It is kept all the same.
     pub warnings: Vec<String>,
 }
 

@@ -3,139 +3,17 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{bounded, list, timestamp};
+use super::posterior::changes;
+use super::{WorldChange, bounded, list, timestamp};
 use crate::api::Reply;
 use crate::api::extract::bad_option;
 use crate::domain::Record;
 use crate::format::evidence::by_name;
 use crate::format::json::Weights;
-use crate::format::prior::{PriorTable, component_names, row_name};
 use crate::learn::{self, Prior};
 use crate::pomdp::Spaces;
-use crate::service::Learned;
 
-/// A Dirichlet may be tied across a million rows.
-const ROWS_NAMED: usize = 10;
 const USUAL_POINTS: i32 = 200;
-
-/// What is known of every probability that is being learned.
-#[derive(Serialize, ToSchema)]
-pub struct Posterior {
-    /// The steps that it reflects.
-    pub steps: i64,
-    pub dirichlets: Vec<DirichletEstimate>,
-    /// Outcomes that the guess ruled out and the data did not.
-    pub overlooked: Vec<OverlookedOutcome>,
-    /// Whether the data spoke so strongly against the prior's flat counts that `mean`, `low` and `high`
-    /// no longer rest on most of them.
-    pub prior_weakened: bool,
-    pub changes: Vec<WorldChange>,
-}
-
-/// An outcome that the guess gave no chance. The row's Dirichlet shares out what such outcomes leave.
-#[derive(Serialize, ToSchema)]
-pub struct OverlookedOutcome {
-    /// As `table/action/state`.
-    pub row: String,
-    pub outcome: String,
-    pub mean: f64,
-    /// The lower end of its 95% interval.
-    pub low: f64,
-    pub high: f64,
-    /// How often it is expected to have happened.
-    pub count: f64,
-}
-
-impl OverlookedOutcome {
-    fn of(
-        spaces: &Spaces,
-        &learn::Overlooked { row, outcome, mean, low, high, count, .. }: &learn::Overlooked,
-    ) -> Self {
-        let outcome = PriorTable::of(row).0.outcomes(spaces)[outcome as usize].clone();
-        Self { row: row_name(spaces, row), outcome, mean, low, high, count }
-    }
-}
-
-/// One Dirichlet. Its lists have one entry for each component.
-#[derive(Serialize, ToSchema)]
-pub struct DirichletEstimate {
-    pub name: String,
-    pub components: Vec<String>,
-    /// The prior's counts.
-    pub prior: Vec<f64>,
-    /// The prior's counts plus those expected from the data. With hidden states they overstate certainty.
-    pub counts: Vec<f64>,
-    pub mean: Vec<f64>,
-    /// The lower ends of the 95% intervals.
-    pub low: Vec<f64>,
-    /// Their upper ends.
-    pub high: Vec<f64>,
-    /// The counts that the data have added, in all.
-    pub evidence: f64,
-    /// Whether the data have told next to nothing of it.
-    pub barely_touched: bool,
-    /// The first ten rows that draw on it, as `table/action/state`.
-    pub rows: Vec<String>,
-    pub row_count: i64,
-}
-
-/// A point at which the world was found to have changed.
-#[derive(Serialize, ToSchema)]
-pub struct WorldChange {
-    /// Counted over all of the experiment's steps.
-    pub step: i64,
-    /// The Dirichlets whose earlier evidence was set aside.
-    pub dirichlets: Vec<String>,
-}
-
-fn changes(prior: &Prior, changes: &[learn::Change]) -> Vec<WorldChange> {
-    let named = |change: &learn::Change| WorldChange {
-        step: change.step as i64,
-        dirichlets: change.dirichlets.iter().map(|&at| prior.dirichlets()[at].name.clone()).collect(),
-    };
-    changes.iter().map(named).collect()
-}
-
-impl Posterior {
-    pub fn of(prior: &Prior, learned: &Learned) -> Self {
-        let both = prior.dirichlets().iter().zip(&learned.posterior.dirichlets).zip(component_names(prior));
-        let estimates = both.map(|((dirichlet, estimate), components)| DirichletEstimate {
-            name: dirichlet.name.clone(),
-            components,
-            prior: dirichlet.counts.clone(),
-            counts: estimate.counts.clone(),
-            mean: estimate.mean.clone(),
-            low: estimate.low.clone(),
-            high: estimate.high.clone(),
-            evidence: estimate.evidence,
-            barely_touched: estimate.barely_touched,
-            rows: Vec::new(),
-            row_count: 0,
-        });
-        let mut dirichlets: Vec<_> = estimates.collect();
-        for row in prior.rows() {
-            for &factor in row.factors.iter().collect::<std::collections::BTreeSet<_>>() {
-                let dirichlet = &mut dirichlets[factor];
-                dirichlet.row_count += 1;
-                if dirichlet.rows.len() < ROWS_NAMED {
-                    dirichlet.rows.push(row_name(prior.mean_model().spaces(), row.key));
-                }
-            }
-        }
-        Self {
-            steps: learned.steps as i64,
-            dirichlets,
-            overlooked: learned
-                .posterior
-                .overlooked
-                .iter()
-                .map(|own| OverlookedOutcome::of(prior.mean_model().spaces(), own))
-                .collect(),
-            prior_weakened: learned.posterior.weakened,
-            changes: changes(prior, &learned.posterior.changes),
-        }
-    }
-}
 
 /// How far learning has come.
 #[derive(Serialize, ToSchema)]
@@ -344,6 +222,10 @@ pub enum ModelFormat {
 pub struct ModelOptions {
     /// [default: pomdp]
     pub format: Option<ModelFormat>,
+    /// Whose probabilities [default: the fleet's]
+    pub unit: Option<String>,
+    /// An episode's `rewards` as JSON, to be applied after the model's. If any is `done`, a last state is added for that.
+    pub rewards: Option<String>,
 }
 
 /// A policy's layout: pomdp-solve's `.alpha`, or APPL's `.policy`.
@@ -361,4 +243,8 @@ pub enum PolicyFormat {
 pub struct PolicyOptions {
     /// [default: alpha]
     pub format: Option<PolicyFormat>,
+    /// Whose probabilities [default: the fleet's]
+    pub unit: Option<String>,
+    /// An episode's `rewards` as JSON, to be applied after the model's. If any is `done`, a last state is added for that.
+    pub rewards: Option<String>,
 }

@@ -5,12 +5,14 @@ mod episodes;
 mod experiments;
 mod keys;
 mod learning;
+mod posterior;
 
 pub use control::*;
 pub use episodes::*;
 pub use experiments::*;
 pub use keys::*;
 pub use learning::*;
+pub use posterior::*;
 
 use serde::Deserialize;
 use utoipa::IntoParams;

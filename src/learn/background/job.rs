@@ -2,15 +2,11 @@
 
 use std::sync::Arc;
 
-use rand::{RngExt, SeedableRng};
-use rayon::prelude::*;
-
 use super::checkpoint::Checkpoint;
 use super::snapshot::{Snapshot, questions};
-use crate::learn::data::{Log, LogError};
-use crate::learn::decide::{Acquisition, Assessment, Information};
-use crate::learn::ensemble::{Candidate, Density, Ensemble, Plan, Regret};
-use crate::learn::filter::Dynamics;
+use crate::learn::data::{Log, LogError, Mission};
+use crate::learn::decide::{Acquisition, Assessment, Information, Question};
+use crate::learn::ensemble::{Ensemble, Renewal, Wanted};
 use crate::learn::inference::{Inference, Update};
 use crate::learn::prior::Prior;
 use crate::learn::random::{Purpose, Rng, stream};
@@ -20,8 +16,8 @@ use crate::learn::settings::{Method, QueryRule};
 const TURNOVER: usize = 5;
 /// `smoothed` also replaces any candidate that was drawn from less than this share of the steps.
 const STALE: f64 = 0.6;
-/// A leak that is drawn below this probability is shut, which keeps candidates as sparse as the guess.
-const LEAST_LEAK: f64 = 0.002;
+/// With more states, the first job only makes a quick plan.
+const LARGE: usize = 2_000;
 /// About the nanoseconds for scoring the recent steps, and for scoring all steps in hindsight.
 const SCORING: (usize, usize) = (2_000_000, 10_000_000);
 
@@ -31,6 +27,9 @@ pub struct Job {
     pub(in crate::learn) replace_all: bool,
     /// Whether more knowledge would hardly change the decisions.
     pub(in crate::learn) settled: bool,
+    pub(in crate::learn) missions: Vec<Wanted>,
+    /// The one of those by which learning is judged, if most steps have rewards of their own.
+    pub(in crate::learn) principal: Option<usize>,
 }
 
 /// What a [`Job`] gives back to its learner.
@@ -39,7 +38,10 @@ pub struct Outcome {
     pub(in crate::learn) inference: Arc<Inference>,
     /// The candidates that stay are in their old places. The weights are not set.
     pub(in crate::learn) ensemble: Ensemble,
+    pub(in crate::learn) missions: Vec<(Mission, Ensemble)>,
     pub(in crate::learn) acquisition: Acquisition,
+    /// With hindsight: what to ask next, last first.
+    pub(in crate::learn) questions: Vec<Question>,
     pub(in crate::learn) assessment: Assessment,
 }
 
@@ -61,94 +63,75 @@ impl Job {
         let rng =
             &mut stream(snapshot.settings.seed, Purpose::Job, [snapshot.ensemble.drawn(), inference.history.cursor]);
         let update = inference.update(&snapshot.source(log), snapshot.members(), self.settled, rng)?;
-        let ensemble = self.renew(&inference, self.places(&inference, update), rng);
-        let acquisition = self.acquisition(&inference, &ensemble, rng);
-        let assessment = Assessment::of(prior, &inference, &ensemble, &acquisition);
-        Ok(Outcome { prior: snapshot.prior.clone(), inference: Arc::new(inference), ensemble, acquisition, assessment })
+        let (ensemble, missions) = self.renew(&inference, self.places(&inference, update), rng);
+        let (acquisition, questions) = self.acquisition(&inference, &ensemble, rng);
+        let judged = self.principal.and_then(|at| missions.get(at)).map_or(&ensemble, |mission| &mission.1);
+        let assessment = Assessment::of(prior, &inference, judged, &acquisition);
+        let (prior, inference) = (snapshot.prior.clone(), Arc::new(inference));
+        Ok(Outcome { prior, inference, ensemble, missions, acquisition, questions, assessment })
     }
 
     /// Where new candidates go.
     fn places(&self, inference: &Inference, update: Update) -> Vec<usize> {
         let (Snapshot { settings, ensemble, head, .. }, history) = (&self.snapshot, &inference.history);
-        let unsuited = ensemble.members.len() != settings.candidates || ensemble.method != settings.method;
+        let size = Ensemble::size(&self.snapshot.prior, settings);
+        let unsuited = ensemble.members.len() != size || ensemble.method != settings.method;
         // Deep in a backlog, a whole new ensemble would be stale before it had served.
         let far_behind = head - history.cursor > (history.cursor / 2).min(history.window as u64);
         if self.replace_all || unsuited || (update.upset && !far_behind) {
-            return (0..settings.candidates).collect();
+            return (0..size).collect();
         }
         let (lightest, stale) = match settings.method {
             _ if !update.moved => (0, 0.0),
-            Method::Smoothed if !far_behind => (settings.candidates.div_ceil(TURNOVER), STALE),
+            Method::Smoothed if !far_behind => (size.div_ceil(TURNOVER), STALE),
             Method::Smoothed | Method::Classic => (1, 0.0),
         };
-        let (mut places, is_stale) =
-            (ensemble.by_weight(), |at: &usize| (ensemble.members[*at].step as f64) < stale * history.steps as f64);
+        let (mut places, is_stale) = (ensemble.by_weight(), |at: &usize| {
+            (ensemble.members[*at].draw.step as f64) < stale * history.steps as f64
+        });
         places.sort_by_key(|at| !is_stale(at));
         places.truncate(lightest.max(places.iter().filter(|at| is_stale(at)).count()));
         places
     }
 
-    /// Solves the posterior's mean, and then draws in parallel, each from the policy of the nearest
-    /// model that is already solved.
-    fn renew(&self, inference: &Inference, places: Vec<usize>, rng: &mut Rng) -> Ensemble {
+    /// The fleet's ensemble with new draws in some places, and then those of the missions that are in use.
+    fn renew(&self, inference: &Inference, places: Vec<usize>, rng: &mut Rng) -> (Ensemble, Vec<(Mission, Ensemble)>) {
         let (Snapshot { settings, ensemble: old, .. }, prior) = (&self.snapshot, self.snapshot.sampled_prior());
         if places.is_empty() {
-            return old.clone();
+            return (old.clone(), Vec::new());
         }
-        let sparse = |mut theta: Vec<f64>| {
-            prior.shut_leaks(&mut theta, LEAST_LEAK);
-            theta
-        };
-        let earlier = old.mean.as_ref().map(|mean| &mean.policy);
-        let mean = Plan::new(prior.model(&sparse(inference.mean(prior))), settings.planner, rng.random(), earlier);
-        let counts = (settings.method == Method::Classic).then(|| inference.counts(prior));
-        let draws: Vec<_> = inference
-            .draw(prior, places.len(), rng)
-            .into_iter()
-            .map(|theta| (sparse(theta), Rng::from_rng(rng)))
-            .collect();
-        let solve = |(at, (theta, mut rng)): (usize, (Vec<f64>, Rng))| {
-            let distance = |other: &Candidate| other.theta.iter().zip(&theta).map(|(a, b)| (a - b).abs()).sum::<f64>();
-            let nearest = old.members.iter().map(|m| (distance(m), &m.plan.policy)).min_by(|a, b| a.0.total_cmp(&b.0));
-            let plan = Plan::new(
-                prior.model(&theta),
-                settings.planner,
-                rng.random(),
-                Some(nearest.map_or(&mean.policy, |near| near.1)),
-            );
-            Arc::new(Candidate {
-                id: old.drawn() + at as u64,
-                seq: inference.history.cursor,
-                step: inference.history.steps,
-                dynamics: Dynamics::calibrated(prior, &theta, inference.likelihood(prior).calibration),
-                regret: Regret::measure(&plan, &mean, &mut rng),
-                density: counts.as_ref().map(|counts| Density::new(prior, counts, &theta)),
-                plan,
-                theta,
-            })
-        };
-        let mut members: Vec<_> = draws.into_par_iter().enumerate().map(solve).collect();
-        if places.len() < settings.candidates {
-            let newcomers = std::mem::replace(&mut members, old.members.clone());
-            places.into_iter().zip(newcomers).for_each(|(at, newcomer)| members[at] = newcomer);
+        let plain = Renewal { prior, settings, inference, mission: &Mission::PLAIN, thorough: true, assessed: true };
+        let mut draws = plain.draws(places.len(), old.drawn(), rng);
+        if places.len() < Ensemble::size(prior, settings) {
+            let newcomers = std::mem::replace(&mut draws, old.members.iter().map(|own| own.draw.clone()).collect());
+            places.into_iter().zip(newcomers).for_each(|(at, newcomer)| draws[at] = newcomer);
         }
-        Ensemble { members, ln_weights: Vec::new(), method: settings.method, mean: Some(Arc::new(mean)) }
+        // Assessing a shared plan takes as long as making it, and the first advice should not wait for that.
+        let is_large = prior.layout().states > LARGE && old.members.is_empty();
+        let plain = Renewal { thorough: !is_large, assessed: !is_large, ..plain };
+        let fleet = plain.ensemble(&draws, old, old.generation + 1, rng);
+        let of_mission = |(at, Wanted { mission, ensemble, recurs, .. }): (usize, &Wanted)| {
+            let renewal = Renewal { mission, thorough: *recurs, assessed: Some(at) == self.principal, ..plain };
+            (mission.clone(), renewal.ensemble(&draws, ensemble, fleet.generation, rng))
+        };
+        let missions = self.missions.iter().enumerate().map(of_mission).collect();
+        (fleet, missions)
     }
 
-    /// What the experiment's rule for asking needs.
-    fn acquisition(&self, inference: &Inference, ensemble: &Ensemble, rng: &mut Rng) -> Acquisition {
+    /// What the experiment's rule for asking needs, and with hindsight the questions to ask.
+    fn acquisition(&self, inference: &Inference, ensemble: &Ensemble, rng: &mut Rng) -> (Acquisition, Vec<Question>) {
         /// The questions that are kept ready, in case several are asked before the next job.
         const READY: usize = 8;
         let (settings, prior) = (&self.snapshot.settings, self.snapshot.sampled_prior());
-        let mut acquisition = Acquisition::new(prior, inference);
+        let (mut acquisition, mut ready) = (Acquisition::new(prior, inference), Vec::new());
         if settings.query_rule == QueryRule::Auto && settings.hindsight {
-            acquisition.questions = questions(prior, inference, &acquisition, SCORING.1, (READY, &|_, _| true), rng);
-            acquisition.questions.reverse();
+            ready = questions(prior, inference, &acquisition, SCORING.1, (READY, &|_, _| true), rng);
+            ready.reverse();
         } else if settings.query_rule == QueryRule::Auto {
-            let draws: Vec<&[f64]> = ensemble.members.iter().map(|member| &member.theta[..]).collect();
+            let draws: Vec<&[f64]> = ensemble.members.iter().map(|member| &member.draw.theta[..]).collect();
             let segments = inference.latest(Information::affordable(prior, draws.len(), SCORING.0));
             acquisition.calibrate(&Information::of(&inference.likelihood(prior), &acquisition, &draws, &segments));
         }
-        acquisition
+        (acquisition, ready)
     }
 }

@@ -8,7 +8,7 @@ use crate::learn::data::{EpisodeKey, History, Log, LogError, Segment, Source};
 use crate::learn::decide::{Acquisition, Information, Question};
 use crate::learn::ensemble::Ensemble;
 use crate::learn::filter::Dynamics;
-use crate::learn::inference::{Decoder, Inference, Posterior};
+use crate::learn::inference::{Decoder, Inference, Posterior, UnitSummary};
 use crate::learn::prior::Prior;
 use crate::learn::random::{Purpose, Rng, stream};
 use crate::learn::settings::Settings;
@@ -75,6 +75,28 @@ impl Snapshot {
     pub fn posterior(&mut self, log: &dyn Log) -> Result<Posterior, LogError> {
         self.catch_up(log, |_| {})?;
         Ok(self.inference.summarise(self.sampled_prior(), &mut stream(self.settings.seed, Purpose::Summary, [1, 0])))
+    }
+
+    /// One unit's posterior, given the `fleet`'s from [`Snapshot::posterior`]. `None` if no episode has named it.
+    pub fn unit_posterior(
+        &mut self,
+        log: &dyn Log,
+        unit: &str,
+        fleet: &Posterior,
+    ) -> Result<Option<Posterior>, LogError> {
+        self.catch_up(log, |_| {})?;
+        self.inference.summarise_unit(
+            &self.source(log),
+            unit,
+            fleet,
+            &mut stream(self.settings.seed, Purpose::Summary, [4, 0]),
+        )
+    }
+
+    /// All units, with how each differs from the fleet. Those that stand out most come first.
+    pub fn units(&mut self, log: &dyn Log) -> Result<Vec<UnitSummary>, LogError> {
+        self.catch_up(log, |_| {})?;
+        Ok(self.inference.units(self.sampled_prior()))
     }
 
     /// The log-likelihood of the observations, each under a model that was fitted without it. `None`

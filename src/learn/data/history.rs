@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::log::{EpisodeKey, Fact, LogError};
+use super::roster::Roster;
 use super::segment::Segment;
 use super::source::{Part, Source};
 use super::statistics::{Counts, Statistics};
@@ -72,6 +73,7 @@ pub struct History {
     turn: usize,
     /// Old segments with answers. They add no counts, but keep telling one labelling of the states from another.
     anchors: BTreeMap<u64, Arc<Segment>>,
+    pub roster: Roster,
 }
 
 impl History {
@@ -90,6 +92,7 @@ impl History {
             blocks: Vec::new(),
             turn: 0,
             anchors: BTreeMap::new(),
+            roster: Roster::default(),
         }
     }
 
@@ -101,6 +104,18 @@ impl History {
     /// Those, and then the old ones that were kept for their answers.
     pub fn recent_and_anchors(&self) -> Vec<&Segment> {
         self.recent().into_iter().chain(self.anchors.values().rev().map(|segment| &**segment)).collect()
+    }
+
+    /// The segments of each of some units on the roster, newest first.
+    pub fn segments_of(&self, source: &Source, units: &[Arc<str>]) -> Result<Vec<Vec<Arc<Segment>>>, LogError> {
+        let parts = |unit: &Arc<str>| self.roster.0[unit].parts.iter().rev();
+        let old = units.iter().flat_map(parts).filter(|(key, _)| !self.held.contains_key(key));
+        let read =
+            Source { head: self.cursor, ..*source }.segments(&old.map(|(_, part)| part.0).collect::<BTreeSet<_>>())?;
+        let read: BTreeMap<u64, Arc<Segment>> =
+            read.into_iter().map(|(segment, _)| (segment.key, Arc::new(segment))).collect();
+        let segment = |(key, _)| self.held.get(key).map(|held| &held.segment).or(read.get(key)).cloned();
+        Ok(units.iter().map(|unit| parts(unit).filter_map(segment).collect()).collect())
     }
 
     pub fn recent_size(&self) -> usize {
@@ -117,7 +132,7 @@ impl History {
         let held = self.held.values().filter_map(|held| held.counts.as_ref());
         let counts: usize =
             self.blocks.iter().map(|block| &block.counts).chain(held).map(|counts| counts.0.len()).sum();
-        steps * size_of::<super::Move>() + counts * size_of::<(u32, f64)>()
+        steps * size_of::<super::Move>() + counts * size_of::<(u32, f64)>() + self.roster.bytes()
     }
 
     /// The key up to which segments are held only as counts.
@@ -203,6 +218,7 @@ impl History {
     /// Takes in a segment as it now stands, and says whether that changes anything.
     fn update(&mut self, segment: Segment, learn: bool, began: Option<u64>) -> bool {
         let (key, wanted) = (segment.key, learn && !segment.is_empty());
+        self.roster.note(&segment, wanted, self.cursor);
         if key <= self.frontier() {
             let block = self.blocks.partition_point(|block| block.last_key < key);
             self.blocks[block].stale = true;

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::log::{Entry, EpisodeKey, Log, LogError, Span};
 use super::segment::Segment;
 use super::trajectory::{SEGMENT, Trajectory};
 use crate::learn::prior::Prior;
 
 /// One segment of one episode, counting from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Part {
     pub episode: EpisodeKey,
     pub index: u32,

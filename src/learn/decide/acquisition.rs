@@ -64,8 +64,9 @@ pub struct Acquisition {
     pub residual: f64,
     /// The free parameters that the data bear on.
     pub parameters: usize,
-    /// With hindsight: what to ask next, last first.
-    pub questions: Vec<Question>,
+    /// Whether the prior has any probabilities to learn, and whether any reward is still in doubt.
+    pub has_rows: bool,
+    pub doubts_rewards: bool,
     /// The answered steps that are held, and their share of all that are.
     pub answers: u64,
     pub answered: f64,
@@ -106,8 +107,9 @@ impl Acquisition {
             worth,
             usual: 0.0,
             residual: 1.0,
-            questions: Vec::new(),
-            parameters,
+            has_rows: prior.given() + prior.leaks().len() > 0,
+            doubts_rewards: inference.rewards.is_in_doubt(prior),
+            parameters: parameters + prior.guessed_rewards().len(),
             answers: answers as u64,
             answered,
         }

@@ -79,10 +79,10 @@ impl Actor<'_> {
         if !self.optimistic {
             return all.iter().map(|vote| vote.weight).collect();
         }
-        let mean = all.iter().map(|vote| vote.candidate.plan.value).sum::<f64>() / count;
-        let spread = (all.iter().map(|vote| (vote.candidate.plan.value - mean).powi(2)).sum::<f64>() / count).sqrt();
+        let mean = all.iter().map(|vote| vote.candidate.value).sum::<f64>() / count;
+        let spread = (all.iter().map(|vote| (vote.candidate.value - mean).powi(2)).sum::<f64>() / count).sqrt();
         let scale = OPTIMISM / spread.max(1e-3 * self.reward_range);
-        softmax(all.iter().map(|vote| TEMPERING * vote.weight.ln() + scale * (vote.candidate.plan.value - mean)))
+        softmax(all.iter().map(|vote| TEMPERING * vote.weight.ln() + scale * (vote.candidate.value - mean)))
     }
 
     /// The rule's chance of giving each action.

@@ -11,7 +11,7 @@ pub use acquisition::Question;
 pub(super) use acquisition::{Acquisition, Information};
 pub(super) use action::Actor;
 pub use advice::{Advice, Ask, Standing};
-pub(super) use query::Situation;
+pub(super) use query::{Situation, Standpoint};
 pub use reason::Reason;
 pub(super) use verdict::Assessment;
 pub use verdict::{Obstacle, Progress};

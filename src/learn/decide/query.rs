@@ -4,6 +4,8 @@
 //! [acquisition score](super::acquisition) squared, over the usual square. The pace follows from the
 //! queries spent alone, so neither a restart nor an import can upset it.
 
+use std::sync::Arc;
+
 use super::acquisition::{Acquisition, MOST_WEIGHT};
 use super::reason::Reason;
 use crate::learn::data::Move;
@@ -40,9 +42,16 @@ const DEAREST: f64 = 20.0;
 pub struct Situation<'a> {
     pub settings: &'a Settings,
     pub votes: &'a Votes<'a>,
-    pub acquisition: &'a Acquisition,
     /// The move that led to this step.
     pub arrived_by: Option<&'a Move>,
+    pub standpoint: &'a Standpoint,
+}
+
+/// The part of that which is the same in all episodes.
+pub struct Standpoint {
+    pub acquisition: Arc<Acquisition>,
+    /// With hindsight, the information in the question that is next.
+    pub next_question: Option<f64>,
     /// The experiment's steps and queries so far.
     pub steps: u64,
     pub spent: u64,
@@ -63,16 +72,25 @@ impl Situation<'_> {
         match self.settings.query_rule {
             QueryRule::Always => Some(Reason::Always),
             QueryRule::Never => None,
-            QueryRule::Auto if self.settings.hindsight => self.look_back(chance),
-            QueryRule::Auto => self.sample(chance),
+            QueryRule::Auto => self.prefer(1.0 - chance).or_else(|| match self.settings.hindsight {
+                _ if self.standpoint.acquisition.doubts_rewards && !self.standpoint.acquisition.has_rows => None,
+                true => self.look_back(chance),
+                false => self.sample(chance),
+            }),
             _ if surest >= KNOWN => None,
             QueryRule::Actions => actions_differ(votes).then_some(Reason::ActionsDiffer),
             QueryRule::Values => {
-                (value_spread(votes) > VALUE_SPREAD * self.reward_range).then_some(Reason::ValuesDiffer)
+                (value_spread(votes) > VALUE_SPREAD * self.standpoint.reward_range).then_some(Reason::ValuesDiffer)
             }
             QueryRule::Beliefs => (votes.disagreement() > BELIEF_SPREAD).then_some(Reason::BeliefsDiffer),
             QueryRule::Lost => (surest < STILL_KNOWN).then_some(Reason::Lost),
         }
+    }
+
+    /// While rewards are in doubt, the oracle's action is worth what it tells of which candidate is right.
+    fn prefer(&self, chance: f64) -> Option<Reason> {
+        let dissent = self.standpoint.acquisition.doubts_rewards.then(|| self.votes.dissent())?;
+        self.justify(chance / (MOST_WEIGHT * dissent.powi(2)), dissent, Reason::Preference)
     }
 
     fn sample(&self, chance: f64) -> Option<Reason> {
@@ -80,21 +98,26 @@ impl Situation<'_> {
             return None;
         }
         let (disagreement, naming) =
-            (self.votes.disagreement(), self.acquisition.naming(self.arrived_by, &self.votes.belief));
-        let weight = ((disagreement + naming).powi(2) + 1e-9) / (self.acquisition.usual + 1e-9);
-        let reason = match self.age {
+            (self.votes.disagreement(), self.standpoint.acquisition.naming(self.arrived_by, &self.votes.belief));
+        let weight = ((disagreement + naming).powi(2) + 1e-9) / (self.standpoint.acquisition.usual + 1e-9);
+        let reason = match self.standpoint.age {
             (age, true) if (age as f64) < PAYBACK_STEPS => Reason::WorldChanged,
             _ if naming > disagreement => Reason::UnnamedState,
             _ => Reason::BeliefsDiffer,
         };
-        self.justify(chance / weight.min(MOST_WEIGHT), self.acquisition.residual * disagreement + naming, reason)
+        self.justify(
+            chance / weight.min(MOST_WEIGHT),
+            self.standpoint.acquisition.residual * disagreement + naming,
+            reason,
+        )
     }
 
     fn look_back(&self, chance: f64) -> Option<Reason> {
-        let information = self.acquisition.questions.last()?.information;
+        let information = self.standpoint.next_question?;
         let span = |budget: u64| HINDSIGHT_SPAN * (budget.max(1) as f64).powf(0.25);
-        let allowed = |budget: u64| (budget as f64 + 1.0) * (1.0 - (-(self.steps as f64) / span(budget)).exp());
-        if self.settings.budget.is_some_and(|budget| allowed(budget) < self.spent as f64 + 1.0) {
+        let allowed =
+            |budget: u64| (budget as f64 + 1.0) * (1.0 - (-(self.standpoint.steps as f64) / span(budget)).exp());
+        if self.settings.budget.is_some_and(|budget| allowed(budget) < self.standpoint.spent as f64 + 1.0) {
             return None;
         }
         self.justify(chance, information, Reason::Hindsight).map(|_| Reason::Hindsight)
@@ -105,14 +128,16 @@ impl Situation<'_> {
     fn justify(&self, chance: f64, information: f64, reason: Reason) -> Option<Reason> {
         // A budget with no price is there to be used.
         let free = self.settings.budget.is_some() && self.settings.cost.is_none();
-        let affordable = self.price < DEAREST * self.reward_range;
-        let worth = self.regret * PAYBACK_STEPS * 2.0 * information / self.acquisition.parameters.max(2) as f64;
+        let affordable = self.standpoint.price < DEAREST * self.standpoint.reward_range;
+        let worth = self.standpoint.regret * PAYBACK_STEPS * 2.0 * information
+            / self.standpoint.acquisition.parameters.max(2) as f64;
         if chance >= self.pace() {
             None
-        } else if free || worth > self.price || (self.unnamed && affordable) {
+        } else if free || worth > self.standpoint.price || (self.standpoint.unnamed && affordable) {
             Some(reason)
         } else {
-            (affordable && chance * (AUDIT_GAP.0 * self.age.0 as f64).max(AUDIT_GAP.1) < 1.0).then_some(Reason::Audit)
+            (affordable && chance * (AUDIT_GAP.0 * self.standpoint.age.0 as f64).max(AUDIT_GAP.1) < 1.0)
+                .then_some(Reason::Audit)
         }
     }
 
@@ -120,7 +145,8 @@ impl Situation<'_> {
     fn pace(&self) -> f64 {
         match self.settings.budget.filter(|_| !self.settings.hindsight) {
             Some(budget) => {
-                (budget + 1).saturating_sub(self.spent) as f64 / (LIVE_SPAN * (self.spent as f64 + 1.0).sqrt())
+                (budget + 1).saturating_sub(self.standpoint.spent) as f64
+                    / (LIVE_SPAN * (self.standpoint.spent as f64 + 1.0).sqrt())
             }
             None => SHORTEST_GAP.recip(),
         }

@@ -14,9 +14,10 @@ pub enum Reason {
     Hindsight,
     WorldChanged,
     Audit,
+    Preference,
 }
 
-const REASONS: [(Reason, &str, &str); 9] = [
+const REASONS: [(Reason, &str, &str); 10] = [
     (Reason::Always, "always", "This experiment asks at every step."),
     (Reason::ActionsDiffer, "actions_differ", "The candidate models disagree about what to do here."),
     (Reason::ValuesDiffer, "values_differ", "The candidate models disagree about how good this situation is."),
@@ -30,6 +31,7 @@ const REASONS: [(Reason, &str, &str); 9] = [
     (Reason::Hindsight, "hindsight", "Even given what came after, the models disagree about this earlier step."),
     (Reason::WorldChanged, "world_changed", "The world seems to have changed; the answer helps to learn it again."),
     (Reason::Audit, "audit", "A spot check, in case the candidate models agree on something wrong."),
+    (Reason::Preference, "preference", "What is best here depends on rewards that are in doubt: what would you do?"),
 ];
 
 impl Reason {

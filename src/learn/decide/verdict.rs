@@ -78,9 +78,11 @@ impl Default for Assessment {
 impl Assessment {
     /// Candidates count equally. Their weights soon fall on a few, and those would seem to agree.
     pub fn of(prior: &Prior, inference: &Inference, ensemble: &Ensemble, acquisition: &Acquisition) -> Self {
-        let (Regret { loss, stakes }, error) = Regret::mean(ensemble.members.iter().map(|member| member.regret));
-        let value =
-            ensemble.members.iter().map(|member| member.plan.value).sum::<f64>() / ensemble.members.len() as f64;
+        let measured = ensemble.members.iter().filter_map(|member| member.regret);
+        let is_unmeasured = measured.clone().count() < ensemble.members.len().min(3);
+        let (Regret { loss, stakes }, error) = Regret::mean(measured);
+        let value = ensemble.members.iter().map(|member| member.value).sum::<f64>() / ensemble.members.len() as f64;
+        let is_regretted = is_unmeasured || loss + 2.0 * error > NEGLIGIBLE * stakes;
         // Where the user gave no Dirichlets, all that is uncertain is what the guess overlooked.
         let uncertain = if prior.given() > 0 { prior.given() } else { prior.leaks().len() };
         let (counts, components) = (inference.counts(prior), prior.groups().take(uncertain).flatten());
@@ -89,7 +91,7 @@ impl Assessment {
             (uncertain > 0 && evidence < FEWEST_COUNTS, Obstacle::Untouched),
             (inference.fit.poor, Obstacle::PoorFit),
             (acquisition.unnamed(prior).any(|state| prior.is_rewarded(state)), Obstacle::UnnamedStates),
-            (uncertain > 0 && loss + 2.0 * error > NEGLIGIBLE * stakes, Obstacle::Regret),
+            ((uncertain > 0 || !prior.guessed_rewards().is_empty()) && is_regretted, Obstacle::Regret),
         ];
         let obstacles = tests.into_iter().filter(|test| test.0).map(|test| test.1).collect();
         Self { value: value - loss, regret: loss, obstacles }

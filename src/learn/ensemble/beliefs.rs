@@ -24,8 +24,8 @@ impl Beliefs {
     /// The beliefs before any step. With `unaided`, they include one that ignores answers.
     pub fn new(layout: &Layout, candidate: &Candidate, origin: &Origin, unaided: bool) -> Self {
         let mut informed = blank(layout.width());
-        candidate.dynamics.begin(layout, origin, &mut informed);
-        Self { candidate: candidate.id, unaided: unaided.then(|| informed.clone()), informed, ln_likelihood: 0.0 }
+        candidate.draw.dynamics.begin(layout, origin, &mut informed);
+        Self { candidate: candidate.draw.id, unaided: unaided.then(|| informed.clone()), informed, ln_likelihood: 0.0 }
     }
 
     pub fn condition(&mut self, evidence: &Evidence) -> Fit {
@@ -39,7 +39,7 @@ impl Beliefs {
         Belief::from_weights(support(self.acting(unaided), NEGLIGIBLE)).expect("some state is likely")
     }
 
-    /// What the candidate would do. `scratch` spares an allocation.
+    /// What a candidate with a plan of its own would do. `scratch` spares an allocation.
     pub fn choice(&self, candidate: &Candidate, unaided: bool, scratch: &mut Vec<(u32, f32)>) -> Action {
         scratch.clear();
         for (first, block) in (0..).step_by(LANES).zip(self.acting(unaided)) {
@@ -47,7 +47,7 @@ impl Beliefs {
                 scratch.extend((first..).zip(*block).filter(|lane| lane.1 > NEGLIGIBLE));
             }
         }
-        candidate.plan.policy.action_at(scratch)
+        candidate.plan.policy().expect("a plan that is not shared has a policy").action_at(scratch)
     }
 
     fn acting(&self, unaided: bool) -> &[Block] {
@@ -71,7 +71,7 @@ impl<'a> Stepper<'a> {
         let mut advance = |belief: &mut Vec<Block>| {
             let fit = vectorised(
                 #[inline(always)]
-                || candidate.dynamics.advance(self.prior, belief, step, &mut self.ahead, &mut self.next),
+                || candidate.draw.dynamics.advance(self.prior, belief, step, &mut self.ahead, &mut self.next),
             );
             std::mem::swap(belief, &mut self.next);
             fit

@@ -16,11 +16,14 @@ use crate::pomdp::Belief;
 /// summed up in one belief.
 const REPLAYED: usize = 128;
 
-/// Something that the model rules out. It is kept, and the belief is recovered.
+/// Something that was kept, though it does not go with the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Warning {
+    /// The model rules it out, and the belief is recovered.
     ImpossibleObservation,
     ImpossibleAnswer,
+    /// An answer gave an action, which teaches nothing where the rewards are certain.
+    RewardsNotLearned,
 }
 
 impl Warning {
@@ -28,11 +31,14 @@ impl Warning {
         match self {
             Self::ImpossibleObservation => "impossible_observation",
             Self::ImpossibleAnswer => "impossible_answer",
+            Self::RewardsNotLearned => "rewards_not_learned",
         }
     }
 
     pub fn from_code(code: &str) -> Option<Self> {
-        [Self::ImpossibleObservation, Self::ImpossibleAnswer].into_iter().find(|warning| warning.code() == code)
+        [Self::ImpossibleObservation, Self::ImpossibleAnswer, Self::RewardsNotLearned]
+            .into_iter()
+            .find(|warning| warning.code() == code)
     }
 }
 
@@ -79,11 +85,11 @@ impl Episode {
             if self
                 .beliefs
                 .get(at)
-                .is_some_and(|own| own.candidate == candidate.id && own.unaided.is_some() == context.unaided)
+                .is_some_and(|own| own.candidate == candidate.draw.id && own.unaided.is_some() == context.unaided)
             {
                 continue;
             }
-            let since = self.predicted.front().map_or(u64::MAX, |first| candidate.seq.max(first.0 - 1));
+            let since = self.predicted.front().map_or(u64::MAX, |first| candidate.draw.seq.max(first.0 - 1));
             let (own, news) = self.replay(context, candidate, self.trajectory.taken.len(), since);
             if self.weighs_by_likelihood(ensemble) {
                 let predicted = self.predicted.iter().filter(|fact| fact.0 > since);
@@ -96,8 +102,13 @@ impl Episode {
         }
     }
 
+    /// Frees the beliefs, which the next [`Episode::catch_up`] works out again.
+    pub fn drop_beliefs(&mut self) {
+        (self.beliefs, self.predicted, self.joint) = (Vec::new(), VecDeque::new(), None);
+    }
+
     fn weighs_by_likelihood(&self, ensemble: &Ensemble) -> bool {
-        self.trajectory.learn && ensemble.members.first().is_some_and(|member| member.density.is_none())
+        self.trajectory.learn && ensemble.members.first().is_some_and(|member| member.draw.density.is_none())
     }
 
     /// Sums up all but the last steps in the heaviest candidate's belief.
@@ -137,7 +148,7 @@ impl Episode {
         (own, news)
     }
 
-    /// Takes in a fact about this episode, transition the beliefs and the candidates' weights.
+    /// Takes in a fact about this episode, moving the beliefs and the candidates' weights.
     pub fn observe(&mut self, context: Context, ensemble: &mut Ensemble, entry: &Entry) -> Option<Warning> {
         self.catch_up(context, ensemble);
         let first_word_on_now = entry.step == self.step() && self.evidence(context, entry.step).is_none();
@@ -217,8 +228,9 @@ fn add_counts(context: Context, ensemble: &mut Ensemble, cells: &[(usize, f64)],
     let Some(heaviest) = ensemble.heaviest() else { return };
     let mut gains = vec![0.0; ensemble.members.len()];
     for &(cell, mass) in cells {
-        for (component, share) in shares(context.prior, cell, &ensemble.members[heaviest].theta) {
-            for (gain, density) in gains.iter_mut().zip(ensemble.members.iter().flat_map(|member| &member.density)) {
+        for (component, share) in shares(context.prior, cell, &ensemble.members[heaviest].draw.theta) {
+            for (gain, density) in gains.iter_mut().zip(ensemble.members.iter().flat_map(|member| &member.draw.density))
+            {
                 *gain += sign * mass * share * f64::from(density.ln_theta[component as usize]);
             }
         }

@@ -7,9 +7,10 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::beliefs::Beliefs;
 use super::candidate::Candidate;
+use super::plan::highest;
 use super::weights::Ensemble;
 use crate::learn::filter::entropy;
-use crate::pomdp::{Action, Belief, Element};
+use crate::pomdp::{Action, Belief, Element, State};
 
 /// Candidates lighter than this share of the mean weight have no say in the action.
 const NEGLIGIBLE_WEIGHT: f64 = 0.02;
@@ -34,22 +35,18 @@ impl Vote<'_> {
 
     /// Its policy's value.
     pub fn value(&self) -> f64 {
-        self.candidate.plan.policy.best(self.belief()).1
+        self.candidate.plan.value_at(self.belief()) + self.candidate.offset
     }
 
     /// Every action's value, by one-step lookahead.
     pub fn values(&self) -> &[f64] {
-        self.values.get_or_init(|| self.candidate.plan.policy.action_values(&self.candidate.plan.model, self.belief()))
+        let Candidate { plan, offset, .. } = self.candidate;
+        self.values.get_or_init(|| plan.action_values(&plan.model, self.belief()).iter().map(|q| q + offset).collect())
     }
 
     pub fn best_among(&self, actions: &[Action]) -> Action {
         if actions.contains(&self.choice) { self.choice } else { highest(actions, self.values()) }
     }
-}
-
-/// Of equals, the first.
-pub fn highest(actions: &[Action], values: &[f64]) -> Action {
-    *actions.iter().min_by(|a, b| values[b.index()].total_cmp(&values[a.index()])).expect("some action is allowed")
 }
 
 /// An action's value in the posterior.
@@ -73,20 +70,23 @@ pub struct Votes<'a> {
 
 impl<'a> Votes<'a> {
     pub fn new(ensemble: &'a Ensemble, beliefs: &'a [Beliefs], unaided: bool) -> Self {
-        let mut scratch = Vec::with_capacity(64);
-        let members = ensemble.weights().into_iter().zip(&ensemble.members).zip(beliefs);
+        let (weights, mut scratch) = (ensemble.weights(), Vec::with_capacity(64));
+        let belief = mix(weights.iter().copied().zip(beliefs));
+        let shared = Some(&ensemble.members[0].plan).filter(|plan| plan.is_shared()).map(|plan| {
+            let likely = (0..).map(State).zip(&belief).filter(|own| *own.1 > 1e-7).map(|(state, &p)| (state, p.into()));
+            plan.advise(&Belief::from_weights(likely).expect("some state is likely"))
+        });
+        let members = weights.into_iter().zip(&ensemble.members).zip(beliefs);
         let vote = |((weight, candidate), beliefs): ((f64, &'a Arc<Candidate>), &'a Beliefs)| Vote {
             weight,
             candidate,
             beliefs,
             unaided,
             belief: OnceCell::new(),
-            choice: beliefs.choice(candidate, unaided, &mut scratch),
+            choice: shared.unwrap_or_else(|| beliefs.choice(candidate, unaided, &mut scratch)),
             values: OnceCell::new(),
         };
-        let all: Vec<Vote> = members.map(vote).collect();
-        let belief = mix(all.iter().map(|vote| (vote.weight, vote.beliefs)));
-        Self { all, belief }
+        Self { all: members.map(vote).collect(), belief }
     }
 
     /// The votes that have a say in the action, with weights that sum to 1.
@@ -119,6 +119,13 @@ impl<'a> Votes<'a> {
         let share = 1.0 / self.all.len() as f64;
         let each: f64 = self.all.iter().map(|vote| entropy(vote.beliefs.informed.as_flattened())).sum();
         (entropy(&mix(self.all.iter().map(|vote| (share, vote.beliefs)))) - share * each).max(0.0)
+    }
+
+    /// The information that the best action holds about which candidate is right, in nats.
+    pub fn dissent(&self) -> f64 {
+        let mut shares = vec![0.0; self.all[0].candidate.plan.model.spaces().actions.count()];
+        self.all.iter().for_each(|vote| shares[vote.choice.index()] += (self.all.len() as f32).recip());
+        entropy(&shares)
     }
 
     /// The interval is the wider of the candidates' range and Student's prediction interval, since

@@ -66,6 +66,10 @@ impl Dynamics {
         Self { transition, observation, start, calibration, fidelity }
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of::<Block>() * (self.transition.len() + self.observation.len() + self.start.len())
+    }
+
     /// The probability in a slot of the transitions.
     #[inline]
     pub fn transition(&self, slot: u32) -> f32 {

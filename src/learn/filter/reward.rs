@@ -36,7 +36,8 @@ struct Ratios {
 }
 
 impl RewardSensor {
-    pub fn fit(prior: &Prior, segments: &[&Segment]) -> Self {
+    /// `value_of` says what each of the model's rewards is now taken to be.
+    pub fn fit(prior: &Prior, segments: &[&Segment], value_of: &dyn Fn(f64) -> f64) -> Self {
         let model = prior.mean_model();
         let mut reports = vec![Vec::new(); model.spaces().actions.count()];
         for step in segments.iter().flat_map(|segment| &segment.moves[segment.counted.clone()]) {
@@ -52,12 +53,14 @@ impl RewardSensor {
         for (action, reports) in model.spaces().actions.iter().zip(&reports) {
             let (first, rest) = model.expected_rewards(action).split_first().expect("there is a state");
             if prior.reward_levels().get(action).is_none() && rest.iter().all(|reward| reward == first) {
-                shifts.extend(reports.iter().map(|&(report, times)| (report - first, times)));
+                shifts.extend(reports.iter().map(|&(report, times)| (report - value_of(*first), times)));
             }
         }
         let common = median(shifts).unwrap_or(0.0);
-        let calibrate =
-            |(action, reports): (_, &Vec<_>)| calibrate(prior.reward_levels().get(action)?, reports, common);
+        let calibrate = |(action, reports): (_, &Vec<_>)| {
+            let values: Vec<f64> = prior.reward_levels().get(action)?.values.iter().copied().map(value_of).collect();
+            calibrate(&values, reports, common)
+        };
         Self(model.spaces().actions.iter().zip(&reports).map(calibrate).collect())
     }
 
@@ -113,8 +116,13 @@ fn median(mut weighted: Vec<(f64, f64)>) -> Option<f64> {
     weighted.into_iter().find(reaches_half).map(|value| value.0)
 }
 
-fn calibrate(levels: &Levels, reports: &[(f64, f64)], common: f64) -> Option<Ratios> {
-    let (values, middle) = (&levels.values, median(reports.to_vec())?);
+/// The lowest and the highest of some values.
+fn ends(values: &[f64]) -> (f64, f64) {
+    values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)))
+}
+
+fn calibrate(values: &[f64], reports: &[(f64, f64)], common: f64) -> Option<Ratios> {
+    let middle = median(reports.to_vec()).filter(|_| ends(values).0 < ends(values).1)?;
     let own = values.iter().step_by(values.len().div_ceil(8)).map(|value| (middle - value, OWN_SHIFT));
     let starts = [(common, 0.0), (0.0, UNSHIFTED)].into_iter().chain(own);
     let fit = |(shift, cost): (f64, f64)| {
@@ -123,7 +131,7 @@ fn calibrate(levels: &Levels, reports: &[(f64, f64)], common: f64) -> Option<Rat
     };
     let fits: Vec<_> = starts.map(fit).collect();
     let (best, score) = fits.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let gap = values.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::MAX, f64::min);
+    let gap = values.windows(2).map(|pair| (pair[1] - pair[0]).abs()).fold(f64::MAX, f64::min);
     let rivals =
         |(other, own): &(Mixture, f64)| (other.shift - best.shift).abs() > gap / 2.0 && *own > score - AMBIGUOUS;
     (!fits.iter().any(rivals)).then(|| best.tabulate())
@@ -144,7 +152,7 @@ impl<'a> Mixture<'a> {
     /// EM from a given shift, which may be `free` to move. Also returns the log-likelihood.
     fn fit(values: &'a [f64], reports: &[(f64, f64)], shift: f64, free: bool) -> (Self, f64) {
         const ITERATIONS: usize = 8;
-        let range = values[values.len() - 1] - values[0];
+        let range = ends(values).1 - ends(values).0;
         let miss = |report: f64| values.iter().map(|value| (report - value - shift).abs()).fold(f64::MAX, f64::min);
         let spread =
             1.5 * median(reports.iter().map(|&(report, times)| (miss(report), times)).collect()).unwrap_or(0.0);
@@ -186,8 +194,7 @@ impl<'a> Mixture<'a> {
 
     fn tabulate(&self) -> Ratios {
         let (width, reach) = (self.noise / 2.0, 6.0 * self.noise);
-        let (low, high) =
-            (self.values[0] + self.shift - reach, self.values[self.values.len() - 1] + self.shift + reach);
+        let (low, high) = (ends(self.values).0 + self.shift - reach, ends(self.values).1 + self.shift + reach);
         let (last_bin, mut densities) = (((high - low) / width) as usize, Vec::new());
         let mut ratios = vec![0.0; (last_bin + 1) * self.values.len()];
         for (bin, ratios) in ratios.chunks_mut(self.values.len()).enumerate().take(last_bin).skip(1) {

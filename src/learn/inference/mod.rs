@@ -7,7 +7,9 @@ mod fit;
 mod gibbs;
 mod moments;
 mod posterior;
+mod recogniser;
 mod recording;
+mod rewards;
 mod score;
 mod shift;
 
@@ -20,9 +22,13 @@ pub use self::decoder::Decoder;
 pub(super) use self::fit::Fit;
 pub use self::fit::Misfit;
 use self::gibbs::Gibbs;
+pub use self::gibbs::{Difference, UnitSummary};
 use self::moments::Moments;
 pub use self::posterior::{Estimate, Overlooked, Posterior};
+use self::recogniser::Recogniser;
 pub use self::recording::Recording;
+pub use self::rewards::RewardEstimate;
+use self::rewards::RewardPosterior;
 pub use self::score::{Score, Scorer, Surprise};
 pub use self::shift::Shift;
 use super::data::{Change, History, LogError, Segment, Source};
@@ -30,6 +36,7 @@ use super::filter::{Dynamics, Likelihood, Links};
 use super::prior::{Prior, dirichlet};
 use super::random::Rng;
 use super::settings::{Method, Settings};
+use crate::pomdp::{Model, Task};
 
 /// The steps on which the fit is tested after each update, and in a summary.
 const FIT_STEPS: (usize, usize) = (4_096, 100_000);
@@ -76,6 +83,8 @@ pub struct Inference {
     engine: Engine,
     /// How well the mean model explains the latest steps.
     pub fit: Fit,
+    pub rewards: RewardPosterior,
+    recogniser: Arc<Recogniser>,
     /// The head of the log when it was last read again from its start.
     reread_at: u64,
 }
@@ -100,7 +109,15 @@ impl Inference {
             Method::Classic => Engine::Classic(prior.counts().to_vec()),
             Method::Smoothed => Engine::Gibbs(Box::new(Gibbs::new(basis.options))),
         };
-        Self { basis, history: History::new(window), engine, fit: Fit::default(), reread_at }
+        Self {
+            basis,
+            history: History::new(window),
+            engine,
+            fit: Fit::default(),
+            rewards: RewardPosterior::default(),
+            recogniser: Arc::default(),
+            reread_at,
+        }
     }
 
     pub fn method(&self) -> Method {
@@ -180,7 +197,11 @@ impl Inference {
         }
         let mut upset = news.reconsidered || news.size as f64 > LEAP * known.max(500) as f64;
         match &mut self.engine {
-            Engine::Gibbs(gibbs) => upset |= gibbs.update(&mut self.history, news, settled, source, rng)?,
+            Engine::Gibbs(gibbs) => {
+                let values = self.rewards.mean(prior);
+                let value_of = |reward| rewards::value_of(prior, &values, reward);
+                upset |= gibbs.update(&mut self.history, news, (settled, &value_of), source, rng)?
+            }
             Engine::Classic(counts) if news.any => {
                 let drawn = (0..if members.is_empty() { STAND_INS } else { 0 })
                     .map(|_| dirichlet::draw(prior.groups(), counts, rng));
@@ -194,8 +215,74 @@ impl Inference {
         }
         if news.any && self.history.cursor == source.head {
             self.fit = self.fit_of(prior, &self.mean(prior), FIT_STEPS.0);
+            upset |= self.update_outlook(prior, rng);
         }
         Ok(Update { moved: news.any, upset })
+    }
+
+    /// Learns what only plans depend on: the recogniser and the rewards. Returns whether earlier plans no longer hold.
+    fn update_outlook(&mut self, prior: &Prior, rng: &mut Rng) -> bool {
+        let recogniser = Arc::new(Recogniser::fit(prior.mean_model(), &self.latest(FIT_STEPS.0)));
+        let is_new = (*recogniser == Recogniser::default()) != (*self.recogniser == Recogniser::default());
+        self.recogniser = recogniser;
+        if prior.guessed_rewards().is_empty() {
+            return is_new;
+        }
+        let (mut rewards, theta) = (self.rewards.clone(), self.centre(prior, None));
+        let mut sparse = theta.clone();
+        prior.shut_leaks(&mut sparse);
+        let problem = |values: &[f64], task: Option<&Task>| self.problem(prior, &sparse, values, task);
+        let moved = rewards.update(&self.likelihood(prior), &self.history, &theta, &problem, rng);
+        self.rewards = rewards;
+        is_new || moved
+    }
+
+    /// The model that a planner solves for θ, values of the guessed rewards, and a task.
+    pub fn problem(&self, prior: &Prior, theta: &[f64], rewards: &[f64], task: Option<&Task>) -> Model {
+        let model = posterior::completed(prior, prior.model(theta), rewards, &self.likelihood(prior).calibration);
+        posterior::as_planned(model, task, &self.recogniser)
+    }
+
+    /// The mean θ of the fleet, or of one unit.
+    pub fn centre(&self, prior: &Prior, unit: Option<&str>) -> Vec<f64> {
+        let Engine::Gibbs(gibbs) = &self.engine else { return self.mean(prior) };
+        let mut theta = gibbs.units.tilted(prior, self.mean(prior));
+        unit.into_iter().for_each(|unit| gibbs.units.centre(prior, unit, &mut theta));
+        theta
+    }
+
+    /// Whether a unit is far enough from the fleet to be advised on its own. `classic` takes all units for one.
+    pub fn differs(&self, unit: &str) -> bool {
+        matches!(&self.engine, Engine::Gibbs(gibbs) if gibbs.units.differing.contains(unit))
+    }
+
+    /// Draws a unit's θ around a draw of the fleet's.
+    pub fn draw_for(&self, prior: &Prior, unit: &str, fleet: &[f64], rng: &mut Rng) -> Vec<f64> {
+        match &self.engine {
+            Engine::Gibbs(gibbs) => gibbs.units.draw(prior, unit, fleet, rng),
+            Engine::Classic(_) => fleet.to_vec(),
+        }
+    }
+
+    pub fn units(&self, prior: &Prior) -> Vec<UnitSummary> {
+        match &self.engine {
+            Engine::Gibbs(gibbs) => gibbs.units.summaries(prior, &self.history),
+            Engine::Classic(_) => gibbs::Units::default().summaries(prior, &self.history),
+        }
+    }
+
+    /// One unit's posterior, given the `fleet`'s. `None` if no episode has named it.
+    pub fn summarise_unit(
+        &self,
+        source: &Source,
+        unit: &str,
+        fleet: &Posterior,
+        rng: &mut Rng,
+    ) -> Result<Option<Posterior>, LogError> {
+        match &self.engine {
+            Engine::Gibbs(gibbs) => gibbs.summarise_unit(&self.history, source, unit, fleet, rng),
+            Engine::Classic(_) => Ok(self.history.roster.0.contains_key(unit).then(|| fleet.clone())),
+        }
     }
 
     fn fit_of(&self, prior: &Prior, theta: &[f64], steps: usize) -> Fit {
@@ -228,7 +315,11 @@ impl Inference {
     /// Draws θ from the posterior.
     pub fn draw(&self, prior: &Prior, draws: usize, rng: &mut Rng) -> Vec<Vec<f64>> {
         match &self.engine {
-            Engine::Gibbs(gibbs) => gibbs.draw(prior, &self.history, draws, rng),
+            Engine::Gibbs(gibbs) => gibbs
+                .draw(prior, &self.history, draws, rng)
+                .into_iter()
+                .map(|theta| gibbs.units.tilted(prior, theta))
+                .collect(),
             Engine::Classic(counts) => (0..draws).map(|_| dirichlet::draw(prior.groups(), counts, rng)).collect(),
         }
     }
@@ -253,6 +344,11 @@ impl Inference {
                 Posterior::new(prior, &moments, &moments.strengths(prior))
             }
         };
-        Posterior { misfits: self.fit_of(prior, &posterior.theta, FIT_STEPS.1).misfits, ..posterior }
+        // Where units differ, the fleet's mean need not fit their steps taken together.
+        let has_units = !self.history.roster.0.is_empty() && taught;
+        let misfits = self
+            .fit_of(prior, &if has_units { self.mean(prior) } else { posterior.theta.clone() }, FIT_STEPS.1)
+            .misfits;
+        Posterior { misfits, rewards: self.rewards.estimates(prior), recogniser: self.recogniser.clone(), ..posterior }
     }
 }

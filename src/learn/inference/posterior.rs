@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use super::fit::Misfit;
 use super::moments::{FEW_COUNTS, Moments};
+use super::recogniser::Recogniser;
+use super::rewards::{RewardEstimate, with_values};
 use crate::learn::data::Change;
 use crate::learn::filter::Calibration;
 use crate::learn::prior::dirichlet::interval;
 use crate::learn::prior::{Dirichlet, Leak, Prior, RowKey, Trust};
-use crate::pomdp::{Action, Model, State, Table};
+use crate::pomdp::{Action, Gauge, Model, State, Table, Task};
 
 /// The data insist on a zero's opening when this much of the posterior has it happen, or has its table
 /// overlook something. In the second case, the zeros that open are those with the probability that follows.
@@ -59,16 +61,31 @@ pub struct Posterior {
     pub weakened: bool,
     /// Where the mean model does not fit the recent data.
     pub misfits: Vec<Misfit>,
+    /// In the order of the prior's guessed rewards.
+    pub rewards: Vec<RewardEstimate>,
     /// The mean of the prior that was sampled, which may be the extended one.
     pub(in crate::learn) theta: Vec<f64>,
     pub(in crate::learn) calibration: Arc<Calibration>,
+    pub(super) recogniser: Arc<Recogniser>,
 }
 
 impl Posterior {
-    /// The model with each probability at its posterior mean.
+    /// The model to solve for a task, or for the model's own rewards. Its observations are those that a
+    /// planner can count on: gauges are binned, and a recogniser's outputs are sorted into classes.
+    pub fn problem(&self, prior: &Prior, task: Option<&Task>) -> Model {
+        as_planned(self.model(prior), task, &self.recogniser)
+    }
+
+    /// How each of the model's gauges errs.
+    pub fn gauges(&self, prior: &Prior) -> Vec<Gauge> {
+        calibrated(prior.mean_model(), &self.calibration)
+    }
+
+    /// The model with each probability, guessed reward and gauge's error at its posterior mean.
     pub fn model(&self, prior: &Prior) -> Model {
         let theta: Vec<f64> = self.dirichlets.iter().flat_map(|estimate| estimate.mean.iter().copied()).collect();
-        let model = prior.model(&theta);
+        let rewards: Vec<f64> = self.rewards.iter().map(|estimate| estimate.mean).collect();
+        let model = completed(prior, prior.model(&theta), &rewards, &self.calibration);
         if self.overlooked.is_empty() {
             return model;
         }
@@ -152,7 +169,9 @@ impl Posterior {
             weakened: moments.doubted > 0.5,
             misfits: Vec::new(),
             theta,
+            rewards: Vec::new(),
             calibration: Arc::default(),
+            recogniser: Arc::default(),
         }
     }
 
@@ -173,6 +192,25 @@ impl Posterior {
             own.matched = matching(&mean, variance, own.matched.iter().sum());
         }
     }
+}
+
+fn calibrated(model: &Model, calibration: &Calibration) -> Vec<Gauge> {
+    model
+        .gauges()
+        .iter()
+        .enumerate()
+        .map(|(at, gauge)| Gauge { error: calibration.error(model, at), ..gauge.clone() })
+        .collect()
+}
+
+/// A model of the prior's, with values for its guessed rewards and with its gauges as calibrated.
+pub(super) fn completed(prior: &Prior, model: Model, rewards: &[f64], calibration: &Calibration) -> Model {
+    with_values(prior, model, rewards).with_gauges(calibrated(prior.mean_model(), calibration))
+}
+
+pub(super) fn as_planned(model: Model, task: Option<&Task>, recogniser: &Recogniser) -> Model {
+    let model = recogniser.apply(task.map(|task| task.model(&model)).unwrap_or(model));
+    if model.gauges().is_empty() { model } else { model.binned().into_owned() }
 }
 
 /// The counts of the Dirichlet with this mean and this sum of variances, which is Σ m (1 − m) / (n + 1)

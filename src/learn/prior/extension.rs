@@ -95,12 +95,13 @@ impl Prior {
         self.dirichlets.len() - self.extension.leaks.len() - usize::from(self.extension.rewards.any())
     }
 
-    /// Shuts the leaks to outcomes whose probability is below `least`.
-    pub(in crate::learn) fn shut_leaks(&self, theta: &mut [f64], least: f64) {
+    /// Shuts the leaks to unlikely outcomes, which keeps the models that are solved as sparse as the guess.
+    pub(in crate::learn) fn shut_leaks(&self, theta: &mut [f64]) {
+        const LEAST: f64 = 0.002;
         for leak in self.leaks() {
             let group = self.group(leak.dirichlet);
             for component in group.start + 1..group.end {
-                if theta[component] >= least {
+                if theta[component] >= LEAST {
                     continue;
                 }
                 theta[group.start] += std::mem::take(&mut theta[component]);

@@ -25,8 +25,8 @@ pub(super) use self::layout::{Arrival, Block, FLOOR, LANES, Layout, Lines};
 pub(super) use self::reward_levels::{Levels, MOST_LEVELS, RewardLevels, Side};
 use self::terms::Terms;
 pub(super) use self::terms::product;
-pub(super) use self::trust::Hyperparameters;
 pub use self::trust::Trust;
+pub(super) use self::trust::{Hyperparameters, tables};
 use super::random::Rng;
 use crate::pomdp::{Action, Belief, Model, State, Table};
 

@@ -233,7 +233,7 @@ impl Hyperparameters {
 
 /// The expected number of tables at which `count` customers sit, where the prior count is `a`: Σ a / (a + i).
 #[inline]
-fn tables(count: f64, a: f64) -> f64 {
+pub fn tables(count: f64, a: f64) -> f64 {
     if count <= 1.0 { count } else { 1.0 + a * ((a + count - 0.5) / (a + 0.5)).ln() }
 }
 

@@ -28,6 +28,7 @@ impl Law {
 
 pub(super) struct Blueprint {
     spaces: Spaces,
+    discount: f64,
     dirichlets: Vec<Dirichlet>,
     /// The true probabilities of each Dirichlet.
     truths: Vec<Vec<f64>>,
@@ -46,7 +47,11 @@ impl Blueprint {
             actions: Space::named(actions).expect(DISTINCT),
             observations: Space::named(observations).expect(DISTINCT),
         };
-        Self { spaces, dirichlets: Vec::new(), truths: Vec::new() }
+        Self { spaces, discount: DISCOUNT, dirichlets: Vec::new(), truths: Vec::new() }
+    }
+
+    pub fn with_discount(self, discount: f64) -> Self {
+        Self { discount, ..self }
     }
 
     /// Adds probabilities of which the prior knows nothing, and returns their number.
@@ -75,7 +80,7 @@ impl Blueprint {
         let observations = self.table(senses, RowKey::Observation, &mut rows);
         let mut start = vec![0.0; self.spaces.states.count()];
         first.iter().for_each(|&state| start[state] = 1.0 / first.len() as f64);
-        let draft = Draft { spaces: self.spaces, discount: DISCOUNT, start, transitions, observations, rewards };
+        let draft = Draft { spaces: self.spaces, discount: self.discount, start, transitions, observations, rewards };
         let truth = draft.check().expect("a built-in world is a valid model");
         World { prior: Arc::new(Prior::new(&truth, self.dirichlets, rows)), truth }
     }

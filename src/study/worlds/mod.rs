@@ -6,20 +6,22 @@ mod hallway;
 mod hide;
 mod mazes;
 mod tiger;
+mod warehouse;
 
 use std::sync::Arc;
 
 use crate::learn::Prior;
 use crate::pomdp::Model;
 
-pub const NAMES: [&str; 5] = ["tiger", "hallway", "hide", "cheese", "4x3"];
+pub const NAMES: [&str; 6] = ["tiger", "hallway", "hide", "cheese", "4x3", "warehouse"];
 /// One for each of [`NAMES`].
-pub const SUMMARIES: [&str; 5] = [
+pub const SUMMARIES: [&str; 6] = [
     "Listen, then open a door\n2 states",
     "Reach a room with poor wheels\n60 states",
     "Catch a person of habit\n362 states",
     "Find the cheese in a maze\n11 states",
     "Cross a slippery grid\n11 states",
+    "Deliver between shelves\n1,044 states",
 ];
 
 #[derive(Clone, Debug)]
@@ -35,6 +37,7 @@ pub fn named(name: &str) -> Option<World> {
         "hide" => Some(hide::world()),
         "cheese" => Some(mazes::cheese()),
         "4x3" => Some(mazes::four_by_three()),
+        "warehouse" => Some(warehouse::world()),
         _ => None,
     }
 }
@@ -58,7 +61,10 @@ mod tests {
             let spaces = truth.spaces();
             [spaces.states.count(), spaces.actions.count(), spaces.observations.count(), prior.counts().len()]
         });
-        assert_eq!(sizes, [[2, 3, 2, 2], [60, 5, 21, 18], [362, 5, 22, 52], [11, 4, 7, 52], [11, 4, 6, 8]]);
+        assert_eq!(
+            sizes,
+            [[2, 3, 2, 2], [60, 5, 21, 18], [362, 5, 22, 52], [11, 4, 7, 52], [11, 4, 6, 8], [1_044, 4, 42, 16]]
+        );
     }
 
     #[test]

@@ -199,7 +199,8 @@ pub async fn decisions(State(app): State<App>, Opened(experiment, _): Opened<Vie
     }
     let learned = experiment.learned().await?;
     let draw = move || {
-        let (guess, model) = (experiment.prior.mean_model(), learned.posterior.model(&experiment.prior));
+        let (guess, model) = (&*experiment.prior.mean_model().binned(), learned.posterior.model(&experiment.prior));
+        let model = model.binned();
         let (guessed, solution) = rayon::join(|| learn::plan(guess), || learn::plan(&model));
         html! {
             .stack data-still {

@@ -6,11 +6,14 @@
 
 mod chain;
 mod change_point;
+mod gauges;
+mod pooling;
 mod population;
 mod relabel;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod units;
 
 use std::sync::Arc;
 
@@ -18,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use self::chain::{Chain, Target};
 use self::population::{Draw, Population};
+pub use self::units::{Difference, UnitSummary, Units};
 use super::moments::Moments;
 use crate::learn::data::{Change, Counts, History, LogError, News, Segment, Source, Statistics};
 use crate::learn::filter::{Calibration, Likelihood, Links, RewardSensor};
@@ -53,6 +57,7 @@ pub struct Gibbs {
     pub changes: Vec<Change>,
     /// Old steps that are due to be counted again.
     allowance: usize,
+    pub units: Units,
 }
 
 fn sweeps(target: &Target, (nanoseconds, least, most): Effort) -> usize {
@@ -62,7 +67,15 @@ fn sweeps(target: &Target, (nanoseconds, least, most): Effort) -> usize {
 impl Gibbs {
     pub fn new(options: Options) -> Self {
         let (population, calibration) = (Population::default(), Arc::default());
-        Self { options, population, whole: None, calibration, changes: Vec::new(), allowance: 0 }
+        Self {
+            options,
+            population,
+            whole: None,
+            calibration,
+            changes: Vec::new(),
+            allowance: 0,
+            units: Units::default(),
+        }
     }
 
     /// The posterior given some segments alone.
@@ -111,12 +124,12 @@ impl Gibbs {
     /// Brings the chains up to date with a history. Returns whether earlier draws no longer hold.
     ///
     /// A learner that has `settled` only keeps its population ticking over, once its history is longer
-    /// than the window or its steps come in a flood.
+    /// than the window or its steps come in a flood. `rewards` says what each of the model's is now taken to be.
     pub fn update(
         &mut self,
         history: &mut History,
         news: News,
-        settled: bool,
+        (settled, rewards): (bool, &dyn Fn(f64) -> f64),
         source: &Source,
         rng: &mut Rng,
     ) -> Result<bool, LogError> {
@@ -127,7 +140,7 @@ impl Gibbs {
         }
         let (prior, size) = (source.prior, history.recent_size() + history.old_size());
         if self.options.reward_evidence {
-            Arc::make_mut(&mut self.calibration).rewards = RewardSensor::fit(prior, &history.recent());
+            Arc::make_mut(&mut self.calibration).rewards = RewardSensor::fit(prior, &history.recent(), rewards);
         }
         let share = (news.size.max(news.reconsidered_size) as f64 / size.max(300) as f64).min(1.0);
         let idle = settled && !news.reconsidered && (self.whole.is_some() || news.size >= FLOOD);
@@ -138,6 +151,7 @@ impl Gibbs {
         if news.reconsidered {
             self.changes = self.settled_changes(history);
         }
+        self.calibrate_gauges(prior, history, share > 0.2, rng);
         if share > 0.5 {
             upset |= self.temper(prior, history, rng);
         }
@@ -151,15 +165,30 @@ impl Gibbs {
                 break;
             }
         }
+        self.calibrate_gauges(prior, history, false, rng);
+        self.update_units(history, source, upset && !passing, rng)?;
         if self.options.decay.is_none() && self.find_changes(prior, history, rng) {
             self.whole = None;
             self.compete(prior, history, ROUND, rng);
+            self.update_units(history, source, true, rng)?;
             upset = true;
         }
         self.allowance = history.take_turns(self.allowance + REVISITS * news.size);
         self.count_old(history, source, rng)?;
         self.follow_old(prior, history, rng);
         Ok(upset)
+    }
+
+    fn calibrate_gauges(&mut self, prior: &Prior, history: &History, afresh: bool, rng: &mut Rng) {
+        /// The latest steps that the gauges are fitted to.
+        const STEPS: usize = 8_192;
+        if prior.mean_model().gauges().is_empty() {
+            return;
+        }
+        let target = self.target(prior, &self.changes, Segment::first_of(history.recent(), STEPS));
+        let theta = if self.is_blank() { &prior.normalised(prior.counts())[..] } else { self.mean() };
+        let errors = gauges::refit(&target.likelihood, &target.data, theta, afresh, rng);
+        Arc::make_mut(&mut self.calibration).gauges = errors;
     }
 
     /// Data tempering: rounds on growing parts of the window, answered segments first. A sampler finds
@@ -207,6 +236,11 @@ impl Gibbs {
         if changes.len() < self.changes.len() {
             unaware.search(&target, sweeps(&target, ROUND).div_ceil(2), rng);
         }
+        // What a few odd units do is no change in the world. Old counts hold theirs too, so those are left out with them.
+        let mut usual = history.recent();
+        usual.retain(|segment| segment.unit.as_ref().is_none_or(|unit| !self.units.odd.contains(unit)));
+        let are_few = usual.len() < history.held.len() && 2 * usual.len() > history.held.len();
+        let target = if are_few { self.target(prior, &changes, usual) } else { target };
         let found = change_point::detect(&target, history, &unaware.mean, rng);
         let same =
             found.iter().map(|new| &new.dirichlets).eq(self.changes[changes.len()..].iter().map(|old| &old.dirichlets));

@@ -55,13 +55,22 @@ impl Gibbs {
             modes = population.modes(&recent, (sweeps as f64 * shortfall.min(INDEPENDENT_DRAWS.1)) as usize, rng);
         }
         let leading = &modes[0].moments;
-        let mut posterior = match self.whole.clone() {
-            None => Posterior::new(prior, leading, &leading.strengths(prior)),
+        let (mut moments, mut strengths) = match self.whole.clone() {
+            None => (leading.clone(), leading.strengths(prior)),
             Some((mut whole, _)) => {
                 let all = whole.moments(&self.whole_target(prior, &self.changes, history), sweeps / 4, rng);
-                Posterior::new(prior, &all, &leading.strengths_with(prior, &all.data(), REVISITS as f64))
+                let strengths = leading.strengths_with(prior, &all.data(), REVISITS as f64);
+                (all, strengths)
             }
         };
+        if let Some(pooling) = &self.units.pooling {
+            let means = self.units.tilted(prior, moments.mean());
+            moments.components.iter_mut().zip(means).for_each(|(component, mean)| component.mean = mean);
+            for (group, doubt) in prior.groups().zip(&pooling.doubt) {
+                strengths[group].iter_mut().for_each(|strength| *strength = (strength.recip() + doubt).recip());
+            }
+        }
+        let mut posterior = Posterior::new(prior, &moments, &strengths);
         let mut mass = 1.0;
         for rival in modes[1..].iter().filter(|mode| mode.weight > NOTABLE_MODE) {
             mass += rival.weight;
