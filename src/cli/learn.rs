@@ -1,5 +1,7 @@
 //! `medusa learn`
 
+mod fleet;
+
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
+use self::fleet::Fleet;
 use super::log_file::{self, LogFile};
 use super::{Context, Outcome, files};
 use crate::format::evidence::by_name;
@@ -15,7 +18,8 @@ use crate::format::model_json::ModelSpec;
 use crate::format::prior::{Lessons, PriorSpec, PriorTable, carry_over, component_names, row_name};
 use crate::format::settings::{self, LearnerSettings, OracleSettings};
 use crate::format::{self, json};
-use crate::learn::{Method, Overlooked, Pace, Posterior, Prior, Question, Snapshot};
+use crate::learn::{Method, Overlooked, Pace, Posterior, Prior, Question, RewardEstimate, Snapshot};
+use crate::pomdp::{Gauge, GaugeError};
 use crate::study::{Judgement, Recorded};
 
 /// The most probabilities that the table shows, so that the summary stays on screen.
@@ -70,6 +74,10 @@ pub fn run(args: Args) -> Outcome {
     snapshot.catch_up(&recorded.log, |reached| bar.set_position(reached))?;
     bar.set_message("intervals");
     let posterior = snapshot.posterior(&recorded.log)?;
+    let mut fleet = Fleet::new(snapshot.clone(), &recorded.log, &prior, &posterior)?;
+    if args.json || args.log.wants_states() {
+        fleet.estimate_units(&bar)?;
+    }
     bar.set_message("judging");
     let judgement = Judgement::of_posterior(&recorded, &prior, &posterior, args.log.face_value())?;
     let held_out = snapshot.held_out(&recorded.log)?.filter(|_| judgement.observations > 0);
@@ -90,8 +98,9 @@ pub fn run(args: Args) -> Outcome {
         None if args.json => {}
         None => format::pomdp::write(&model, io::stdout())?,
     }
-    args.log.write_states(&recorded, &model, &mut snapshot.decoder(&recorded.log, Some(&posterior))?)?;
-    let shown = Shown { recorded: &recorded, prior: &prior, posterior: &posterior, judgement, held_out, questions };
+    args.log.write_states(&recorded, spaces, &mut fleet)?;
+    let shown =
+        Shown { recorded: &recorded, prior: &prior, posterior: &posterior, fleet, judgement, held_out, questions };
     Ok(match (args.json, &args.output) {
         (true, _) => writeln!(io::stdout(), "{}", shown.json()),
         (false, Some(_)) => shown.table(io::stdout()),
@@ -117,6 +126,7 @@ struct Shown<'a> {
     recorded: &'a Recorded,
     prior: &'a Prior,
     posterior: &'a Posterior,
+    fleet: Fleet<'a>,
     judgement: Judgement,
     held_out: Option<f64>,
     questions: Option<Vec<Question>>,
@@ -137,7 +147,13 @@ impl Shown<'_> {
             let (row, outcome) = self.names(own);
             json!({"row": row, "outcome": outcome, "mean": own.mean, "low": own.low, "high": own.high, "count": own.count})
         });
+        let sensors = &self.prior.mean_model().spaces().sensors;
+        let readings = self.posterior.gauges(self.prior).into_iter().map(|Gauge { sensor, error, .. }| {
+            json!({"name": sensors[sensor].name, "bias": error.bias, "noise": error.noise, "outliers": error.outliers})
+        });
+        let rewards = self.posterior.rewards.iter().map(|own| json!({"guess": own.guess, "mean": own.mean, "low": own.low, "high": own.high, "reports": own.reports}));
         let mut all = json!({
+            "units": self.fleet.json(), "readings": readings.collect::<Vec<_>>(), "rewards": rewards.collect::<Vec<_>>(),
             "overlooked": overlooked.collect::<Vec<_>>(),
             "episodes": episodes.len(), "steps": steps, "answers": answers, "changes": changes,
             "prior_weakened": self.posterior.weakened,
@@ -211,6 +227,18 @@ impl Shown<'_> {
             writeln!(out, "\nthe log barely touches {untouched} of the {} Dirichlets", learned.len())?;
         }
         writeln!(out)?;
+        for Gauge { sensor, error: GaugeError { bias, noise, outliers }, .. } in self.posterior.gauges(self.prior) {
+            let name = &self.prior.mean_model().spaces().sensors[sensor].name;
+            writeln!(
+                out,
+                "{name:?} has a bias of {bias:.4}, noise of {noise:.4} and {:.1}% outliers",
+                100.0 * outliers
+            )?;
+        }
+        for RewardEstimate { guess, mean, low, high, .. } in &self.posterior.rewards {
+            writeln!(out, "the reward that was guessed at {guess} is {mean:.3}, from {low:.3} to {high:.3}")?;
+        }
+        self.fleet.show(&mut out)?;
         for change in &self.posterior.changes {
             writeln!(out, "the world changed near step {}", change.step)?;
         }

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use crate::format::history::{Conventions, Event, Reader, Record, Start, turns};
-use crate::learn::{Answer, Entry, EpisodeKey, Fact, MemoryLog, Spot};
+use crate::learn::{Answer, Entry, EpisodeKey, Fact, MemoryLog, Mission, Spot};
 use crate::pomdp::{Fault, Faults, Spaces};
 
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ pub struct Recorded {
 #[derive(Debug, Default)]
 pub struct RecordedEpisode {
     pub id: Arc<str>,
-    pub unit: Option<Arc<str>>,
+    pub mission: Mission,
     pub done: bool,
     /// The line and the time of the start, and then of each step. A step in a gap has the line after the gap.
     arrivals: Vec<(usize, Option<Box<str>>)>,
@@ -93,10 +93,8 @@ impl Recorded {
         for read in reader.by_ref() {
             let Some((line, Record { episode: id, step, event })) = faults.note(read) else { continue };
             if let Event::Start(Start { mission, .. }) = &event {
-                episodes.push((
-                    RecordedEpisode { id, unit: mission.unit.clone(), ..RecordedEpisode::default() },
-                    Vec::new(),
-                ));
+                episodes
+                    .push((RecordedEpisode { id, mission: mission.clone(), ..RecordedEpisode::default() }, Vec::new()));
             }
             episodes.last_mut().expect("an episode's start comes first").1.push(Row::of(line, step, event));
         }

@@ -175,3 +175,59 @@ fn a_state_that_was_left_long_ago_does_not_come_back() {
         medusa("score --states states", &once, &format!("observation\n{}{}", "y\n".repeat(300), "x\n".repeat(100)));
     assert!(table(&folder, "states")[20..].iter().all(|row| &row[3] == "b" && &row[5] == "1"));
 }
+
+#[test]
+fn a_unit_that_differs_has_its_own_estimates_and_states() {
+    let own = |stays: &str, units: &[&str]| {
+        let log = simulated(
+            &read_model(&STICKY.replace("0.9 0.1", stays)).unwrap(),
+            (units.len(), 1_500),
+            "observation,next_state",
+            false,
+        );
+        let named = |row: &str| {
+            row.split_once(',').map(|(at, rest)| (units[at.parse::<usize>().unwrap()], rest.to_owned())).unwrap()
+        };
+        let rows = log.lines().skip(1).map(named).map(|(unit, rest)| format!("{unit},{unit},{rest}\n"));
+        // Each ends in a, and then takes one step unseen.
+        rows.chain(units.iter().map(|unit| format!("{unit},,go,,a\n{unit},,go,,\n"))).collect::<String>()
+    };
+    let log = format!(
+        "episode,unit,action,observation,next_state\n{}{}",
+        own("0.9 0.1", &["p", "q", "r", "s", "t"]),
+        own("0.4 0.6", &["worn"])
+    );
+    let (said, folder) = medusa("learn --present present", STICKY, &log);
+    let units = said["units"].as_array().unwrap();
+    assert!(units.len() == 6 && units[0]["name"] == "worn", "{said}");
+    for (unit, row) in units
+        .iter()
+        .map(|unit| (unit, table(&folder, "present").into_iter().find(|row| unit["name"] == row[0]).unwrap()))
+    {
+        let (is_worn, stays) = (unit["name"] == "worn", unit["dirichlets"][0]["mean"][0].as_f64().unwrap());
+        assert!((stays - if is_worn { 0.4 } else { 0.9 }).abs() < 0.06 && unit["stands_out"] == is_worn, "{unit}");
+        assert!((row[5].parse::<f64>().unwrap() - stays).abs() < 0.01, "{row:?}");
+    }
+}
+
+#[test]
+fn numbers_are_learned_from_and_scored_by_their_density() {
+    let (mut rng, mut log) = (ChaCha8Rng::seed_from_u64(0), String::from("episode,action,range\n"));
+    for row in 0..600 {
+        writeln!(log, "{},wait,{}", row / 10, [3.3, 1.3][row / 10 % 2] + rng.random_range(-0.3..0.3)).unwrap();
+    }
+    let (said, _) = medusa("learn", include_str!("samples/corridor.json"), &log);
+    let [fitted, held_out] = ["log_likelihood", "held_out_log_likelihood"].map(|field| said[field].as_f64().unwrap());
+    assert!(said["observations"] == 600 && (fitted - held_out).abs() < 10.0, "{said}");
+    assert!((said["readings"][0]["bias"].as_f64().unwrap() - 0.3).abs() < 0.05, "{said}");
+}
+
+#[test]
+fn the_best_action_serves_the_episode_s_own_rewards() {
+    let start = |id, action| {
+        format!(r#"{{"episode": "{id}", "start_rewards": [{{"action": "{action}", "reward": 5}}], "state": "far"}}"#)
+    };
+    let log = [start("a", "move"), start("b", "wait")].join("\n");
+    let (_, folder) = medusa("score --present present", include_str!("samples/corridor.json"), &log);
+    assert_eq!(Vec::from_iter(table(&folder, "present").iter().map(|row| &row[4])), ["move", "wait"]);
+}

@@ -75,7 +75,8 @@ fn numeric_readings_beat_five_bins_and_their_error_is_learned() {
 
 fn doors() -> Value {
     let sensor = |name: &str, right: f64| {
-        let row = |state: &str, own: &str, other: &str| json!({"state": state, "outcomes": {own: right, other: 1.0 - right}});
+        let row =
+            |state: &str, own: &str, other: &str| json!({"state": state, "outcomes": {own: right, other: 1.0 - right}});
         json!({"name": name, "outcomes": ["open", "shut"], "rows": [row("open", "open", "shut"), row("shut", "shut", "open")]})
     };
     json!({"discount": 0.9, "states": ["open", "shut"], "actions": ["wait"], "transitions": [{"outcomes": {"=": 1}}],

@@ -189,7 +189,7 @@ impl Smoother<'_> {
                             )
                         });
                         if counted.contains(&position) {
-                            ln_likelihood += lacking.unwrap_or(0.0);
+                            ln_likelihood += lacking.unwrap_or(0.0) - ln_spans(prior, step);
                             likelihood *= fit.likelihood();
                             self.impossible.extend((fit == Fit::Impossible).then_some(position));
                         }
@@ -384,4 +384,11 @@ impl Smoother<'_> {
         };
         prior.cell(RowKey::Observation(step.action, state), observation)
     }
+}
+
+/// What a step's log-likelihood has too much, since the filter takes each number's density relative to its gauge's span.
+#[inline(always)]
+fn ln_spans(prior: &Prior, step: &Move) -> f64 {
+    let gauge = |number: &(usize, f64)| prior.mean_model().gauges().iter().find(|gauge| gauge.sensor == number.0);
+    step.numbers().iter().filter_map(gauge).map(|gauge| gauge.span().ln()).sum()
 }
