@@ -170,7 +170,9 @@ impl Learner {
         let rng = &mut stream(settings.seed, Purpose::Advice, [key.0, epoch.into()]);
         let votes = &Votes::new(ensemble, &episode.beliefs, classic || (learn && explore && rehearses && rng.random()));
 
-        let actor = Actor { settings, votes, actions: actions.len(), reward_range, optimistic: !classic };
+        let feels_rewards = standpoint.acquisition.feels_rewards;
+        let actor =
+            Actor { settings, votes, actions: actions.len(), reward_range, optimistic: !classic, feels_rewards };
         let allowed = ask.allowed.unwrap_or(&actions);
         let told = answers.get(&step).and_then(|said| said.actions().last()).filter(|told| allowed.contains(&told.0));
         let choice = match told {

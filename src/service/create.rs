@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Error, Lane, Result, Service, limits, setup};
+use super::{Error, Experiment, Lane, Result, Service, limits, setup};
 use crate::domain::{Event, Id, Ledger, Outline, Setup, Summary, Totals, now};
 use crate::format::ModelFile;
 use crate::format::model_json::ModelSpec;
@@ -98,6 +98,9 @@ fn world(name: &str) -> std::result::Result<study::worlds::World, Fault> {
     })
 }
 
+/// A model with more probabilities stays in memory once it is created, since reading it back takes seconds.
+const KEPT_CELLS: usize = 500_000;
+
 impl Service {
     /// Checks a spec, and says what it would learn.
     pub async fn dry_run(&self, spec: ExperimentSpec) -> Result<PriorReport> {
@@ -110,7 +113,7 @@ impl Service {
             return Ok(summary);
         }
         let setup = spec.setup.clone().settled();
-        let (outline, definition) = self.with_resolved(spec, describe).await?;
+        let (prior, (outline, definition)) = self.with_resolved(spec, |own| (own.prior.clone(), describe(own))).await?;
         let created_at = now();
         let mut ledger = Ledger::new(Summary {
             id: Id::random(),
@@ -125,7 +128,16 @@ impl Service {
         ledger.write(EpisodeKey(0), 0, Event::Settings(Box::new(setup)));
         match self.store().create(&ledger.summary, definition, receipt.as_ref(), &ledger.pending).await {
             Err(StoreError::Conflict) => Ok(self.created(receipt.as_ref()).await?.ok_or(StoreError::Conflict)?),
-            stored => Ok(stored.map(|()| ledger.summary)?),
+            stored => {
+                stored?;
+                if setup::cells(&prior) > KEPT_CELLS {
+                    let (id, experiment) =
+                        (ledger.summary.id, Experiment::with_prior(self.clone(), ledger.summary.id, prior));
+                    self.loaded().entry(id).or_insert_with(|| Arc::downgrade(&experiment));
+                    self.release_memory();
+                }
+                Ok(ledger.summary)
+            }
         }
     }
 

@@ -32,6 +32,10 @@ impl Experiment {
         let definition = service.store().definition(id).await?.ok_or_else(|| Error::no_experiment(id))?;
         let prior = service.compute(Lane::Urgent, move || read(&definition)).await?;
         let prior = Arc::new(prior.map_err(|faults| StoreError::Unreadable(faults.to_string()))?);
+        Ok(Self::with_prior(service, id, prior))
+    }
+
+    pub(super) fn with_prior(service: Service, id: Id, prior: Arc<Prior>) -> Arc<Self> {
         let (write_lock, mailbox) = (WriteLock::default(), Mailbox::closed());
         let experiment = Arc::new(Self {
             id,
@@ -47,7 +51,7 @@ impl Experiment {
         if experiment.resident.is_none() {
             experiment.mailbox.open(&experiment);
         }
-        Ok(experiment)
+        experiment
     }
 
     pub fn spaces(&self) -> &Spaces {

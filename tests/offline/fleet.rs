@@ -182,3 +182,53 @@ fn users_who_all_differ_are_pooled_with_intervals_that_hold() {
     }
     assert!(own < 0.3 * pooled && covered >= 88, "{own} against {pooled}, with {covered} covered");
 }
+
+#[test]
+fn a_huge_model_is_filtered_and_learned_as_a_small_one_is() {
+    let ring = |states: usize, forward: f64| {
+        let rows = (0..states).map(|s| {
+            format!(
+                "T: go : {s} : {} {forward}\nT: go : {s} : {s} {}\nO: go : {s} : {} 0.85\n",
+                (s + 1) % states,
+                1.0 - forward,
+                s % 3
+            )
+        });
+        let head = format!(
+            "discount: 0.9\nvalues: reward\nstates: {states}\nactions: go\nobservations: 3\nstart: 0\nO: go : * : * 0.075\n"
+        );
+        medusa::format::read_model(&(head + &rows.collect::<String>())).unwrap()
+    };
+    // No episode comes round, so the steps are the same in both.
+    let log = wandered_ring(&ring(300, 0.6));
+    let [small, huge] = [300, 6_000].map(|states| {
+        let spec = json!({"tie": "equal_rows", "strength": 5, "unseen": 0, "learn": ["transitions"]});
+        let mut rig = Rig::new(prior(&ring(states, 0.9), spec), Settings { candidates: 2, ..Settings::default() });
+        rig.import(&log);
+        let score = rig.learner.snapshot().held_out(&rig.log).unwrap().unwrap();
+        (rig.posterior().dirichlets.swap_remove(0), score)
+    });
+    assert!(
+        (small.0.mean[0] - 0.6).abs() < 0.05 && (small.0.mean[0] - huge.0.mean[0]).abs() < 0.01,
+        "{small:?} {huge:?}"
+    );
+    assert!((small.0.low[0] - huge.0.low[0]).abs() < 0.015 && (small.1 - huge.1).abs() < 2.0, "{small:?} {huge:?}");
+}
+
+fn wandered_ring(world: &Model) -> Vec<Entry> {
+    let (mut rng, mut log) = (ChaCha8Rng::seed_from_u64(0), Vec::new());
+    for steps in [400, 100, 100, 100, 100, 100] {
+        let (episode, mut state) = (EpisodeKey(log.len() as u64 + 1), State(0));
+        let mut push = |step, fact| log.push(Entry { seq: log.len() as u64 + 1, episode, step, fact });
+        push(0, Fact::START);
+        for step in 0..steps {
+            let (next, seen, _) = world.sample(state, Action(0), &mut rng);
+            push(step, Fact::seen(Action(0), seen));
+            if step % 60 == 59 {
+                push(step + 1, Fact::state(next));
+            }
+            state = next;
+        }
+    }
+    log
+}

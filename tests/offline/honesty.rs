@@ -144,7 +144,8 @@ fn audits_go_on_through_restarts() {
         };
         (0..4).map(spell).sum::<usize>()
     });
-    assert!((4..40).contains(&audits.sum::<usize>()));
+    let audits: usize = audits.sum();
+    assert!((4..40).contains(&audits), "{audits}");
 }
 
 #[test]

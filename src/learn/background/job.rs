@@ -16,7 +16,7 @@ use crate::learn::settings::{Method, QueryRule};
 const TURNOVER: usize = 5;
 /// `smoothed` also replaces any candidate that was drawn from less than this share of the steps.
 const STALE: f64 = 0.6;
-/// With more states, the first job only makes a quick plan.
+/// With more states, a job that is waited for only makes a quick plan.
 const LARGE: usize = 2_000;
 /// About the nanoseconds for scoring the recent steps, and for scoring all steps in hindsight.
 const SCORING: (usize, usize) = (2_000_000, 10_000_000);
@@ -106,12 +106,14 @@ impl Job {
             let newcomers = std::mem::replace(&mut draws, old.members.iter().map(|own| own.draw.clone()).collect());
             places.into_iter().zip(newcomers).for_each(|(at, newcomer)| draws[at] = newcomer);
         }
-        // Assessing a shared plan takes as long as making it, and the first advice should not wait for that.
-        let is_large = prior.layout().states > LARGE && old.members.is_empty();
-        let plain = Renewal { thorough: !is_large, assessed: !is_large, ..plain };
+        // Assessing a shared plan takes as long as making it. Neither the first advice nor a backlog should wait for that.
+        let is_urgent = old.members.is_empty() || inference.history.cursor < self.snapshot.head;
+        let has_time = prior.layout().states <= LARGE || !is_urgent;
+        let plain = Renewal { thorough: has_time, assessed: has_time, ..plain };
         let fleet = plain.ensemble(&draws, old, old.generation + 1, rng);
         let of_mission = |(at, Wanted { mission, ensemble, recurs, .. }): (usize, &Wanted)| {
-            let renewal = Renewal { mission, thorough: *recurs, assessed: Some(at) == self.principal, ..plain };
+            let renewal =
+                Renewal { mission, thorough: *recurs, assessed: has_time && Some(at) == self.principal, ..plain };
             (mission.clone(), renewal.ensemble(&draws, ensemble, fleet.generation, rng))
         };
         let missions = self.missions.iter().enumerate().map(of_mission).collect();

@@ -80,7 +80,11 @@ impl History {
     /// The steps to hold in full. More give exact inference on longer histories, for more time and
     /// memory, which small models can afford.
     pub fn window_for(prior: &Prior) -> usize {
-        if prior.mean_model().spaces().states.count() <= 16 { 131_072 } else { 16_384 }
+        match prior.mean_model().spaces().states.count() {
+            ..=16 => 131_072,
+            17..=4_096 => 16_384,
+            _ => 8_192,
+        }
     }
 
     pub fn new(window: usize) -> Self {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::clue;
 use super::evidence::{Evidence, floored};
 use super::log::{EpisodeKey, Likelihoods, Percept};
+use crate::learn::prior::Side;
 use crate::pomdp::{Action, Belief, Element, Model, Observation, Reading, Spaces, Task};
 
 /// The belief before a run's first step.
@@ -122,6 +123,12 @@ impl Move {
         }
     }
 
+    /// What the episode's own rewards tell of the state on one side of the step.
+    #[inline(always)]
+    pub fn clue(&self, side: Side) -> Option<&Evidence> {
+        self.extra.as_ref()?.clues[side as usize].as_ref()
+    }
+
     /// The numbers that gauges gave, by the sensor's place.
     #[inline(always)]
     pub fn numbers(&self) -> &[(usize, f64)] {
@@ -189,6 +196,15 @@ impl Segment {
         let before = segments.iter().scan(0, |sum, segment| Some(std::mem::replace(sum, *sum + segment.size())));
         segments.truncate(before.take_while(|&before| before < steps).count());
         segments
+    }
+
+    /// Itself, up to a position at most.
+    pub fn up_to(&self, position: usize) -> Self {
+        let mut head = self.clone();
+        head.moves.truncate(position);
+        head.evidence.retain(|known| known.0 <= position);
+        head.counted = self.counted.start.min(position)..self.counted.end.min(position);
+        head
     }
 
     /// Its episode, and the numbers of the steps that it counts.

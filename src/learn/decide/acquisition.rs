@@ -58,12 +58,14 @@ pub struct Acquisition {
     confirmed: HashMap<(Sight, State), f32>,
     /// For each state, the worth of naming it again, and of confirming it after a new sight. Zero where the prior names it.
     worth: Vec<[f32; 2]>,
-    /// The mean square of the recent steps' scores.
+    /// The mean square of the recent steps' scores. Before there are any, that of naming a state.
     pub usual: f64,
     /// The share of a present step's information that later steps do not bring anyway.
     pub residual: f64,
     /// The free parameters that the data bear on.
     pub parameters: usize,
+    /// Whether reported rewards have been found to follow the model's.
+    pub feels_rewards: bool,
     /// Whether the prior has any probabilities to learn, and whether any reward is still in doubt.
     pub has_rows: bool,
     pub doubts_rewards: bool,
@@ -81,7 +83,8 @@ impl Acquisition {
             answers += 1.0;
         }
         let (counts, calibration) = (inference.counts(prior), inference.likelihood(prior).calibration);
-        if prior.fidelity().is_some_and(|at| counts[at] > FAITHFUL * counts[at + 1]) {
+        let feels_rewards = prior.fidelity().is_some_and(|at| counts[at] > FAITHFUL * counts[at + 1] + 1.0);
+        if feels_rewards {
             calibration.rewards.count_named(prior, &inference.history.recent(), &mut named);
         }
         let used = |group: std::ops::Range<usize>| group.filter(|&at| counts[at] >= prior.counts()[at] + 1.0).count();
@@ -105,8 +108,9 @@ impl Acquisition {
             named,
             confirmed,
             worth,
-            usual: 0.0,
+            usual: f64::from(NAMING).powi(2),
             residual: 1.0,
+            feels_rewards,
             has_rows: prior.given() + prior.leaks().len() > 0,
             doubts_rewards: inference.rewards.is_in_doubt(prior),
             parameters: parameters + prior.guessed_rewards().len(),
@@ -120,7 +124,8 @@ impl Acquisition {
     pub fn naming(&self, arrived_by: Option<&Move>, belief: &[f32]) -> f64 {
         let of_state = |(state, (&p, &[of_state, of_sight])): (usize, (&f32, &[f32; 2]))| {
             let confirmed = self.confirmed.get(&(sight(arrived_by), State::new(state))).unwrap_or(&0.0);
-            f64::from(p * p * (of_state + of_sight / (1.0 + confirmed).powi(2)))
+            // An episode's first step has no sight to confirm.
+            f64::from(p * p * (of_state + arrived_by.map_or(0.0, |_| of_sight / (1.0 + confirmed).powi(2))))
         };
         belief
             .iter()
@@ -143,6 +148,9 @@ impl Acquisition {
     pub fn calibrate(&mut self, steps: &[Information]) {
         let sum = |of: &dyn Fn(&Information) -> f64| steps.iter().map(of).sum::<f64>();
         let square = |step: &Information| (step.filtered + step.naming).powi(2);
+        if steps.is_empty() {
+            return;
+        }
         // Weights are capped, so the mean is taken of squares that are capped too, until the two agree.
         self.usual = (0..4).fold(f64::MAX / 1e3, |usual, _| {
             sum(&|step| square(step).min(MOST_WEIGHT * usual)) / steps.len().max(1) as f64
@@ -192,7 +200,7 @@ impl Mixture {
 impl Information {
     /// The steps that can be scored under so many draws in about `effort` nanoseconds.
     pub fn affordable(prior: &Prior, draws: usize, effort: usize) -> usize {
-        effort / (3 * draws * prior.layout().step_cost())
+        (effort / (3 * draws * prior.layout().full_step_cost())).max(1)
     }
 
     /// For each step of some segments that has no answer, under some draws of θ.
@@ -203,11 +211,19 @@ impl Information {
         segments: &[&Segment],
     ) -> Vec<Self> {
         const SHOWN: usize = 3;
+        const MOST_SCORED: usize = 2_000_000;
         let (states, share) = (likelihood.prior.layout().states, 1.0 / draws.len() as f64);
         let of_part = |segments: &[&Segment]| {
             let (mut smoothers, mut steps): (Vec<_>, _) =
                 (draws.iter().map(|theta| likelihood.smoother(theta)).collect(), Vec::new());
-            for segment in segments {
+            for &segment in segments {
+                // Each step takes two whole beliefs, so in a huge model only a segment's first steps are scored.
+                let head = likelihood
+                    .prior
+                    .layout()
+                    .has_beam()
+                    .then(|| segment.up_to(segment.counted.start + MOST_SCORED / states));
+                let segment = head.as_ref().unwrap_or(segment);
                 let [mut filtered, mut smoothed] = [(); 2].map(|()| Mixture::new(states, segment.moves.len() + 1));
                 for smoother in &mut smoothers {
                     smoother.filter(segment);

@@ -4,11 +4,12 @@
 //! followed for a while, so that exploration that takes several steps is carried through.
 //! The draw leans to the models that promise more, as in feel-good Thompson sampling (Zhang, 2022).
 //! Otherwise a prize that few draws believe in, far from a small sure reward, is never looked for.
+//! It leans away from a model that bets on a reward against the rest, if the robot would not feel the result.
 
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use crate::learn::ensemble::{Votes, highest};
+use crate::learn::ensemble::{Vote, Votes, highest};
 use crate::learn::random::{Rng, choose, softmax};
 use crate::learn::settings::{ActionRule, Settings};
 use crate::pomdp::{Action, Element};
@@ -19,6 +20,8 @@ const TEMPERATURE: f64 = 0.02;
 const OPTIMISM: f64 = 2.0;
 /// It goes with this power of its weight. The whole weight would desert an explorer at its first surprise.
 const TEMPERING: f64 = 0.1;
+/// It falls by this many nats for a bet of the whole range of rewards.
+const CAUTION: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
@@ -35,6 +38,8 @@ pub struct Actor<'a> {
     pub reward_range: f64,
     /// Whether `sample` leans to the candidates that promise more.
     pub optimistic: bool,
+    /// Whether reported rewards would show how a bet came out.
+    pub feels_rewards: bool,
 }
 
 impl Actor<'_> {
@@ -82,7 +87,11 @@ impl Actor<'_> {
         let mean = all.iter().map(|vote| vote.candidate.value).sum::<f64>() / count;
         let spread = (all.iter().map(|vote| (vote.candidate.value - mean).powi(2)).sum::<f64>() / count).sqrt();
         let scale = OPTIMISM / spread.max(1e-3 * self.reward_range);
-        softmax(all.iter().map(|vote| TEMPERING * vote.weight.ln() + scale * (vote.candidate.value - mean)))
+        let bets = if self.feels_rewards { vec![0.0; all.len()] } else { self.votes.bets() };
+        let leaning = |(vote, bet): (&Vote, &f64)| {
+            TEMPERING * vote.weight.ln() + scale * (vote.candidate.value - mean) - CAUTION * bet / self.reward_range
+        };
+        softmax(all.iter().zip(&bets).map(leaning))
     }
 
     /// The rule's chance of giving each action.

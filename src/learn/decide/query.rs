@@ -31,8 +31,8 @@ const LIVE_SPAN: f64 = 180.0;
 /// In hindsight, a budget of one falls by a factor of e in this many steps, and a larger one in this
 /// times its fourth root. No step is lost by waiting, and the choice grows.
 const HINDSIGHT_SPAN: f64 = 600.0;
-/// The steps over which an answer is reckoned to pay back. A change stays the reason for as long.
-const PAYBACK_STEPS: f64 = 1_000.0;
+/// The steps for which a change stays the reason.
+const RECENT_CHANGE: u64 = 1_000;
 /// The mean gap between audits is this share of the steps so far, and at least so many.
 const AUDIT_GAP: (f64, f64) = (0.7, 100.0);
 /// At a price above this many times the range of rewards, only regret can justify a query.
@@ -69,19 +69,18 @@ impl Situation<'_> {
     /// Why to ask, if at all. `chance` is uniform in [0, 1).
     pub fn decide(&self, chance: f64) -> Option<Reason> {
         let (votes, surest) = (self.votes, self.votes.belief.iter().copied().fold(0.0, f32::max));
+        let Standpoint { acquisition, reward_range, .. } = self.standpoint;
         match self.settings.query_rule {
             QueryRule::Always => Some(Reason::Always),
             QueryRule::Never => None,
             QueryRule::Auto => self.prefer(1.0 - chance).or_else(|| match self.settings.hindsight {
-                _ if self.standpoint.acquisition.doubts_rewards && !self.standpoint.acquisition.has_rows => None,
+                _ if acquisition.doubts_rewards && !acquisition.has_rows => None,
                 true => self.look_back(chance),
                 false => self.sample(chance),
             }),
             _ if surest >= KNOWN => None,
             QueryRule::Actions => actions_differ(votes).then_some(Reason::ActionsDiffer),
-            QueryRule::Values => {
-                (value_spread(votes) > VALUE_SPREAD * self.standpoint.reward_range).then_some(Reason::ValuesDiffer)
-            }
+            QueryRule::Values => (value_spread(votes) > VALUE_SPREAD * reward_range).then_some(Reason::ValuesDiffer),
             QueryRule::Beliefs => (votes.disagreement() > BELIEF_SPREAD).then_some(Reason::BeliefsDiffer),
             QueryRule::Lost => (surest < STILL_KNOWN).then_some(Reason::Lost),
         }
@@ -90,64 +89,63 @@ impl Situation<'_> {
     /// While rewards are in doubt, the oracle's action is worth what it tells of which candidate is right.
     fn prefer(&self, chance: f64) -> Option<Reason> {
         let dissent = self.standpoint.acquisition.doubts_rewards.then(|| self.votes.dissent())?;
-        self.justify(chance / (MOST_WEIGHT * dissent.powi(2)), dissent, Reason::Preference)
+        (chance < self.pace() * MOST_WEIGHT * dissent.powi(2) && self.is_worth(dissent)).then_some(Reason::Preference)
     }
 
     fn sample(&self, chance: f64) -> Option<Reason> {
+        let Standpoint { acquisition, age, .. } = self.standpoint;
         if chance >= MOST_WEIGHT * self.pace() || self.votes.belief.iter().filter(|&&p| p > 0.0).count() == 1 {
             return None;
         }
         let (disagreement, naming) =
-            (self.votes.disagreement(), self.standpoint.acquisition.naming(self.arrived_by, &self.votes.belief));
-        let weight = ((disagreement + naming).powi(2) + 1e-9) / (self.standpoint.acquisition.usual + 1e-9);
-        let reason = match self.standpoint.age {
-            (age, true) if (age as f64) < PAYBACK_STEPS => Reason::WorldChanged,
+            (self.votes.disagreement(), acquisition.naming(self.arrived_by, &self.votes.belief));
+        let weight = ((disagreement + naming).powi(2) + 1e-9) / (acquisition.usual + 1e-9);
+        let reason = match *age {
+            (age, true) if age < RECENT_CHANGE => Reason::WorldChanged,
             _ if naming > disagreement => Reason::UnnamedState,
             _ => Reason::BeliefsDiffer,
         };
-        self.justify(
-            chance / weight.min(MOST_WEIGHT),
-            self.standpoint.acquisition.residual * disagreement + naming,
-            reason,
-        )
+        match self.is_worth(acquisition.residual * disagreement + naming) {
+            true => (chance < self.pace() * weight).then_some(reason),
+            false => self.is_audited(chance).then_some(Reason::Audit),
+        }
     }
 
     fn look_back(&self, chance: f64) -> Option<Reason> {
-        let information = self.standpoint.next_question?;
+        let Standpoint { next_question, steps, spent, .. } = *self.standpoint;
         let span = |budget: u64| HINDSIGHT_SPAN * (budget.max(1) as f64).powf(0.25);
-        let allowed =
-            |budget: u64| (budget as f64 + 1.0) * (1.0 - (-(self.standpoint.steps as f64) / span(budget)).exp());
-        if self.settings.budget.is_some_and(|budget| allowed(budget) < self.standpoint.spent as f64 + 1.0) {
-            return None;
-        }
-        self.justify(chance, information, Reason::Hindsight).map(|_| Reason::Hindsight)
+        let allowed = |budget: u64| (budget as f64 + 1.0) * (1.0 - (-(steps as f64) / span(budget)).exp());
+        let is_due =
+            chance < self.pace() && self.settings.budget.is_none_or(|budget| allowed(budget) >= spent as f64 + 1.0);
+        (is_due && (self.is_worth(next_question?) || self.is_audited(chance))).then_some(Reason::Hindsight)
     }
 
     /// An answer that tells I nats of d parameters narrows their variances by a share of about 2 I / d,
-    /// and regret goes with the variance.
-    fn justify(&self, chance: f64, information: f64, reason: Reason) -> Option<Reason> {
+    /// and regret goes with the variance. After t steps, that is as much as 2 I t / d more steps would
+    /// have brought for nothing, so the answer saves the regret of that many.
+    fn is_worth(&self, information: f64) -> bool {
+        let Standpoint { ref acquisition, regret, age, unnamed, price, .. } = *self.standpoint;
         // A budget with no price is there to be used.
         let free = self.settings.budget.is_some() && self.settings.cost.is_none();
-        let affordable = self.standpoint.price < DEAREST * self.standpoint.reward_range;
-        let worth = self.standpoint.regret * PAYBACK_STEPS * 2.0 * information
-            / self.standpoint.acquisition.parameters.max(2) as f64;
-        if chance >= self.pace() {
-            None
-        } else if free || worth > self.standpoint.price || (self.standpoint.unnamed && affordable) {
-            Some(reason)
-        } else {
-            (affordable && chance * (AUDIT_GAP.0 * self.standpoint.age.0 as f64).max(AUDIT_GAP.1) < 1.0)
-                .then_some(Reason::Audit)
-        }
+        let worth = regret * age.0 as f64 * 2.0 * information / acquisition.parameters.max(2) as f64;
+        free || worth > price || (unnamed && self.is_affordable())
+    }
+
+    /// An audit is for what all candidates have wrong, so it takes no notice of their disagreement.
+    fn is_audited(&self, chance: f64) -> bool {
+        let gap = (AUDIT_GAP.0 * self.standpoint.age.0 as f64).max(AUDIT_GAP.1);
+        self.is_affordable() && chance < self.pace().min(gap.recip())
+    }
+
+    fn is_affordable(&self) -> bool {
+        self.standpoint.price < DEAREST * self.standpoint.reward_range
     }
 
     /// Queries a step. Counting one more than is left of a budget keeps the last from waiting for ever.
     fn pace(&self) -> f64 {
+        let spent = self.standpoint.spent;
         match self.settings.budget.filter(|_| !self.settings.hindsight) {
-            Some(budget) => {
-                (budget + 1).saturating_sub(self.standpoint.spent) as f64
-                    / (LIVE_SPAN * (self.standpoint.spent as f64 + 1.0).sqrt())
-            }
+            Some(budget) => (budget + 1).saturating_sub(spent) as f64 / (LIVE_SPAN * (spent as f64 + 1.0).sqrt()),
             None => SHORTEST_GAP.recip(),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::candidate::Candidate;
 use crate::learn::data::{Evidence, Move, Origin};
-use crate::learn::filter::{Fit, blank, condition, support, vectorised};
+use crate::learn::filter::{Fit, blank, condition, gather, support, vectorised};
 use crate::learn::prior::{Block, LANES, Layout, Prior};
 use crate::pomdp::{Action, Belief};
 
@@ -60,19 +60,32 @@ pub struct Stepper<'a> {
     prior: &'a Prior,
     ahead: Vec<Block>,
     next: Vec<Block>,
+    beams: [Vec<u32>; 2],
 }
 
 impl<'a> Stepper<'a> {
     pub fn new(prior: &'a Prior) -> Self {
-        Self { prior, ahead: blank(prior.layout().width()), next: blank(prior.layout().width()) }
+        Self {
+            prior,
+            ahead: blank(prior.layout().width()),
+            next: blank(prior.layout().width()),
+            beams: Default::default(),
+        }
     }
 
     pub fn advance(&mut self, candidate: &Candidate, step: &Move, beliefs: &mut Beliefs) -> Fit {
         let mut advance = |belief: &mut Vec<Block>| {
-            let fit = vectorised(
-                #[inline(always)]
-                || candidate.draw.dynamics.advance(self.prior, belief, step, &mut self.ahead, &mut self.next),
-            );
+            let fit = if self.prior.layout().has_beam() {
+                let [beam, stale] = &mut self.beams;
+                gather(belief, beam);
+                gather(&self.next, stale);
+                candidate.draw.dynamics.advance_beam(self.prior, (belief, beam), step, (&mut self.next, stale))
+            } else {
+                vectorised(
+                    #[inline(always)]
+                    || candidate.draw.dynamics.advance(self.prior, belief, step, &mut self.ahead, &mut self.next),
+                )
+            };
             std::mem::swap(belief, &mut self.next);
             fit
         };

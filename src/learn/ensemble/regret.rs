@@ -83,7 +83,7 @@ pub fn simulated_return(plan: &Plan, rng: &mut Rng) -> f64 {
         let (mut belief, mut weight) = (model.start().clone(), 1.0);
         let mut state = belief.draw(rng.random());
         while weight > EFFORT.1 && steps < 2 * EFFORT.0 && gap(&belief) > 0.01 * model.stake() {
-            let action = plan.advise(&belief);
+            let action = plan.action(model, &belief);
             total += weight * belief.dot(model.expected_rewards(action));
             let (next, seen, _) = model.sample(state, action, rng);
             filter.update(model, &mut belief, action, seen);

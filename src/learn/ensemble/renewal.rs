@@ -88,9 +88,13 @@ impl Renewal<'_> {
         };
         let earned = (self.assessed && mean.plan.is_shared())
             .then(|| *mean.earned.get_or_init(|| simulated_return(&mean.plan, rng)));
+        // In a huge model each takes about a second, so one is assessed at a time.
+        let is_new = |at: &usize| stays(*at).is_none_or(|member| member.regret.is_none());
+        let most = if self.prior.layout().has_beam() { 1 } else { ASSESSED };
+        let assessed: Vec<usize> = (0..fleet.len().min(ASSESSED)).filter(is_new).take(most).collect();
         let candidate = |(at, mut rng): (usize, Rng)| match stays(at) {
             Some(member) if !member.plan.is_shared() && !mean.plan.is_shared() => member.clone(),
-            Some(member) if mean.plan.is_shared() && (member.regret.is_some() || !self.assessed || at >= ASSESSED) => {
+            Some(member) if mean.plan.is_shared() && !(self.assessed && assessed.contains(&at)) => {
                 let value = mean.earned.get().unwrap_or(&mean.plan.value) + member.offset;
                 Arc::new(Candidate { draw: member.draw.clone(), plan: mean.plan.clone(), value, ..**member })
             }
@@ -100,7 +104,7 @@ impl Renewal<'_> {
                     self.draw(fleet[at].id, theta, fleet[at].rewards.clone(), None)
                 };
                 let draw = kept.map(|member| member.draw.clone()).or_else(|| unit.map(of_unit));
-                let earned = earned.filter(|_| at < ASSESSED);
+                let earned = earned.filter(|_| assessed.contains(&at));
                 Arc::new(self.candidate(draw.unwrap_or_else(|| fleet[at].clone()), &mean, earned, old, &mut rng))
             }
         };

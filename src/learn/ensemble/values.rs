@@ -121,6 +121,28 @@ impl<'a> Votes<'a> {
         (entropy(&mix(self.all.iter().map(|vote| (share, vote.beliefs)))) - share * each).max(0.0)
     }
 
+    /// For each vote, how much more of this step's reward its choice gives up under the mixed belief than under its own.
+    pub fn bets(&self) -> Vec<f64> {
+        let (model, first) = (&self.all[0].candidate.plan.model, self.all[0].choice);
+        if self.all.iter().all(|vote| vote.choice == first) {
+            return vec![0.0; self.all.len()];
+        }
+        let rewards = |belief: &[f32]| -> Vec<f64> {
+            let likely: Vec<_> = belief.iter().enumerate().filter(|own| *own.1 > 1e-3).collect();
+            let of = |rewards: &[f64]| likely.iter().map(|&(state, &p)| f64::from(p) * rewards[state]).sum();
+            model.spaces().actions.iter().map(|action| of(model.expected_rewards(action))).collect()
+        };
+        let forgone = |rewards: &[f64], action: Action| {
+            rewards.iter().copied().fold(f64::MIN, f64::max) - rewards[action.index()]
+        };
+        let mixed = rewards(&self.belief);
+        let bet = |vote: &Vote| match forgone(&mixed, vote.choice) {
+            0.0 => 0.0,
+            by_all => (by_all - forgone(&rewards(vote.beliefs.informed.as_flattened()), vote.choice)).max(0.0),
+        };
+        self.all.iter().map(bet).collect()
+    }
+
     /// The information that the best action holds about which candidate is right, in nats.
     pub fn dissent(&self) -> f64 {
         let mut shares = vec![0.0; self.all[0].candidate.plan.model.spaces().actions.count()];

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reward::RewardSensor;
 use crate::learn::data::Move;
-use crate::pomdp::{Element, GaugeError, Model, State};
+use crate::pomdp::{GaugeError, Model, State};
 
 /// The default reads no rewards, and takes the gauges to err as the model says.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,16 +24,14 @@ impl Calibration {
         self.gauges.get(gauge).copied().unwrap_or(model.gauges()[gauge].error)
     }
 
-    /// Multiplies each state's likelihood by the density of a step's numbers there. Densities are taken
-    /// relative to the span of the model's gauge, which keeps them within range whatever the units.
-    pub fn weigh_numbers(&self, model: &Model, step: &Move, likelihoods: &mut [f32]) {
-        for (at, gauge) in model.gauges().iter().enumerate() {
-            let Some(&(_, number)) = step.numbers().iter().find(|own| own.0 == gauge.sensor) else { continue };
-            let (error, span) = (self.error(model, at), gauge.span());
-            for (state, likelihood) in likelihoods.iter_mut().enumerate().filter(|own| *own.1 > 0.0) {
-                let [sound, outlier] = gauge.densities(&error, State::new(state), number);
-                *likelihood *= (span * (sound + outlier)).clamp(1e-9, 1e6) as f32;
-            }
-        }
+    /// The density of a step's numbers in the state arrived in. It is taken relative to the spans of the
+    /// model's gauges, which keeps it within range whatever the units.
+    #[inline]
+    pub fn of_numbers(&self, model: &Model, step: &Move, state: State) -> f32 {
+        let of_number = |&(sensor, number): &(usize, f64)| {
+            let (at, gauge) = model.gauges().iter().enumerate().find(|own| own.1.sensor == sensor)?;
+            Some(gauge.span() * gauge.densities(&self.error(model, at), state, number).iter().sum::<f64>())
+        };
+        step.numbers().iter().filter_map(of_number).product::<f64>().clamp(1e-12, 1e20) as f32
     }
 }

@@ -1,11 +1,14 @@
 //! One drawn model in blocks, and the learners' belief filter on it.
 
+mod beam;
+
 use std::sync::Arc;
 
+pub use self::beam::gather;
 use super::calibration::Calibration;
 use crate::learn::data::{Evidence, Move, Origin, Percept};
-use crate::learn::prior::{Block, FLOOR, LANES, Layout, Lines, MOST_LEVELS, Prior, Side};
-use crate::pomdp::{Action, Element, State};
+use crate::learn::prior::{Block, FLOOR, LANES, Layout, Lines, MOST_LEVELS, NO_CELL, Prior, Side};
+use crate::pomdp::{Action, Element, State, Table};
 
 const ZERO: Block = [0.0; LANES];
 
@@ -32,7 +35,7 @@ impl Fit {
 pub struct Dynamics {
     transition: Vec<Block>,
     observation: Vec<Block>,
-    start: Vec<Block>,
+    start: Vec<(u32, f32)>,
     calibration: Arc<Calibration>,
     /// The chance that a reported reward follows the model's.
     fidelity: f32,
@@ -47,27 +50,25 @@ impl Dynamics {
     pub fn calibrated(prior: &Prior, theta: &[f64], calibration: Arc<Calibration>) -> Self {
         let layout = prior.layout();
         let [transitions, observations, start] = prior.tables();
-        let mut first_cell = 0;
-        let mut fill = |blocks: usize, slots: &[u32], certain: &[f64]| {
-            let mut filled = vec![ZERO; blocks];
-            let lanes = filled.as_flattened_mut();
-            for (cell, (&slot, &certain)) in slots.iter().zip(certain).enumerate() {
-                let chance = prior.chance(first_cell + cell, theta).unwrap_or(certain);
-                lanes[slot as usize] = if chance > 0.0 { (chance as f32).max(FLOOR) } else { 0.0 };
-            }
-            first_cell += slots.len();
-            filled
+        let chance = |first: usize, table: &Table, cell: usize| {
+            let chance = prior.chance(first + cell, theta).unwrap_or(table.probabilities()[cell]);
+            if chance > 0.0 { (chance as f32).max(FLOOR) } else { 0.0 }
         };
-        let mut fill_lines = |lines: &Lines, certain| fill(lines.rows.len(), &lines.slot_of_cell, certain);
-        let transition = fill_lines(&layout.transition, transitions.probabilities());
-        let observation = fill_lines(&layout.observation, observations.probabilities());
-        let start = fill(layout.width(), start.outcomes(), start.probabilities());
+        let fill = |lines: &Lines, first: usize, table: &Table| {
+            let of_slot = |cell: u32| if cell == NO_CELL { 0.0 } else { chance(first, table, cell as usize) };
+            lines.cell_of_slot.iter().map(|cells| cells.map(of_slot)).collect()
+        };
+        let (moves, sights) = (transitions.outcomes().len(), observations.outcomes().len());
+        let (transition, observation) =
+            (fill(&layout.transition, 0, transitions), fill(&layout.observation, moves, observations));
+        let first_state = |(cell, &state): (usize, &u32)| (state, chance(moves + sights, start, cell));
+        let start = start.outcomes().iter().enumerate().map(first_state).collect();
         let fidelity = prior.fidelity().map_or(0.0, |at| theta[at] as f32);
         Self { transition, observation, start, calibration, fidelity }
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Block>() * (self.transition.len() + self.observation.len() + self.start.len())
+        size_of::<Block>() * (self.transition.len() + self.observation.len()) + 8 * self.start.len()
     }
 
     /// The probability in a slot of the transitions.
@@ -99,7 +100,7 @@ impl Dynamics {
                 }
                 return if total(&joint) > 0.0 { total(&joint) } else { FLOOR }.into();
             }
-            Origin::Start => belief.copy_from_slice(&self.start),
+            Origin::Start => self.start.iter().for_each(|&(state, p)| belief.as_flattened_mut()[state as usize] = p),
             Origin::Unknown => belief.as_flattened_mut()[..layout.states].fill(1.0 / layout.states as f32),
             Origin::Given(given) => {
                 for &(state, p) in given.entries() {
@@ -132,7 +133,8 @@ impl Dynamics {
         self.predict(layout, belief, step.action, ahead);
         self.sense(layout, step, next);
         if !step.numbers().is_empty() {
-            self.calibration.weigh_numbers(prior.mean_model(), step, next.as_flattened_mut());
+            let possible = next.as_flattened_mut().iter_mut().enumerate().filter(|own| *own.1 > 0.0);
+            possible.for_each(|(at, p)| *p *= self.calibration.of_numbers(prior.mean_model(), step, State::new(at)));
             scale(next, 1.0);
         }
         let mut sums = ZERO;
@@ -169,7 +171,7 @@ impl Dynamics {
     /// Multiplies a belief by the likelihood of a step's reward, if that tells of the state on this side of it.
     #[inline(always)]
     fn weigh_reward(&self, prior: &Prior, step: &Move, side: Side, belief: &mut [Block]) -> bool {
-        if let Some(clue) = step.extra.as_ref().and_then(|extra| extra.clues[side as usize].as_ref()) {
+        if let Some(clue) = step.clue(side) {
             clue.weigh(belief.as_flattened_mut());
             return true;
         }
@@ -282,8 +284,8 @@ fn add_line(lines: &Lines, values: &[Block], line: usize, weights: &Block, sums:
     for run in lines.runs(line) {
         let blocks = run.blocks.start as usize..run.blocks.end as usize;
         let mut sum = sums[run.position as usize];
-        for (&row, values) in lines.rows[blocks.clone()].iter().zip(&values[blocks]) {
-            let weight = weights[usize::from(row) % LANES];
+        for &block in &lines.blocks[blocks] {
+            let (weight, values) = (weights[block as usize % LANES], &values[block as usize / LANES]);
             for lane in 0..LANES {
                 sum[lane] += weight * values[lane];
             }

@@ -9,7 +9,7 @@ mod smoother;
 mod viterbi;
 
 pub(super) use calibration::Calibration;
-pub(super) use dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
+pub(super) use dynamics::{Dynamics, Fit, blank, condition, gather, support, vectorised};
 pub(super) use links::{Links, Messages};
 pub(super) use reward::RewardSensor;
 pub(super) use smoother::{Likelihood, Smoother};

@@ -8,7 +8,7 @@ use rand::RngExt;
 
 use self::dense::{Dense, Tallies};
 use super::calibration::Calibration;
-use super::dynamics::{Dynamics, Fit, blank, condition, support, vectorised};
+use super::dynamics::{Dynamics, Fit, blank, condition, gather, support, vectorised};
 use super::faint::{self, Faint};
 use super::viterbi::Trellis;
 use crate::learn::data::{Change, Move, Percept, Segment, Statistics};
@@ -44,6 +44,7 @@ impl<'a> Likelihood<'a> {
             eras: Vec::new(),
             era: 0,
             beliefs: Vec::new(),
+            beams: Vec::new(),
             ahead: blank(self.prior.layout().width()),
             filtered: 0..0,
             exit: Vec::new(),
@@ -69,6 +70,8 @@ pub struct Smoother<'a> {
     era: usize,
     /// The filtered belief at each position, given the reward of the step from there too.
     beliefs: Vec<Block>,
+    /// In a huge model, the states that each of those allows.
+    beams: Vec<Vec<u32>>,
     ahead: Vec<Block>,
     /// The moves that were filtered.
     filtered: std::ops::Range<usize>,
@@ -131,6 +134,7 @@ impl Smoother<'_> {
         self.filtered = first..if margin { segment.moves.len() } else { counted.end };
         if self.beliefs.len() < (segment.moves.len() + 1) * width {
             self.beliefs = blank((segment.moves.len() + 1) * width);
+            self.beams = vec![Vec::new(); if prior.layout().has_beam() { segment.moves.len() + 1 } else { 0 }];
         }
         self.impossible.clear();
         self.answer_fits.clear();
@@ -151,12 +155,16 @@ impl Smoother<'_> {
                 let (mut ln_likelihood, mut likelihood, mut position) = (0.0, likelihood, first);
                 while position <= self.filtered.end {
                     let belief = &mut self.beliefs[position * width..][..width];
+                    let is_afresh = position == first || evidence.peek().is_some_and(|known| known.0 == position);
                     if let Some((_, evidence)) = evidence.next_if(|known| known.0 == position) {
                         let fit = condition(belief, evidence, false).likelihood();
                         if segment.owns(position) {
                             likelihood *= fit;
                             self.answer_fits.push((position, fit));
                         }
+                    }
+                    if let Some(beam) = self.beams.get_mut(position).filter(|_| is_afresh) {
+                        gather(belief, beam);
                     }
                     if position == counted.end {
                         belief.clone_into(&mut self.exit);
@@ -178,7 +186,12 @@ impl Smoother<'_> {
                     }
                     if let Some(step) = step {
                         let (belief, rest) = self.beliefs[position * width..].split_at_mut(width);
-                        let fit = dynamics.advance(prior, belief, step, &mut self.ahead, &mut rest[..width]);
+                        let fit = match self.beams.get_mut(position..=position + 1) {
+                            Some([beam, reached]) => {
+                                dynamics.advance_beam(prior, (belief, beam), step, (&mut rest[..width], reached))
+                            }
+                            _ => dynamics.advance(prior, belief, step, &mut self.ahead, &mut rest[..width]),
+                        };
                         let lacking = follows_faint.then(|| {
                             self.faint.follow(
                                 prior,
@@ -247,12 +260,18 @@ impl Smoother<'_> {
         let (mut path, mut chooser) = (std::mem::take(&mut self.path), std::mem::take(&mut self.chooser));
         let (prior, (theta, dynamics, dense)) = (self.likelihood.prior, &self.eras[self.era]);
         let (layout, spaces, fidelity) = (prior.layout(), prior.mean_model().spaces(), prior.fidelity());
-        let draw = |chooser: &mut Chooser, belief: &[f32], quantile| {
-            State::new(chooser.choose(belief.iter().copied(), quantile).unwrap_or(0))
+        let draw = |chooser: &mut Chooser, position: usize, quantile| {
+            let belief = self.beliefs[position * layout.width()..][..layout.width()].as_flattened();
+            match self.beams.get(position) {
+                Some(beam) => {
+                    State(beam[chooser.choose(beam.iter().map(|&at| belief[at as usize]), quantile).unwrap_or(0)])
+                }
+                None => State::new(chooser.choose(belief.iter().copied(), quantile).unwrap_or(0)),
+            }
         };
         let last = self.belief(self.filtered.end).as_flattened();
         let end = end.filter(|end| last[end.index()] > 0.0);
-        let mut state = end.unwrap_or_else(|| draw(&mut chooser, last, rng.random()));
+        let mut state = end.unwrap_or_else(|| draw(&mut chooser, self.filtered.end, rng.random()));
         path.clear();
         path.resize(self.filtered.end + 1, state);
         let mut undrawn = segment.counted.start..self.filtered.end;
@@ -268,7 +287,7 @@ impl Smoother<'_> {
             let arrivals = layout.arrivals(spaces.row(step.action, state));
             let weights = arrivals.iter().map(|way| belief[way.from as usize] * dynamics.transition(way.slot));
             let way = chooser.choose(weights, rng.random()).map(|at| arrivals[at]);
-            let before = way.map_or_else(|| draw(&mut chooser, belief, rng.random()), |way| State(way.from));
+            let before = way.map_or_else(|| draw(&mut chooser, position, rng.random()), |way| State(way.from));
             if let Some((statistics, mass)) = counting.as_mut().filter(|_| position < segment.counted.end) {
                 if let Some(cell) = self.observation_cell(step, state, &mut chooser, rng) {
                     statistics.draw(cell, *mass, theta, rng);

@@ -288,7 +288,10 @@ impl Inference {
     fn fit_of(&self, prior: &Prior, theta: &[f64], steps: usize) -> Fit {
         // Under decay, the model only claims to fit the steps that it remembers.
         let remembered = self.basis.options.decay.map_or(steps, |decay| steps.min((1.0 - decay).recip() as usize));
-        Fit::of(&self.likelihood(prior), theta, &Links::new(self.latest(remembered)))
+        // A forecast visits every state.
+        let affordable = steps.min(FIT_STEPS.0) * 20_000 / prior.layout().full_step_cost();
+        let steps = if prior.layout().has_beam() { remembered.min(affordable) } else { remembered };
+        Fit::of(&self.likelihood(prior), theta, &Links::new(self.latest(steps)))
     }
 
     /// Whether the next portion of a backlog needs no search for other modes: there is ample data for
@@ -298,7 +301,7 @@ impl Inference {
         const AMPLE: (usize, usize) = (100, 3_000);
         let (prior, history) = (source.prior, &self.history);
         let components: usize = prior.groups().take(prior.given()).map(|group| group.len()).sum();
-        if history.recent_size() < (AMPLE.0 * components).max(AMPLE.1) {
+        if history.recent_size() < (AMPLE.0 * components).max(AMPLE.1) || prior.layout().has_beam() {
             return Ok(false);
         }
         let end = source.head.min(history.portion_end());

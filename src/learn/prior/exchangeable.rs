@@ -12,7 +12,7 @@ impl Prior {
         self.exchangeable.get_or_init(|| {
             let spaces = self.mean.spaces();
             let mut learned = vec![false; spaces.states.count()];
-            for row in &self.rows {
+            for row in self.rows() {
                 if let RowKey::Transition(_, state) | RowKey::Observation(_, state) = row.key {
                     learned[state.0 as usize] = true;
                 }

@@ -3,7 +3,9 @@
 //! An open row has a *leak*: a Dirichlet over "one of the row's own outcomes" and each outcome that
 //! the row rules out. The *fidelity* is how often reported rewards follow the model's.
 
-use super::{Dirichlet, Prior, RewardLevels, RowKey};
+use std::sync::OnceLock;
+
+use super::{Dirichlet, Prior, RewardLevels, RowKey, numbered};
 use crate::pomdp::{Element, Model, State};
 
 /// With at most this many states or observations, a row may leak to any of them.
@@ -45,8 +47,32 @@ impl Prior {
             }
             let rewards = RewardLevels::of(&self.mean);
             dirichlets.extend(rewards.any().then(|| Dirichlet { counts: FIDELITY.into(), ..Dirichlet::default() }));
-            let built = Self::build(&self.mean, dirichlets, self.rows.clone(), Extension { leaks, rewards });
-            Box::new(Self { guessed_rewards: self.guessed_rewards.clone(), ..built })
+            let (extension, guessed_rewards) = (Extension { leaks, rewards }, self.guessed_rewards.clone());
+            if !extension.leaks.is_empty() {
+                return Box::new(Self {
+                    guessed_rewards,
+                    ..Self::build(&self.mean, dirichlets, self.rows.clone(), extension)
+                });
+            }
+            // With no leaks the cells are the same, and are shared.
+            let (offsets, counts, owners) = numbered(&dirichlets);
+            Box::new(Self {
+                dirichlets,
+                rows: self.rows.clone(),
+                offsets,
+                counts,
+                owners,
+                mean: self.mean.clone(),
+                start: self.start.clone(),
+                terms: self.terms.clone(),
+                open: Vec::new(),
+                guessed_rewards,
+                extension,
+                layout: OnceLock::new(),
+                hierarchy: OnceLock::new(),
+                exchangeable: OnceLock::new(),
+                extended: OnceLock::new(),
+            })
         })
     }
 

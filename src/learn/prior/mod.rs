@@ -14,14 +14,14 @@ mod terms;
 mod trust;
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
 use self::extension::Extension;
 pub(super) use self::extension::Leak;
 pub(super) use self::hierarchy::Hierarchy;
-pub(super) use self::layout::{Arrival, Block, FLOOR, LANES, Layout, Lines};
+pub(super) use self::layout::{Arrival, Block, FLOOR, LANES, Layout, Lines, NO_CELL};
 pub(super) use self::reward_levels::{Levels, MOST_LEVELS, RewardLevels, Side};
 use self::terms::Terms;
 pub(super) use self::terms::product;
@@ -63,17 +63,17 @@ pub struct Row {
 #[derive(Debug)]
 pub struct Prior {
     dirichlets: Vec<Dirichlet>,
-    rows: Vec<Row>,
+    rows: Arc<Vec<Row>>,
     /// Where each Dirichlet's components begin, and the last one's end.
     offsets: Vec<usize>,
     counts: Vec<f64>,
     /// The Dirichlet of each component.
     owners: Vec<u32>,
     /// The mean model. It has a cell for everything that can happen.
-    mean: Model,
+    mean: Arc<Model>,
     /// The cells of the start belief, as a table of one row.
     start: Table,
-    terms: Terms,
+    terms: Arc<Terms>,
     /// The rows that may have outcomes which the designer overlooked, in order.
     open: Vec<RowKey>,
     /// The rewards that are guesses, ascending.
@@ -89,7 +89,7 @@ pub struct Prior {
 impl Prior {
     /// Rows that `rows` leaves out are certain, as `model` gives them. No key may come twice.
     pub fn new(model: &Model, dirichlets: Vec<Dirichlet>, rows: Vec<Row>) -> Self {
-        Self::build(model, dirichlets, rows, Extension::default())
+        Self::build(model, dirichlets, Arc::new(rows), Extension::default())
     }
 
     /// Lets these rows gain outcomes that they now rule out, if the data insist. Each must be
@@ -116,14 +116,8 @@ impl Prior {
         Self { open, guessed_rewards, ..Self::new(&self.mean, dirichlets, rows) }
     }
 
-    fn build(model: &Model, dirichlets: Vec<Dirichlet>, rows: Vec<Row>, extension: Extension) -> Self {
-        let mut offsets = vec![0];
-        let (mut counts, mut owners) = (Vec::new(), Vec::new());
-        for (index, dirichlet) in dirichlets.iter().enumerate() {
-            counts.extend_from_slice(&dirichlet.counts);
-            owners.resize(counts.len(), index as u32);
-            offsets.push(counts.len());
-        }
+    fn build(model: &Model, dirichlets: Vec<Dirichlet>, rows: Arc<Vec<Row>>, extension: Extension) -> Self {
+        let (offsets, counts, owners) = numbered(&dirichlets);
         let by_key: HashMap<RowKey, &Row> = rows.iter().map(|row| (row.key, row)).collect();
         let leaks: HashMap<RowKey, &Leak> = extension.leaks.iter().map(|leak| (leak.key, leak)).collect();
         let spaces = model.spaces();
@@ -144,7 +138,8 @@ impl Prior {
         let observations = widen(model.observations(), &keyed(RowKey::Observation));
         let given_start = Table::from_rows([model.start().entries().iter().map(|&(s, p)| (s.0, p))]);
         let start = widen(&given_start, &|_| RowKey::Start);
-        let mean = model.with_dynamics(model.start().clone(), transitions, observations);
+        let (mean, terms) =
+            (Arc::new(model.with_dynamics(model.start().clone(), transitions, observations)), Arc::new(terms));
         let mut prior = Self {
             dirichlets,
             rows,
@@ -162,7 +157,7 @@ impl Prior {
             exchangeable: OnceLock::new(),
             extended: OnceLock::new(),
         };
-        prior.mean = prior.model(&prior.normalised(&prior.counts));
+        prior.mean = Arc::new(prior.model(&prior.normalised(&prior.counts)));
         prior
     }
 
@@ -260,7 +255,10 @@ impl Prior {
 
     #[inline]
     pub(super) fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| Layout::new(&self.mean))
+        self.layout.get_or_init(|| {
+            let [moves, sights] = [self.mean.transitions(), self.mean.observations()].map(Table::probabilities);
+            Layout::new(&self.mean, [&self.terms.twins(0, moves), &self.terms.twins(moves.len(), sights)])
+        })
     }
 
     pub(super) fn hierarchy(&self) -> &Hierarchy {
@@ -304,4 +302,15 @@ impl Prior {
         let terms = self.terms(cell);
         (terms.len() > 0).then(|| terms.map(|term| product(term, theta)).sum())
     }
+}
+
+/// Where each Dirichlet's components begin, and all components' counts and owners.
+fn numbered(dirichlets: &[Dirichlet]) -> (Vec<usize>, Vec<f64>, Vec<u32>) {
+    let (mut offsets, mut counts, mut owners) = (vec![0], Vec::new(), Vec::new());
+    for (index, dirichlet) in dirichlets.iter().enumerate() {
+        counts.extend_from_slice(&dirichlet.counts);
+        owners.resize(counts.len(), index as u32);
+        offsets.push(counts.len());
+    }
+    (offsets, counts, owners)
 }

@@ -32,6 +32,19 @@ impl Terms {
         bounds.windows(2).map(|term| &self.components[term[0] as usize..term[1] as usize])
     }
 
+    /// For each of some consecutive cells, counted from `first`, the first that comes about in the same ways.
+    /// Cells that are certain must have the same one of these `probabilities` too.
+    pub fn twins(&self, first: usize, probabilities: &[f64]) -> Vec<u32> {
+        let mut seen = foldhash::HashMap::default();
+        let twin = |(at, probability): (usize, &f64)| {
+            let bounds = &self.of_term[self.of_cell[first + at] as usize..=self.of_cell[first + at + 1] as usize];
+            let components = &self.components[bounds[0] as usize..bounds[bounds.len() - 1] as usize];
+            // The same components could be parted into terms in other ways, but then the mean would differ.
+            *seen.entry((components, bounds.len(), probability.to_bits())).or_insert(at as u32)
+        };
+        probabilities.iter().enumerate().map(twin).collect()
+    }
+
     /// Adds the next row, and returns its cells. The probabilities of uncertain ones are yet to be
     /// filled in. `offsets` gives each Dirichlet's first component.
     pub fn push_row(

@@ -29,6 +29,8 @@ const NEGLIGIBLE: f64 = 1e-4;
 const LEAST_GAIN: f64 = 1e-3;
 /// A trial ends after this many times the steps that the discount looks ahead, or at most so many.
 const DEPTH: (f64, f64) = (3.0, 1_500.0);
+/// It also ends once it has been in one state this often, since circling a goal would crowd a few states with vectors.
+const MOST_VISITS: u32 = 6;
 /// A belief with more states is too vague to plan from.
 const MOST_STATES: usize = 2_000;
 /// A plan covers a belief if its best vector has values for this much of it.
@@ -68,6 +70,8 @@ pub struct ForwardSearch {
     stake: f64,
     vectors: Vectors,
     rng: ChaCha8Rng,
+    /// The ticks that trials from robots' beliefs may yet take.
+    credit: i64,
     filter: Filter,
     /// Scratch space: the weights of the states behind each observation, and a value for each state.
     branches: Vec<Vec<(State, f32)>>,
@@ -103,6 +107,7 @@ impl ForwardSearch {
             stake,
             vectors: Vectors::new(floors.collect()),
             rng: ChaCha8Rng::seed_from_u64(seed),
+            credit: 0,
             filter: Filter::new(spaces.states.count()),
             branches: vec![Vec::new(); spaces.observations.count()],
             ahead: vec![0.0; spaces.states.count()],
@@ -166,25 +171,31 @@ impl ForwardSearch {
         }
     }
 
-    /// Makes a trial from where a robot now is if the plan does not cover that, and otherwise now and then.
+    /// Makes a trial from where a robot now is, as often as a fixed allowance for each call pays for. Where
+    /// the plan does not cover the belief, it may run into debt.
     pub fn attend(&mut self, model: &Model, belief: &Belief) {
-        const NOW_AND_THEN: f64 = 0.15;
-        let has_room = |most: usize| self.vectors.entries < most;
-        let (is_due, may_grow) = (has_room(FULL), has_room(4 * FULL));
-        if (is_due && self.rng.random_bool(NOW_AND_THEN)) || (may_grow && !self.covers(belief)) {
+        /// The ticks that each call brings, and the most that may be owed.
+        const ALLOWANCE: (i64, i64) = (200_000, 40_000_000);
+        self.credit = (self.credit + ALLOWANCE.0).min(ALLOWANCE.0);
+        let (entries, ticks) = (self.vectors.entries, self.vectors.ticks);
+        let is_needed = entries < 4 * FULL && self.credit > -ALLOWANCE.1 && !self.covers(belief);
+        if is_needed || (entries < FULL && self.credit > 0) {
             self.trial(model, belief);
+            self.credit -= (self.vectors.ticks - ticks) as i64;
         }
     }
 
     /// Returns whether there was a step to take.
     fn trial(&mut self, model: &Model, belief: &Belief) -> bool {
         let (depth, mut path) = ((DEPTH.0 / (1.0 - model.discount())).min(DEPTH.1), Vec::new());
+        let mut visits = foldhash::HashMap::default();
         // Every other trial follows the plan itself at first, to reach the beliefs that only it comes by.
         let planned = if self.rng.random() { self.rng.random_range(0.0..depth / DEPTH.0) as usize } else { 0 };
         let (mut state, mut next) = (belief.draw(self.rng.random()), likely(belief));
         while let Some(mut belief) = next.filter(|_| (path.len() as f64) < depth) {
             let gap = self.mdp.ceiling(&belief) - self.floor(&belief);
-            if gap < ROUGH * self.stake {
+            let visits = *visits.entry(state).and_modify(|visits| *visits += 1).or_insert(1);
+            if gap < ROUGH * self.stake || visits > MOST_VISITS {
                 break;
             }
             let action = match path.len() < planned && self.covers(&belief) {
@@ -240,7 +251,8 @@ impl ForwardSearch {
     /// Adds the best vector at a belief, if that raises its value by `least`.
     fn back_up(&mut self, model: &Model, belief: &Belief, least: f64) {
         let (action, Lookahead { value, reached, picks }) = self.greedy(model, belief);
-        if value <= self.value(belief) + least {
+        let (beaten, before) = self.vectors.best(&weights(belief));
+        if value <= self.stake * f64::from(before) + least {
             return;
         }
         // What the picks are worth above the blind policy, in each state arrived in.
@@ -262,7 +274,7 @@ impl ForwardSearch {
         let entries = belief.entries().iter().map(entry).filter(|entry| entry.1 != 0.0).collect();
         self.vectors.ticks += 4 * written.len() as u64;
         written.into_iter().for_each(|next| self.ahead[next.index()] = 0.0);
-        self.vectors.push(action, entries);
+        self.vectors.push(action, entries, beaten);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::pomdp::{Action, Element, State};
 
-/// The vectors are weeded when their entries have doubled, and not below this many.
-const FEWEST_WEEDED: usize = 60_000;
+/// The vectors are weeded when their entries have grown by half, and not below this many.
+const FEWEST_WEEDED: usize = 40_000;
 
 struct Vector {
     action: Action,
@@ -87,7 +87,9 @@ impl Vectors {
         best
     }
 
-    pub fn push(&mut self, action: Action, entries: Vec<(State, f32)>) {
+    /// The pick that it has `beaten` must prove its use again.
+    pub fn push(&mut self, action: Action, entries: Vec<(State, f32)>, beaten: Pick) {
+        beaten.vector.into_iter().for_each(|vector| self.all[vector as usize].used = false);
         self.insert(Vector { action, entries, used: true });
     }
 
@@ -101,7 +103,7 @@ impl Vectors {
 
     /// Drops the vectors that have gone unused, once there are many. All picks are void afterwards.
     pub fn weed(&mut self) {
-        if self.entries < (2 * self.weeded_at).max(FEWEST_WEEDED) {
+        if self.entries < (self.weeded_at * 3 / 2).max(FEWEST_WEEDED) {
             return;
         }
         self.by_state.iter_mut().for_each(Vec::clear);

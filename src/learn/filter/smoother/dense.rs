@@ -75,7 +75,7 @@ impl Dense {
         let (layout, model) = (prior.layout(), prior.mean_model());
         let (width, rows, spaces) = (layout.width(), layout.states.next_multiple_of(2), model.spaces());
         let (actions, lines) = (spaces.actions.count(), layout.observations + 1);
-        let sparse = layout.transition.rows.len() + layout.observation.rows.len();
+        let sparse = layout.transition.blocks.len() + layout.observation.blocks.len();
         if width > WIDEST || actions * (layout.states + lines) * width > PADDING * sparse {
             return None;
         }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::learn::data::{Counts, Statistics};
 use crate::learn::filter::{Likelihood, Links, Messages, Smoother};
 use crate::learn::inference::moments::Moments;
-use crate::learn::prior::{Hyperparameters, Prior, dirichlet};
+use crate::learn::prior::{Hyperparameters, LANES, Prior, dirichlet};
 use crate::learn::random::Rng;
 
 /// More folds come closer to a true collapsed sampler, and each costs a pass over the model.
@@ -52,11 +52,16 @@ impl<'a> Target<'a> {
 
     /// Roughly the nanoseconds that a sweep takes.
     pub fn sweep_cost(&self) -> usize {
-        1_000 + self.data.size() * self.prior().layout().step_cost() + (self.folds() + 4) * self.fold_cost()
+        let layout = self.prior().layout();
+        // A segment begins and ends with whole beliefs.
+        let ends = if layout.has_beam() { 12 * layout.width() * self.data.segments.len() } else { 0 };
+        1_000 + ends + self.data.size() * layout.step_cost() + (self.folds() + 4) * self.fold_cost()
     }
 
     fn fold_cost(&self) -> usize {
-        5 * (self.prior().cells() + self.prior().counts().len())
+        let layout = self.prior().layout();
+        let slots = LANES * (layout.transition.cell_of_slot.len() + layout.observation.cell_of_slot.len());
+        5 * (if layout.has_beam() { slots } else { self.prior().cells() } + self.prior().counts().len())
     }
 
     fn folds(&self) -> usize {

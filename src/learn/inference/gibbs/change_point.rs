@@ -11,6 +11,7 @@
 
 use super::chain::Target;
 use crate::learn::data::{Change, Counts, History, Segment, Statistics};
+use crate::learn::filter::Links;
 use crate::learn::prior::Prior;
 use crate::learn::prior::dirichlet::ln_rising;
 use crate::learn::random::Rng;
@@ -71,13 +72,53 @@ pub fn detect(target: &Target, history: &History, theta: &[f64], rng: &mut Rng) 
     }
     bins.extend(Bin::of_old(prior, &target.old));
 
-    let (mut changes, mut bins) = (Vec::new(), &bins[..]);
+    let (mut changes, mut bins, mut since) = (Vec::new(), &bins[..], &segments[..]);
     while let Some((cut, dirichlets, before)) = likeliest(prior, bins, theta) {
         let key = bins[cut - 1].key.expect("a cut is at a dated bin");
-        changes.push(Change { step: history.held.get(&key).map_or(0, |held| held.began), dirichlets, key, before });
-        bins = &bins[..cut];
+        let mut change = Change { step: 0, dirichlets, key, before };
+        date(target, (since, dated), theta, &mut change, rng);
+        change.step = history.held.get(&change.key).map_or(0, |held| held.began);
+        since = &since[..since.partition_point(|segment| segment.key >= change.key)];
+        bins = &bins[..bins[..cut].partition_point(|bin| bin.key >= Some(change.key))];
+        changes.push(change);
     }
     changes
+}
+
+/// Moves a change to the segment at which the data are likeliest, and fits what came before it anew, in turn.
+/// Counts that were sampled under one θ date it late, since the old world's resemble the new one's.
+/// Only so many of the segments are `dated`.
+fn date(target: &Target, (segments, dated): (&[&Segment], usize), theta: &[f64], change: &mut Change, rng: &mut Rng) {
+    const ROUNDS: usize = 4;
+    let (prior, all) = (target.prior(), Links::new(segments.to_vec()));
+    let mut sides = [theta.to_vec(), theta.to_vec()];
+    for _ in 0..ROUNDS {
+        let (after, before) = segments.split_at(segments.partition_point(|segment| segment.key >= change.key));
+        if before.len() < FEWEST_SEGMENTS {
+            return;
+        }
+        let fits = [(0, after), (1, before)].map(|(side, own)| {
+            let (data, mut statistics) = (Links::new(own.to_vec()), Statistics::new(prior, None));
+            let mut smoother = target.likelihood.smoother(&sides[side]);
+            let mut messages = data.messages(&mut smoother);
+            (0..own.len())
+                .for_each(|at| _ = data.sample(at, &mut smoother, &mut messages, (&mut statistics, PATHS), rng));
+            for group in change.dirichlets.iter().map(|&dirichlet| prior.group(dirichlet)) {
+                sides[side][group.clone()].copy_from_slice(&mean(group, theta, |at| statistics.counts[at]));
+            }
+            let mut fits = Vec::new();
+            all.filter(&mut target.likelihood.smoother(&sides[side]), true, |_, _, fit| fits.push(fit));
+            fits
+        });
+        // For each cut, newest first: how much likelier the segments after it are under the new θ.
+        let gains = fits[0].iter().zip(&fits[1]).rev().scan(0.0, |gain, (new, old)| {
+            *gain += new - old;
+            Some(*gain)
+        });
+        let cuts = gains.zip(segments).take(dated.min(segments.len() - FEWEST_SEGMENTS)).skip(FEWEST_SEGMENTS - 1);
+        change.key = cuts.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(change.key, |best| best.1.key);
+        change.before = change.dirichlets.iter().map(|&dirichlet| sides[1][prior.group(dirichlet)].to_vec()).collect();
+    }
 }
 
 /// Sums over consecutive segments, for the Dirichlets that the user gave.

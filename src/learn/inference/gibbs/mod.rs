@@ -143,6 +143,9 @@ impl Gibbs {
             Arc::make_mut(&mut self.calibration).rewards = RewardSensor::fit(prior, &history.recent(), rewards);
         }
         let share = (news.size.max(news.reconsidered_size) as f64 / size.max(300) as f64).min(1.0);
+        // In a huge model whose states the prior tells apart, searching for other modes costs much and finds none.
+        let is_plain = prior.layout().has_beam() && prior.exchangeable().is_empty();
+        let share = if is_plain { share.min(0.1) } else { share };
         let idle = settled && !news.reconsidered && (self.whole.is_some() || news.size >= FLOOD);
         // Deep in a long backlog, the window would be gone before anyone drew from it.
         let passing = self.whole.is_some() && source.head - history.cursor > 2 * history.window as u64;

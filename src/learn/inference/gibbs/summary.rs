@@ -51,7 +51,7 @@ impl Gibbs {
         let sweeps = sweeps(&recent, SUMMARY);
         let mut modes = population.modes(&recent, sweeps, rng);
         let shortfall = INDEPENDENT_DRAWS.0 / modes[0].moments.least_independent(prior);
-        if shortfall > 1.5 {
+        if shortfall > 1.5 && !prior.layout().has_beam() {
             modes = population.modes(&recent, (sweeps as f64 * shortfall.min(INDEPENDENT_DRAWS.1)) as usize, rng);
         }
         let leading = &modes[0].moments;

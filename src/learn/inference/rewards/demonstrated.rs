@@ -48,13 +48,11 @@ impl<'a> Demonstrations<'a> {
         let (mut smoother, mut groups) = (likelihood.unrewarded().smoother(theta), Vec::<Group>::new());
         for segment in segments.iter().filter(|segment| !segment.demonstrations.is_empty()) {
             for own in &segment.demonstrations {
-                let (task, mut so_far) = (own.task.as_deref(), (*segment).clone());
+                let task = own.task.as_deref();
                 if groups.len() < MOST_TASKS && groups.iter().all(|group| group.task != task) {
                     groups.push(Group { task, shown: Vec::new(), near: solve(&problem(mean, task), WORK.0, None) });
                 }
-                so_far.moves.truncate(own.position);
-                so_far.counted.end = own.position;
-                smoother.filter(&so_far);
+                smoother.filter(&segment.up_to(own.position));
                 let belief =
                     Belief::from_weights(support(smoother.belief(own.position), 1e-7)).expect("some state is likely");
                 let shown = (belief, own.action, (1.0 - own.reliability).max(LEAST_SLIP));
