@@ -7,7 +7,7 @@ use crate::domain::{Event, Id, Ledger, Outline, Setup, Summary, Totals, now};
 use crate::format::ModelFile;
 use crate::format::model_json::ModelSpec;
 use crate::format::prior::{Lessons, PriorReport, PriorSpec, carry_over};
-use crate::learn::{self, EpisodeKey, Learner, Prior, Settings};
+use crate::learn::{self, EpisodeKey, Learner, Posterior, Prior, Settings};
 use crate::pomdp::{Fault, Faults, nearest};
 use crate::store::{Definition, Receipt, StoreError};
 use crate::{format, study};
@@ -162,15 +162,29 @@ impl Service {
     async fn earlier(&self, id: &str) -> Result<Earlier> {
         let found = async {
             let experiment = self.experiment(id.parse().map_err(|_| Error::no_experiment(id))?).await?;
-            let learned = Lessons::of(&experiment.prior, &experiment.learned().await?.posterior);
+            let (prior, known) = (experiment.prior.clone(), experiment.learned().await?);
+            let carry = move || (with_estimates(&prior, &known.posterior), Lessons::of(&prior, &known.posterior));
+            let (prior, learned) = self.compute(Lane::Report, carry).await?;
             let observed = self.summary(experiment.id).await?.outline.observed.unwrap_or(1);
-            Ok(Earlier { prior: experiment.prior.clone(), learned, observed })
+            Ok(Earlier { prior, learned, observed })
         };
         found.await.map_err(|error| match error {
             Error::NotFound(cause) => Fault::at("/from", cause).into(),
             other => other,
         })
     }
+}
+
+/// The prior whose guesses at rewards and at gauges' errors are the posterior's means.
+fn with_estimates(prior: &Arc<Prior>, posterior: &Posterior) -> Arc<Prior> {
+    if prior.guessed_rewards().is_empty() && prior.mean_model().gauges().is_empty() {
+        return prior.clone();
+    }
+    let rewards = posterior.model(prior).rewards().clone();
+    let model = prior.mean_model().with_rewards(rewards).with_gauges(posterior.gauges(prior));
+    let moved = Prior::new(&model, prior.dirichlets().to_vec(), prior.rows().to_vec());
+    let moved = moved.with_open_rows(prior.open_rows().to_vec());
+    Arc::new(if prior.guessed_rewards().is_empty() { moved } else { moved.with_guessed_rewards() })
 }
 
 /// What is stored of a prior. It is spelt out, so that no later release's defaults can change it.

@@ -8,6 +8,8 @@ pub mod curves;
 #[cfg(feature = "service")]
 pub mod dashboard;
 pub mod decisions;
+pub mod estimates;
+pub mod fit;
 pub mod heat;
 pub mod panels;
 pub mod policy_graph;

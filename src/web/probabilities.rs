@@ -34,6 +34,8 @@ pub struct Probabilities<'a> {
     /// The experiment's address in the dashboard. A page with none has no service to search the
     /// [`Self::names`], and so carries them.
     address: Option<String>,
+    /// For a unit's posterior, the fleet's, which then takes the prior's place.
+    fleet: Option<&'a Posterior>,
 }
 
 impl<'a> Probabilities<'a> {
@@ -43,7 +45,12 @@ impl<'a> Probabilities<'a> {
             row.factors.iter().for_each(|&factor| rows[factor].push(row.key));
         }
         rows.iter_mut().for_each(Vec::dedup);
-        Self { prior, posterior, components: component_names(prior), rows, address }
+        Self { prior, posterior, components: component_names(prior), rows, address, fleet: None }
+    }
+
+    /// Shows a unit's posterior beside the fleet's.
+    pub fn beside(self, fleet: &'a Posterior) -> Self {
+        Self { fleet: Some(fleet), ..self }
     }
 
     /// The Dirichlets that have each word of `search` in their name, a component or a row.
@@ -62,7 +69,7 @@ impl<'a> Probabilities<'a> {
     }
 
     pub(super) fn trend_link(&self, at: usize) -> Markup {
-        html! { @if let Some(address) = &self.address { a href={ (address) "/dirichlets/" (at) } { "Over time" } } }
+        html! { @if let (Some(address), None) = (&self.address, self.fleet) { a href={ (address) "/dirichlets/" (at) } { "Over time" } } }
     }
 
     fn rank(&self, at: usize, order: Order) -> f64 {
@@ -77,7 +84,7 @@ impl<'a> Probabilities<'a> {
     }
 
     pub(super) fn given(&self, at: usize) -> Vec<f64> {
-        let counts = &self.prior.dirichlets()[at].counts;
+        let counts = self.fleet.map_or(&self.prior.dirichlets()[at].counts, |fleet| &fleet.dirichlets[at].mean);
         let total: f64 = counts.iter().sum();
         counts.iter().map(|count| count / total).collect()
     }
@@ -95,7 +102,7 @@ impl<'a> Probabilities<'a> {
             }
             .probabilities {
                 .component.heading aria-hidden="true" {
-                    span { "Outcome" } span { "Prior" } span { "Learned" } span { "95% interval" }
+                    span { "Outcome" } span { @if self.fleet.is_some() { "Fleet" } @else { "Prior" } } span { "Learned" } span { "95% interval" }
                     span.scale { span { "0" } span { "0.5" } span { "1" } }
                 }
                 @for &at in dirichlets { (self.dirichlet(at, &words)) }
@@ -157,11 +164,11 @@ fn component(name: &str, prior: f64, estimate: &Estimate, at: usize) -> Markup {
     }
 }
 
-/// What the marks on each interval mean.
-pub fn key() -> Markup {
+/// What the marks on each interval mean. `baseline` is what the learned probabilities are shown beside.
+pub fn key(baseline: &str) -> Markup {
     html! {
         ul.legend {
-            li { i.swatch.prior {} "prior" } li { i.swatch.series-0 {} "learned" } li { i.swatch.range {} "95% interval" }
+            li { i.swatch.prior {} (baseline) } li { i.swatch.series-0 {} "learned" } li { i.swatch.range {} "95% interval" }
         }
     }
 }

@@ -12,8 +12,10 @@ use super::panels::{self, Spending};
 use super::probabilities::{self, Order, Probabilities};
 use super::tables::Slice;
 use super::timeline::Timeline;
-use super::{ICON, STYLE, decisions, policy_graph, text};
-use crate::learn::{self, Experiment, Fact, Log, MemoryLog, Prior, Progress, Settings, Snapshot, Span, Standing};
+use super::{ICON, STYLE, decisions, estimates, fit, policy_graph, text};
+use crate::learn::{
+    self, Experiment, Fact, Log, MemoryLog, Prior, Progress, Scorer, Settings, Snapshot, Span, Standing,
+};
 use crate::pomdp::{Model, Spaces};
 use crate::study::Run;
 use crate::study::trend::{self, Stage};
@@ -123,17 +125,21 @@ pub fn of_run(
     let changes: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
     let probabilities = Probabilities::new(prior, &run.posterior, None);
     let (guess, model) = (prior.mean_model(), run.posterior.model(prior));
-    let (guessed, solution) = rayon::join(|| learn::plan(guess), || learn::plan(&model));
+    let binned = (guess.binned(), model.binned());
+    let (guessed, solution) = rayon::join(|| learn::plan(&binned.0), || learn::plan(&binned.1));
+    let scorer = Scorer::read(log, log.head(), guess, settings.answer_reliability()).expect(READABLE);
     html! {
         (panels::verdict(progress, guess.spaces(), last.steps as u64, 0))
         (panels::totals(&last, curve.has_rewards(), Spending { price: run.query_cost, budget, open: 0 }))
         section.card { .tools { h2 { "Where the guess was most wrong" } } (probabilities.tell_surprises()) }
+        @if estimates::are_learned(prior) { (estimates::cards(prior, &run.posterior)) }
+        section.card { .tools { h2 { "How well the model fits" } } (fit::tell(&scorer, (last.steps as u64, last.finished as u64), guess, &model)) }
         (trends(prior, settings, &probabilities, log, &tallies))
-        (decisions::changed((guess, &guessed), (&model, &solution)))
+        (decisions::changed((&binned.0, &guessed), (&binned.1, &solution)))
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }
         (tables(prior, &model))
-        (policy_graph::draw(&model, &solution))
+        (policy_graph::draw(&binned.1, &solution))
         (late_episode(guess.spaces(), snapshot.clone(), log))
         (listed(&probabilities))
     }
@@ -184,7 +190,7 @@ fn listed(probabilities: &Probabilities) -> Markup {
         section.card {
             .tools {
                 h2 { "Learned probabilities" }
-                (probabilities::key())
+                (probabilities::key("prior"))
                 input #search type="search" placeholder="Search" aria-label="Search the probabilities";
             }
             (probabilities.table(&shown, ""))

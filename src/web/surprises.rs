@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::probabilities::Probabilities;
-use super::text;
+use super::{estimates, text};
 use crate::learn::{Overlooked, RowKey};
 
 const MOST_TOLD: usize = 6;
@@ -46,7 +46,12 @@ impl Probabilities<'_> {
         let mut overlooked: Vec<&Overlooked> = self.posterior.overlooked.iter().collect();
         overlooked.sort_by(|a, b| b.count.total_cmp(&a.count));
         html! {
-            @if all.is_empty() && overlooked.is_empty() { p.muted { "So far, the data contradict no part of the guess." } }
+            @if all.is_empty() && overlooked.is_empty() {
+                p.muted {
+                    "So far, the data contradict "
+                    @if estimates::are_learned(self.prior) { "no guessed probability." } @else { "no part of the guess." }
+                }
+            }
             ul.findings {
                 @for one in overlooked.iter().take(MOST_TOLD) {
                     li {

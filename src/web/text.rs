@@ -24,6 +24,16 @@ pub fn number(value: f64) -> String {
     signed(value, digits)
 }
 
+/// A sensor's number. Its last digits may be all that varies, so it keeps six.
+pub fn reading(value: f64) -> String {
+    let size = value.abs();
+    if (1e-4..1e6).contains(&size) {
+        signed(value, trimmed(size, (5.0 - size.log10().floor()) as usize))
+    } else {
+        number(value)
+    }
+}
+
 /// An axis label, short but exact enough to differ from the next one, which is `gap` away.
 pub fn tick(value: f64, gap: f64) -> String {
     let size = value.abs();
@@ -98,6 +108,11 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.0, 0.012345, -19.3714, 20.0, 1234567.8, 1e-9, 3e40].map(number);
         assert_eq!(shown, ["0", "0.0123", "−19.4", "20", "1,234,568", "1.00e-9", "3.00e40"]);
+    }
+
+    #[test]
+    fn readings_keep_six_digits() {
+        assert_eq!([0.0, 1013.25, -0.1 - 0.2, 2.0 / 3.0].map(reading), ["0", "1013.25", "−0.3", "0.666667"]);
     }
 
     #[test]

@@ -1,6 +1,22 @@
 """What the browser tests share."""
 
 ALWAYS = {"query_rule": "always"}
+# A wheelchair asks which place is wanted, and also has a gauge of where its user looks.
+DIALOGUE = {
+    "discount": 0.95,
+    "states": ["desk", "lift"],
+    "actions": ["ask", "to-desk", "to-lift"],
+    "observations": ["desk", "lift"],
+    "transitions": [{"outcomes": {"*": 1}}, {"action": "ask", "outcomes": {"=": 1}}],
+    "sensors": [{"outcomes": {"*": 1}}, {"action": "ask", "outcomes": {"=": 0.8, "*": 0.2}}],
+    "readings": [{"name": "gaze", "expected": {"desk": 0, "lift": 1}, "noise": 2, "actions": ["ask"]}],
+    "rewards": [
+        {"reward": -20},
+        {"action": "ask", "reward": -1},
+        {"action": "to-desk", "state": "desk", "reward": 20},
+        {"action": "to-lift", "state": "lift", "reward": 20},
+    ],
+}
 
 
 def address(medusa, path):
@@ -20,9 +36,9 @@ def choose_file(page, label, text):
 
 
 def answered(medusa, episode):
-    """Each standing answer, as its step and its states."""
+    """Each standing answer, as its step and its states or its action."""
     steps = medusa("GET", f"{episode}/steps")["items"]
-    return sorted((step["step"], *answer["states"]) for step in steps for answer in step["answers"])
+    return sorted((step["step"], *(one["states"] or [one["action"]])) for step in steps for one in step["answers"])
 
 
 def start_asking(medusa, experiment, **start):

@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from browsing import ALWAYS, address, answered, button, choose_file, lose_replies, start_asking, tab
+from browsing import ALWAYS, DIALOGUE, address, answered, button, choose_file, lose_replies, start_asking, tab
 from conftest import BINARY, ENVIRONMENT, eventually
 from playwright.sync_api import expect
 
@@ -98,6 +98,67 @@ def test_it_tells_what_was_learned(medusa, page):
     expect(page.locator("#changed")).to_contain_text(change)
     graph = page.get_by_role("img", name="A policy graph")
     eventually(lambda: graph.evaluate("image => image.naturalWidth"))
+
+
+def test_it_tells_which_units_stand_out(medusa, page):
+    experiment, worn = medusa.create(pace="lockstep", seed=1), "worn/<7>&co"
+    page.goto(address(medusa, f"{experiment}/units"))
+    expect(page.locator("#fleet")).to_contain_text("No episode names a unit")
+    units = [(f"robot {number:02}", 40, 10) for number in range(29)] + [(worn, 200, 2)]
+    history = "episode,unit,step,action,observation,state\n" + "".join(
+        f"{episode},{unit},{step},listen,hear-{'right' if step % period == 1 else 'left'},tiger-left\n"
+        for episode, (unit, steps, period) in enumerate(units)
+        for step in range(steps)
+    )
+    assert medusa.http.post(f"{experiment}/history", content=history).is_success
+    expect(page.locator("#fleet")).to_contain_text("Of 30 units, 1 stands out")
+    expect(page.locator("#fleet li")).to_have_count(25)
+    button(page, "Next").click()
+    expect(page.locator("#fleet li")).to_have_count(5)
+    page.get_by_label("Search the units").fill("17 robot")
+    expect(page.locator("#fleet li a")).to_have_text(["robot 17"])
+
+    tab(page, "Overview")
+    expect(page.locator("#fit")).to_contain_text(re.compile(r"−0\.[34]\d* nats per step .* −0\.693 under the guess"))
+    finding = re.compile(r"In hearing, \w+ comes up (4[5-9]|5[0-5])% of the time, and for the fleet (8[7-9]|9[0-2])%")
+    expect(page.locator("#standouts li")).to_have_text([finding])
+    page.locator("#standouts").get_by_role("link", name=worn).click()
+    expect(page.locator("#differences")).to_contain_text(finding)
+    right = page.locator(".dirichlet .component").first
+    expect(right.locator("span.muted").first).to_have_text(re.compile(r"0\.(8[7-9]|9[0-2])"))
+    expect(right.locator("b")).to_have_text(re.compile(r"0\.(4[5-9]|5[0-5])"))
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Its model").click()
+    assert download.value.path().read_text() == medusa.http.get(f"{experiment}/model", params={"unit": worn}).text
+    tab(page, "Episodes")
+    page.get_by_role("link", name="robot 03").click()
+    expect(page.locator("#differences")).to_contain_text("does not stand out")
+
+
+def test_it_tells_of_rewards_and_readings(medusa, page):
+    page.goto(f"{medusa.url}/#/new")
+    page.get_by_label("Name").fill("chair")
+    choose_file(page, "Model file", json.dumps(DIALOGUE))
+    expect(page.get_by_label("Model file’s text")).not_to_be_empty()
+    page.get_by_label("What to learn").select_option("Rewards alone")
+    button(page, "Check only").click()
+    expect(page.locator("#outcome")).to_contain_text("It would learn the rewards, and 0 probabilities")
+    button(page, "Create").click()
+    wrong_trip = page.locator("#rewards tbody tr").first
+    expect(wrong_trip).to_contain_text("from no report")
+    experiment, rewards = "/v1" + page.url.split("#")[1], [{"action": "ask", "reward": -3, "done": True}]
+    for trip in range(40):
+        medusa("POST", f"{experiment}/episodes", id=f"trip{trip}", start={"desk": 1})
+        action, reward = ("to-lift", -124) if trip % 2 else ("to-desk", 20)
+        report = {"action": action, "reward": reward, "next_state": "lift", "readings": {"gaze": 1.4 + trip % 3 / 10}}
+        medusa("POST", f"{experiment}/episodes/trip{trip}/observations", step=0, done=True, **report)
+    expect(wrong_trip).to_contain_text(re.compile(r"any action.*−124.*guess −20.*20 reports"))
+    expect(page.locator("#gauges tbody b").first).to_have_text(re.compile(r"0\.[45]"))
+    page.get_by_role("link", name="trip39").click()
+    expect(page.locator(".reading")).to_have_text("gaze 1.4")
+    medusa("POST", f"{experiment}/episodes", id="hurried", rewards=rewards)
+    page.goto(address(medusa, f"{experiment}/episodes/hurried"))
+    expect(page.locator("#own-rewards li")).to_have_text(["−3 for ask ends it"])
 
 
 def test_it_tells_of_overlooked_outcomes_and_of_a_poor_fit(medusa, page):
@@ -390,7 +451,8 @@ def test_keys_decide_what_is_seen(serve, page):
 
     id_, path = other.split("/")[-1], other.removeprefix("/v1")
     parts = ["", "/surprises", "/model", "/tables", "/probabilities", "/policy", "/decisions", "/settings", "/states"]
-    parts += ["/dirichlets/0", "/dirichlets/0/trend", "/questions"]
+    parts += ["/dirichlets/0", "/dirichlets/0/trend", "/questions", "/estimates", "/fit"]
+    parts += ["/units", "/fleet", "/standouts", "/unit?unit=a", "/differences?unit=a"]
     parts += [
         "/episodes",
         *(f"/episodes/a%2Fb%3Fc{rest}" for rest in ["", "/timeline", "/queries/0", "/queries/0/status"]),

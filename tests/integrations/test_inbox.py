@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from browsing import ALWAYS, address, answered, button, lose_replies, start_asking
+from browsing import ALWAYS, DIALOGUE, address, answered, button, lose_replies, start_asking
 from conftest import ROOT, answers, eventually, free_port
 from playwright.sync_api import expect
 
@@ -289,3 +289,59 @@ def test_the_card_gives_the_context_and_warns_of_an_impossible_answer(medusa, pa
     page.keyboard.press("2")
     expect(page.locator("#latest")).to_contain_text("tiger-left Stored, but the model gave it no chance")
     assert answered(medusa, episode) == [(0, "tiger-left")]
+
+
+def test_an_action_is_an_answer_where_rewards_are_learned(medusa, page):
+    experiment = medusa.create(model=DIALOGUE, prior={"learn": ["rewards"]}, pace="lockstep", seed=1)
+    report = {"action": "ask", "observation": "desk", "readings": {"gaze": 0.25}}
+    episode, advice = f"{experiment}/episodes/a", medusa("POST", f"{experiment}/episodes", id="a", unit="ann")
+    while "query" not in advice:
+        assert advice["step"] < 20
+        advice = medusa("POST", f"{episode}/observations", step=advice["step"], **report)
+    step, card = advice["step"], page.locator(".query")
+    medusa("PATCH", experiment, oracle={"budget": 1})
+    medusa("POST", f"{episode}/observations", step=step, **report)
+
+    def wants_an_action():
+        expect(card.locator("h2")).to_have_text(f"What would you have done at step {step}?")
+        expect(page.locator("#desk")).not_to_have_attribute("aria-disabled", "true")
+
+    def has(words, *expected):
+        expect(page.locator("#given li").first).to_contain_text(words)
+        assert answered(medusa, episode) == list(expected)
+
+    page.goto(f"{medusa.url}/#/inbox")
+    wants_an_action()
+    expect(card).to_contain_text("unit ann")
+    expect(card.locator(".neighbours tr").last).to_contain_text("desk gaze 0.25")
+    # While states are being picked, a digit is no action.
+    for key in "+1+2":
+        page.keyboard.press(key)
+    has("action: to-desk Stored", (step, "to-desk"))
+    expect(page.locator("#desk")).not_to_have_attribute("aria-disabled", "true")
+    page.keyboard.press("u")
+    has("Taken back")
+    wants_an_action()
+    lose_replies(page, WRITES, times=1)
+    card.locator("[data-action=ask]").click()
+    has("action: ask Stored", (step, "ask"))
+
+    page.reload()
+    button(page, f"Change Step {step}").click()
+    wants_an_action()
+    expect(page.locator("#status")).to_contain_text("You answered action: ask")
+    card.locator("[data-state=lift]").click()
+    has("lift Stored", (step, "lift"))
+
+    # A step that was not asked about has the states first, and the actions after.
+    page.goto(address(medusa, episode))
+    page.locator(".steps").get_by_role("link", name=str(step + 1), exact=True).click()
+    assert asks(page, step + 1) in DIALOGUE["states"]
+    card.locator("[data-action=to-lift]").click()
+    has("action: to-lift Stored", (step, "lift"), (step + 1, "to-lift"))
+    page.goto(address(medusa, episode))
+    expect(page.locator(".steps tbody tr").last).to_contain_text("action: to-lift")
+
+    start_asking(medusa, medusa.create(learner=ALWAYS))
+    open_inbox(medusa, page)
+    expect(card.locator("[data-action]")).to_have_count(0)

@@ -16,7 +16,7 @@ fn least_role(operation: &str) -> Option<&'static str> {
         "get_experiment" | "list_experiments" | "get_names" | "list_worlds" | "list_episodes" | "get_episode"
         | "get_advice" | "get_values" | "list_steps" | "list_queries" | "get_posterior" | "get_progress"
         | "list_candidates" | "get_curves" | "export_model" | "export_policy" | "export_history" | "get_access"
-        | "get_metrics" | "list_questions" => "viewer",
+        | "get_metrics" | "list_questions" | "list_units" => "viewer",
         "answer_query" | "retract_answer" => "oracle",
         "create_experiment" | "dry_run" | "start_episode" | "report_step" | "update_episode" | "import_history" => {
             "controller"

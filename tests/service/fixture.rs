@@ -20,7 +20,7 @@ fn the_first_release_s_database_still_opens() {
     let is_sqlite = database.url.starts_with("sqlite");
     database.execute(&if is_sqlite { ROWS.replace("'\\x", "X'") } else { ROWS.into() });
 
-    let server = Server::on(&database, &["--require-keys"]);
+    let mut server = Server::on(&database, &["--require-keys"]);
     let caller = server.with_key("not-a-secret");
     let listed = &caller.get("/v1/experiments")["items"][0];
     assert_eq!([&listed["steps"], &listed["episodes"], &listed["queries"], &listed["open_queries"]], [5, 2, 3, 1]);
@@ -40,4 +40,12 @@ fn the_first_release_s_database_still_opens() {
     assert_eq!(episode.post("/observations", listen(0))["step"], 1);
     let advice = episode.post("/observations", listen(3));
     assert_eq!((&advice["step"], certain(&advice).as_str()), (&json!(4), "tiger-left"));
+
+    assert_eq!(experiment.get("/units"), json!({"items": []}));
+    experiment.start(json!({"id": "new", "unit": "r1"})).post("/observations", listen(0));
+    server.kill();
+    let server = Server::on(&database, &["--require-keys", "--listen", server.address()]);
+    assert_eq!(server.with_key("not-a-secret").get("/v1/experiments")["items"][0]["steps"], 7);
+    assert_eq!(column(&experiment.get("/episodes"), "unit"), json!(["r1", null, null]));
+    assert_eq!(column(&experiment.get("/units"), "steps"), json!([1]));
 }

@@ -51,6 +51,12 @@ fn the_committed_spec_is_the_one_served() {
     for breaks_generators in [r#""oneOf""#, r#""anyOf""#, r#""prefixItems""#, r#""null""#, r#""format":"uint"#] {
         assert!(!text.contains(breaks_generators), "the spec has {breaks_generators}");
     }
+    for (name, schema) in served["components"]["schemas"].as_object().unwrap() {
+        for (field, own) in schema["properties"].as_object().into_iter().flatten() {
+            let is_described = own.get("properties").or(own.get("additionalProperties")).is_some();
+            assert!(own["type"] != "object" || is_described, "in TypeScript, {name}.{field} could hold nothing");
+        }
+    }
     assert!(server.text("/docs/").contains("swagger-ui-bundle.js"));
     assert!(server.text("/docs/swagger-initializer.js").contains("/openapi.json"));
 }

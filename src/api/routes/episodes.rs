@@ -83,7 +83,7 @@ pub async fn list_episodes(
 #[utoipa::path(get, path = "/v1/experiments/{id}/episodes/{episode}", tag = "episodes",
     responses((status = OK, description = "The episode.", body = Episode)))]
 pub async fn get_episode(InEpisode(experiment, episode, _): InEpisode<Viewer>) -> Reply<Json<Episode>> {
-    Ok(Json(experiment.episode(&episode).await?.into()))
+    Ok(Json(Episode::in_full(experiment.spaces(), experiment.episode(&episode).await?)))
 }
 
 /// Take an episode out of the posterior, or put it back
@@ -93,7 +93,7 @@ pub async fn update_episode(
     InEpisode(experiment, episode, _): InEpisode<Controller>,
     Body(change): Body<EpisodeChange>,
 ) -> Reply<Json<Episode>> {
-    Ok(Json(experiment.set_learn(episode, change.learn).await?.into()))
+    Ok(Json(Episode::in_full(experiment.spaces(), experiment.set_learn(episode, change.learn).await?)))
 }
 
 /// List an episode's steps, with beliefs and answers

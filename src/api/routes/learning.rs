@@ -11,8 +11,9 @@ use super::{TEXT, download};
 use crate::api::access::{Opened, Permitted, Viewer};
 use crate::api::extract::{Options, bad_option};
 use crate::api::wire::{
-    Candidate, CandidateList, CurveOptions, CurvePoint, Curves, ModelFormat, ModelOptions, Paging, PolicyFormat,
-    PolicyOptions, Posterior, PosteriorOptions, Progress, Question, QuestionList, QuestionOptions, Unit, UnitList,
+    Candidate, CandidateList, CurveOptions, CurvePoint, Curves, FleetUnit, ModelFormat, ModelOptions, Paging,
+    PolicyFormat, PolicyOptions, Posterior, PosteriorOptions, Progress, Question, QuestionList, QuestionOptions,
+    UnitList,
 };
 use crate::api::{App, Reply};
 use crate::format::model_json::ModelSpec;
@@ -46,7 +47,7 @@ pub async fn list_units(
     let rest = units.get(first.unwrap_or(0)..).unwrap_or_default();
     let page = &rest[..rest.len().min(limit as usize)];
     let next = (page.len() < rest.len()).then(|| (first.unwrap_or(0) + page.len()).to_string());
-    Ok(Json(UnitList { items: Unit::all(&experiment.prior, page), next }))
+    Ok(Json(UnitList { items: FleetUnit::all(&experiment.prior, page), next }))
 }
 
 /// Find out whether enough has been learned

@@ -80,7 +80,7 @@ pub struct StepReport {
     #[schema(minimum = 0)]
     pub other_likelihood: Option<f64>,
     /// In place of `observation`: what some of the model's named sensors gave, each an outcome's name or a number.
-    #[schema(value_type = Option<Object>)]
+    #[schema(value_type = Option<BTreeMap<String, Value>>)]
     pub readings: Option<BTreeMap<String, ReadingSpec>>,
     /// What the step earned. It tells of the state, as far as reports are found to follow the model's rewards.
     pub reward: Option<f64>,

@@ -10,6 +10,7 @@ use crate::domain::{self, QueryStatus, Report, Timestep};
 use crate::format::evidence::by_name;
 use crate::format::json::Weights;
 use crate::format::sensors::{self, ReadingSpec};
+use crate::format::task::{self, EpisodeReward};
 use crate::learn::Percept;
 use crate::pomdp::Spaces;
 use crate::service::QueryContext;
@@ -32,6 +33,17 @@ pub struct Episode {
     pub explore: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+    /// Its own rewards, with an entry for each kind of step. A list of episodes leaves them out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rewards: Option<Vec<EpisodeReward>>,
+}
+
+impl Episode {
+    /// With its rewards.
+    pub fn in_full(spaces: &Spaces, episode: domain::Episode) -> Self {
+        let rewards = episode.start.mission.task.as_ref().map(|own| task::entries(spaces, own));
+        Self { rewards, ..episode.into() }
+    }
 }
 
 impl From<domain::Episode> for Episode {
@@ -46,6 +58,7 @@ impl From<domain::Episode> for Episode {
             learn: episode.learn,
             explore: episode.start.explore,
             unit: episode.start.mission.unit.as_deref().map(Into::into),
+            rewards: None,
         }
     }
 }
@@ -97,8 +110,9 @@ pub struct Step {
     pub likelihoods: Option<Weights>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_likelihood: Option<f64>,
+    /// What the named sensors gave, each an outcome's name or a number.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>, nullable = false)]
+    #[schema(value_type = Option<BTreeMap<String, Value>>, nullable = false)]
     pub readings: Option<BTreeMap<String, ReadingSpec>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reward: Option<f64>,
@@ -166,13 +180,13 @@ list!(
     StepList of Step
 );
 
-/// A question about the state at one step, with what a person needs to answer it.
+/// A question about one step, with what a person needs to answer it.
 #[derive(Serialize, ToSchema)]
 pub struct Query {
     pub episode: String,
     pub step: i32,
     pub status: QueryStatus,
-    /// A code for why it was asked.
+    /// A code for why it was asked. With `preference`, the answer that it wants is an action.
     pub reason: String,
     /// The same as a sentence.
     pub explanation: String,

@@ -184,7 +184,7 @@ pub struct RewardEstimate {
 
 /// A robot, user or asset that episodes have named.
 #[derive(Serialize, ToSchema)]
-pub struct Unit {
+pub struct FleetUnit {
     pub name: String,
     /// Its latest steps, on which its own probabilities rest.
     pub steps: i64,
@@ -208,10 +208,10 @@ pub struct UnitDifference {
 
 list!(
     /// Units, with those that stand out most first, and the rest by name.
-    UnitList of Unit
+    UnitList of FleetUnit
 );
 
-impl Unit {
+impl FleetUnit {
     pub fn all(prior: &Prior, units: &[learn::UnitSummary]) -> Vec<Self> {
         let names = component_names(prior);
         let named = |own: &learn::Difference| UnitDifference {

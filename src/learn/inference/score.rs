@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::fit::{Fit, Misfit};
 use super::shift::Shift;
-use crate::learn::data::{Evidence, Log, LogError, Move, Origin, Percept, Segment, Spot, Trajectory};
+use crate::learn::data::{Evidence, Log, LogError, Move, Origin, Percept, Segment, Span, Spot, Trajectory};
 use crate::learn::filter::{Likelihood, Links};
 use crate::learn::prior::{FLOOR, Prior};
 use crate::pomdp::{Action, Belief, Filter, Model, Observation, Spaces, State};
@@ -82,6 +82,16 @@ impl Scorer {
         Ok(Self {
             episodes: trajectories.into_values().map(|own| own.into_whole(model.spaces(), reliability)).collect(),
         })
+    }
+
+    /// The same for some episodes only. Each span begins at its episode's start.
+    pub fn within(log: &dyn Log, spans: &[Span], head: u64, model: &Model) -> Result<Self, LogError> {
+        let mut trajectories: BTreeMap<_, _> =
+            spans.iter().map(|span| (span.episode, Trajectory::new(span.episode))).collect();
+        for entry in log.spans(spans, head)? {
+            trajectories.entry(entry.episode).and_modify(|own| own.apply(&entry, model));
+        }
+        Ok(Self { episodes: trajectories.into_values().map(|own| own.into_whole(model.spaces(), 1.0)).collect() })
     }
 
     pub fn score(&self, model: &Model) -> Score {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::advice::{self, Advised};
 use crate::domain::{DEFAULT_SOURCE, Event, QueryStatus, Summary, Timestep};
-use crate::learn::Answer;
+use crate::learn::{Answer, Warning};
 use crate::service::actor::{ActorState, Command, Needs};
 use crate::service::{Error, Experiment, Result, limits};
 
@@ -68,8 +68,12 @@ impl Command for AnswerQuery {
         }
         state.episodes.check_later(key);
         let mut advised = advice::pending(state, key).await?;
+        let gives_action = matches!(&self.reply, OracleReply::Answer(answer) if answer.action.is_some());
         if changed {
             advised.given.warnings = advice::codes(warnings);
+        } else if gives_action && state.experiment.prior.guessed_rewards().is_empty() {
+            // The first reply may have been lost.
+            advised.given.warnings = advice::codes(vec![Warning::RewardsNotLearned]);
         }
         Ok(advised)
     }

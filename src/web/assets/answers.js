@@ -13,8 +13,8 @@ const MOST_KEPT = 20;
 const [LOST_MS, RETRY_MS] = [10_000, 1500];
 
 /**
- * One or more states, none for "don't know", or null for nothing at all.
- * @typedef {string[] | null} Said
+ * One or more states, none for "don't know", an action, or null for nothing at all.
+ * @typedef {string[] | { action: string } | null} Said
  */
 
 /**
@@ -56,6 +56,15 @@ export const answerTo = (query) => answers().find((answer) => answer.query === q
  */
 export const said = ({ stored, unsent }) => (unsent.length ? unsent[unsent.length - 1] : stored);
 
+/** @param {Said} given */
+export function inWords(given) {
+  if (!given) return "No answer";
+  return Array.isArray(given) ? given.join(" or ") || "Don’t know" : `action: ${given.action}`;
+}
+
+/** @param {Said} given */
+const namesStates = (given) => Array.isArray(given) && given.length > 0;
+
 /** @param {Answer[]} all */
 function save(all) {
   const kept = all.filter((answer, at) => at < MOST_KEPT || answer.unsent.length);
@@ -78,11 +87,11 @@ export function resume(caller) {
 /**
  * @param {string} query
  * @param {string} title
- * @param {Said} states
+ * @param {Said} given
  */
-export function say(query, title, states) {
+export function say(query, title, given) {
   const { stored = null, unsent = [] } = answerTo(query) ?? {};
-  const answer = { query, title, stored, unsent: [...unsent.slice(0, 1), states] };
+  const answer = { query, title, stored, unsent: [...unsent.slice(0, 1), given] };
   save([answer, ...answers().filter((other) => other.query !== query)]);
   send(query);
 }
@@ -94,7 +103,7 @@ async function send(query) {
   for (let next = answerTo(query)?.unsent[0]; next !== undefined; next = answerTo(query)?.unsent[0]) {
     try {
       const { warnings } = await write(query, next);
-      settle(query, next, { stored: next, isImpossible: !!next?.length && warnings.includes("impossible_answer") });
+      settle(query, next, { stored: next, isImpossible: namesStates(next) && warnings.includes("impossible_answer") });
     } catch (error) {
       if (error instanceof Problem) {
         settle(query, next, { refusal: describe(error) });
@@ -118,13 +127,14 @@ function tellOfDelays() {
 
 /**
  * @param {string} query
- * @param {Said} states
+ * @param {Said} given
  * @returns {Promise<{ warnings: string[] }>}
  */
-async function write(query, states) {
+async function write(query, given) {
   const signal = AbortSignal.timeout(LOST_MS);
-  const body = JSON.stringify({ source, ...(states?.length ? { states } : { declined: true }) });
-  const reply = states
+  const ofStates = namesStates(given) ? { states: given } : { declined: true };
+  const body = JSON.stringify({ source, ...(Array.isArray(given) ? ofStates : given) });
+  const reply = given
     ? call(`v1${query}`, { method: "PUT", body, signal })
     : call(`v1${query}?${new URLSearchParams({ source })}`, { method: "DELETE", signal });
   return (await reply).json();

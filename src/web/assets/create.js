@@ -82,7 +82,8 @@ function recipe() {
     oracle: { budget: number("budget"), cost: number("cost"), hindsight: text("hindsight") && true },
   };
   if (text("world")) return { ...settings, world: text("world") };
-  const guess = { strength: number("strength"), unseen: number("unseen"), tie: text("tie") };
+  const learn = text("learn")?.split(" ");
+  const guess = { strength: number("strength"), unseen: number("unseen"), tie: text("tie"), learn };
   return { ...settings, pomdp: text("pomdp"), prior: withPriorFile(guess, text("prior")?.trim() || "{}") };
 }
 
@@ -99,7 +100,7 @@ function withPriorFile(guess, text) {
   }
   if (file?.constructor !== Object) throw new Problem({ detail: "the prior file must hold one JSON object" });
   const clashes = Object.entries(guess).filter(
-    ([name, own]) => own !== undefined && name in file && file[name] !== own,
+    ([name, own]) => own !== undefined && name in file && JSON.stringify(file[name]) !== JSON.stringify(own),
   );
   const errors = clashes.map(([name, own]) => ({
     pointer: `/prior/${name}`,
@@ -134,14 +135,17 @@ function selectLine(within) {
   area.scrollTop = (area.scrollHeight * (before.split("\n").length - 3)) / text.split("\n").length;
 }
 
-/** @param {{ dirichlets: number, counts: number, tables: Record<string, string | number>[] }} report */
-function showReport({ dirichlets, counts, tables }) {
+/**
+ * @param {{ dirichlets: number, counts: number, tables: Record<string, string | number>[] }} report
+ * @param {boolean} learnsRewards
+ */
+function showReport({ dirichlets, counts, tables }, learnsRewards) {
   const what = `${counted(counts, "probability", "probabilities")} in ${counted(dirichlets, "Dirichlet", "Dirichlets")}`;
   const rows = tables.map(({ table, learned, tied, certain }) => {
     const [some, shared, rest] = [learned, tied, certain].map((count) => count.toLocaleString("en"));
     return element("li", {}, `Rows of ${table}: ${some} learned (${shared} of them tied), ${rest} certain`);
   });
-  const headline = element("strong", {}, `It would learn ${what}.`);
+  const headline = element("strong", {}, `It would learn ${learnsRewards ? "the rewards, and " : ""}${what}.`);
   return element("div", { class: "verdict enough" }, headline, element("ul", {}, ...rows));
 }
 
@@ -156,10 +160,11 @@ async function create() {
 }
 
 async function check() {
-  const { values } = draft;
-  const report = await (await call("v1/dry-run", { method: "POST", body: JSON.stringify(recipe()) })).json();
+  const [{ values }, sent] = [draft, recipe()];
+  const report = await (await call("v1/dry-run", { method: "POST", body: JSON.stringify(sent) })).json();
+  const learnsRewards = "prior" in sent && !!sent.prior.learn?.includes("rewards");
   const isUnedited = draft.values === values;
-  if (isUnedited) document.querySelector("#outcome")?.append(showReport(report));
+  if (isUnedited) document.querySelector("#outcome")?.append(showReport(report, learnsRewards));
 }
 
 /** @param {() => Promise<void>} send */

@@ -4,7 +4,7 @@
 // comes. Its card stays as first shown, but for the status under its buttons. Every answer takes its query
 // from the card, and every undo from the line that it stands on.
 
-import { answers, answerTo, repliedAt, resume, said, say, source } from "./answers.js";
+import { answers, answerTo, inWords, repliedAt, resume, said, say, source } from "./answers.js";
 import { element, find, findAll, isShortcut, morph, on, parse } from "./dom.js";
 import { clear, refresh } from "./live.js";
 
@@ -62,7 +62,9 @@ function show(query) {
   current = query;
   if (query) options.set("query", query);
   else options.delete("query");
-  history.replaceState(history.state, "", options.size ? `#/inbox?${options}` : "#/inbox");
+  const hash = options.size ? `#/inbox?${options}` : "#/inbox";
+  // Even a replacement that changes nothing is a navigation, and may race with a press of Back.
+  if (hash !== location.hash) history.replaceState(history.state, "", hash);
   clear(place);
   const html = rows().find((row) => row.dataset.query === query)?.dataset.card ?? cards.get(query);
   if (html) {
@@ -128,9 +130,8 @@ function update() {
 
 /** @param {import("./answers.js").Answer} answer */
 function summary(answer) {
-  const [states, { title, unsent, refusal, isImpossible }] = [said(answer), answer];
-  const words = states ? states.join(" or ") || "Don’t know" : "No answer";
-  let [tone, fate] = ["muted", states ? "Stored" : "Taken back"];
+  const [given, { title, unsent, refusal, isImpossible }] = [said(answer), answer];
+  let [tone, fate] = ["muted", given ? "Stored" : "Taken back"];
   if (isImpossible) [tone, fate] = ["warning", "Stored, but the model gave it no chance"];
   if (refusal) [tone, fate] = ["failed", `Refused: ${refusal}`];
   if (unsent.length) [tone, fate] = ["warning", "Sending…"];
@@ -138,7 +139,7 @@ function summary(answer) {
     "div",
     { class: "summary" },
     element("p", { class: "muted small" }, title),
-    element("p", {}, element("b", {}, words), " ", element("span", { class: tone }, fate)),
+    element("p", {}, element("b", {}, inWords(given)), " ", element("span", { class: tone }, fate)),
   );
 }
 
@@ -157,19 +158,21 @@ function latest(answer) {
 
 /**
  * @param {HTMLElement} control
- * @param {import("./answers.js").Said} states
+ * @param {import("./answers.js").Said} given
  */
-function answer(control, states) {
+function answer(control, given) {
   const { query, title } = /** @type {HTMLElement} */ (control.closest(".query")).dataset;
   if (!control.isConnected || !query || !title) return;
-  say(query, title, states);
-  if (states) turnTo(following());
+  say(query, title, given);
+  if (given) turnTo(following());
 }
 
 function showPicked() {
   for (const button of findAll("#current [data-state]")) {
     button.ariaPressed = isSeveral() ? String(picked.has(button.dataset.state ?? "")) : null;
   }
+  // Or a digit that is meant to pick a state could answer with an action.
+  for (const button of findAll("#current [data-action]")) button.toggleAttribute("disabled", isSeveral());
   const words = picked.size ? `Answer ${[...picked].join(" or ")}` : "Pick each state that it may be";
   Object.assign(find("#picked"), { hidden: !isSeveral(), disabled: !picked.size, textContent: words });
 }
@@ -188,6 +191,7 @@ function choose(button) {
  */
 const acts = {
   "[data-state]": choose,
+  "[data-action]": (button) => answer(button, { action: button.dataset.action ?? "" }),
   "#decline": (button) => answer(button, []),
   "#picked": (button) => answer(button, [...picked]),
   "#retract": (button) => answer(button, null),
@@ -224,7 +228,7 @@ function isInView(part) {
 function shortcut(event) {
   if (!document.querySelector(".inbox") || !isShortcut(event)) return;
   const key = event.key === "U" ? "u" : event.key;
-  if (key === "Enter" && event.target instanceof Element && event.target.matches("a, button")) return;
+  if (key === "Enter" && event.target instanceof Element && event.target.matches("a, button, summary")) return;
   const usable = findAll("#desk button:not([hidden], :disabled)");
   const button = usable.find((one) => (one.dataset.key ?? (one.dataset.undo && "u")) === key);
   if (button) {

@@ -50,6 +50,14 @@ fn prior() -> Markup {
                 "Rows with the same numbers"
                 select name="tie" { option value="" { "Learn each alone" } option value="equal_rows" { "Learn as one" } }
             }
+            label.field {
+                "What to learn"
+                select name="learn" {
+                    option value="" { "Probabilities" }
+                    option value="transitions observations rewards" { "Probabilities and rewards" }
+                    option value="rewards" { "Rewards alone" }
+                }
+            }
         }
         details { summary { "Or give Dirichlets in a file" } (file("prior", "Prior file", "Or paste its JSON here")) }
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Html;
 use super::experiment::{Tab, heading};
-use super::parts::{ago, context, encoded, episode_path, meter, seen, trail};
+use super::parts::{ago, context, encoded, episode_path, meter, own_rewards, said, seen, trail, unit_link};
 use super::query::query_path;
 use crate::api::access::{Caller, InEpisode, Opened, Viewer};
 use crate::api::extract::Options;
@@ -19,6 +19,7 @@ use crate::web::timeline::{self, Timeline};
 
 const PAGE: u32 = timeline::STEPS;
 const STATES_SHOWN: usize = 3;
+const REWARDS_SHOWN: usize = 20;
 
 #[derive(Deserialize)]
 pub struct Before {
@@ -58,7 +59,7 @@ pub fn table(id: Id, episodes: &[Episode]) -> Markup {
                 tbody {
                     @for episode in episodes {
                         tr id={ "episode-" (episode.key.0) } {
-                            th scope="row" { a href={ "#" (episode_path(id, &episode.id)) } { (episode.id) } " " (tags(episode)) }
+                            th scope="row" { a href={ "#" (episode_path(id, &episode.id)) } { (episode.id) } " " (tags(id, episode)) }
                             td.number { (text::count(episode.latest.step)) }
                             td.number { (earned(episode).unwrap_or("–".into())) }
                             td.number.muted { (ago(episode.started_at)) }
@@ -76,8 +77,10 @@ fn earned(Episode { latest, .. }: &Episode) -> Option<String> {
     is_reported.then(|| text::number(latest.reward))
 }
 
-fn tags(episode: &Episode) -> Markup {
+fn tags(id: Id, episode: &Episode) -> Markup {
     html! {
+        @if let Some(unit) = &episode.start.mission.unit { span.tag.owner title="Its unit" { (unit_link(id, unit)) } " " }
+        @if episode.start.mission.task.is_some() { span.tag { "own rewards" } " " }
         @if !episode.latest.is_done() { span.tag.good { "open" } " " }
         @if !episode.learn { span.tag { "not learned from" } }
     }
@@ -106,13 +109,19 @@ pub async fn page(
                 h1 { "Episode " (name) }
                 p.muted {
                     (text::counted(last, "step", "steps")) @if let Some(earned) = earned(&episode) { " · return " (earned) }
-                    " · started " (ago(episode.started_at)) " " (tags(&episode))
+                    " · started " (ago(episode.started_at)) " " (tags(id, &episode))
                 }
             }
             @if caller.role >= Role::Controller {
                 button data-method="PATCH" data-url={ "v1" (path) } data-body=(serde_json::json!({"learn": !episode.learn})) {
                     @if episode.learn { "Leave out of learning" } @else { "Learn from it" }
                 }
+            }
+        }
+        @if let Some(task) = &episode.start.mission.task {
+            section.card #own-rewards {
+                .tools { h2 { "Its own rewards" } span.muted.small { "They apply after the model’s, and later ones win." } }
+                (own_rewards(spaces, task, REWARDS_SHOWN))
             }
         }
         section.card {
@@ -149,7 +158,7 @@ pub async fn timeline(
 fn row(spaces: &Spaces, step: &Step, inbox: Option<String>) -> Markup {
     html! {
         tr {
-            td.muted { @if let Some(inbox) = inbox { a href=(inbox) title="Say what the state was" { (step.step) } } @else { (step.step) } }
+            td.muted { @if let Some(inbox) = inbox { a href=(inbox) title="Answer for this step" { (step.step) } } @else { (step.step) } }
             td { @for (state, p) in step.belief.0.iter().take(STATES_SHOWN) { p.belief { (meter(*p)) b { (text::percent(*p)) } span { (state) } } } }
             td data-label="Action" {
                 @if let Some(action) = &step.action { (action) " " }
@@ -165,7 +174,7 @@ fn row(spaces: &Spaces, step: &Step, inbox: Option<String>) -> Markup {
                     Some(QueryStatus::Expired) => span.tag { "asked, expired" },
                     Some(QueryStatus::Answered) | None => {}
                 }
-                @for answer in &step.answers { p { span.tag.good { (answer.states.join(" or ")) } " " span.muted.small { (answer.source) } } }
+                @for answer in &step.answers { p { span.tag.good { (said(answer)) } " " span.muted.small { (answer.source) } } }
                 @for warning in &step.warnings { p { span.tag.warning { (warning.replace('_', " ")) } } }
                 @if step.time.is_some() || !step.context.is_empty() { (context(step.time.as_deref(), &step.context)) }
             }

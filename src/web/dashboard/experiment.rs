@@ -9,7 +9,7 @@ use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::{App, Reply};
 use crate::domain::{Role, Summary, now};
 use crate::web::panels::{self, Spending};
-use crate::web::{curves, text};
+use crate::web::{curves, estimates, text};
 
 const LATEST_EPISODES: u32 = 5;
 const DOWNLOADS: [(&str, &str); 5] = [
@@ -19,10 +19,11 @@ const DOWNLOADS: [(&str, &str); 5] = [
     ("History (CSV)", "history?format=csv"),
     ("History (JSON Lines)", "history?format=jsonl"),
 ];
-const TABS: [(Tab, &str, &str); 5] = [
+const TABS: [(Tab, &str, &str); 6] = [
     (Tab::Overview, "Overview", ""),
     (Tab::Model, "Model", "/model"),
     (Tab::Policy, "Policy", "/policy"),
+    (Tab::Units, "Units", "/units"),
     (Tab::Episodes, "Episodes", "/episodes"),
     (Tab::Settings, "Settings", "/settings"),
 ];
@@ -32,6 +33,7 @@ pub enum Tab {
     Overview,
     Model,
     Policy,
+    Units,
     Episodes,
     Settings,
 }
@@ -62,6 +64,14 @@ pub async fn page(
             }
             (learned::region(id, "surprises"))
         }
+        @if estimates::are_learned(&experiment.prior) { (learned::region(id, "estimates")) }
+        @if episodes.items.iter().any(|episode| episode.start.mission.unit.is_some()) {
+            section.card #odd {
+                .tools { h2 { "Units that stand out" } a href={ "#/experiments/" (id) "/units" } { "All units" } }
+                (learned::region(id, "standouts"))
+            }
+        }
+        section.card #fitting { .tools { h2 { "How well the model fits" } } (learned::region(id, "fit")) }
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(&candidates)) (panels::changes(&progress.changes, &experiment.prior)) }
         section.card.flush {

@@ -8,35 +8,39 @@ use serde::Deserialize;
 
 use super::Html;
 use super::experiment::{Tab, heading};
-use super::parts::pager;
+use super::parts::{encoded, paged};
 use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::{App, Reply};
 use crate::domain::Id;
-use crate::learn::{self, Prior};
+use crate::learn::{self, Prior, Scorer, Span};
 use crate::service::{Error, Experiment, Lane, Learned};
 use crate::study::trend::{MOST_COUNTS, Stage};
 use crate::web::probabilities::{self, Order, Probabilities};
 use crate::web::tables::Slice;
-use crate::web::{decisions, policy_graph, text};
+use crate::web::{decisions, estimates, fit, policy_graph, text};
 
 const DIRICHLETS_IN_PAGE: usize = 20;
 /// The posterior covers every step, so after a large import it would repeat the work of catching up.
 const GREATEST_LAG: u64 = 20_000;
+/// The fit is scored on as many steps as this budget of states times steps allows, within these bounds.
+const SCORED_STEPS: (usize, usize, usize) = (4_000_000, 100, 10_000);
+const SCORED_EPISODES: u32 = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Search {
-    search: String,
+    pub search: String,
     order: Order,
-    page: usize,
+    pub page: usize,
+    unit: Option<String>,
     /// A place among [`Slice::all`].
     slice: usize,
 }
 
-/// A live region whose content needs the posterior. `name` is its id, and the end of its address.
-pub fn region(id: Id, name: &str) -> Markup {
-    html! { div id=(name) data-slow data-live={ "ui/experiments/" (id) "/" (name) } { p.blank { "Working out the posterior…" } } }
+/// A live region whose content needs the posterior. `path` ends its address, and without any options is its id.
+pub fn region(id: Id, path: &str) -> Markup {
+    html! { div id=[path.split('?').next()] data-slow data-live={ "ui/experiments/" (id) "/" (path) } { p.blank { "Working out the posterior…" } } }
 }
 
 /// Draws from the posterior, off the request threads.
@@ -52,7 +56,8 @@ async fn drawn(
     Ok(Html(app.service.compute(Lane::Report, move || draw(&experiment.prior, &learned)).await?))
 }
 
-async fn catching_up(experiment: &Arc<Experiment>) -> Reply<Option<Html>> {
+/// A notice to show in place of what needs the posterior, while learning is far behind.
+pub async fn catching_up(experiment: &Arc<Experiment>) -> Reply<Option<Html>> {
     let (_, lag) = experiment.progress().await?;
     let notice =
         || Html(html! { p.blank { "This shows once it has caught up. " (text::count(lag)) " steps are left." } });
@@ -79,19 +84,56 @@ pub async fn model(
                 (region(summary.id, "tables"))
             }
         }
+        @if estimates::are_learned(&experiment.prior) { (region(summary.id, "estimates")) }
+        (probabilities_card(summary.id, None))
+    }))
+}
+
+/// The fleet's probabilities beside the prior, or a unit's beside the fleet's.
+pub fn probabilities_card(id: Id, unit: Option<&str>) -> Markup {
+    let option = unit.map(|unit| format!("?unit={}", encoded(unit))).unwrap_or_default();
+    html! {
         section.card {
             .tools {
-                h2 { "Learned probabilities" }
-                (probabilities::key())
+                h2 { @if unit.is_some() { "Its own probabilities" } @else { "Learned probabilities" } }
+                (probabilities::key(if unit.is_some() { "fleet" } else { "prior" }))
                 select name="order" data-for="probabilities" aria-label="Order" {
-                    option value="given" { "In the prior’s order" } option value="moved" { "Moved furthest" }
+                    option value="given" { "In the prior’s order" }
+                    option value="moved" { @if unit.is_some() { "Furthest from the fleet" } @else { "Moved furthest" } }
                     option value="doubt" { "Least certain" } option value="untouched" { "Least data" }
                 }
                 input type="search" name="search" data-for="probabilities" placeholder="Search" aria-label="Search the probabilities";
             }
-            (region(summary.id, "probabilities"))
+            (region(id, &format!("probabilities{option}")))
         }
-    }))
+    }
+}
+
+pub async fn estimates(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
+    drawn(&app, experiment, |prior, learned| estimates::cards(prior, &learned.posterior)).await
+}
+
+/// Scores the latest episodes, each from its start, as far as the work allows.
+pub async fn fit(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
+    let (work, fewest, most) = SCORED_STEPS;
+    let allowed = (work / experiment.spaces().states.count()).clamp(fewest, most) as u32;
+    let (mut steps, mut spans) = (0, Vec::new());
+    for episode in experiment.episodes(None, SCORED_EPISODES).await?.items {
+        let taken = episode.latest.step.min(allowed - steps);
+        spans.extend(taken.checked_sub(1).map(|last| Span { episode: episode.key, steps: 0..=last }));
+        steps += taken;
+    }
+    if let Some(notice) = catching_up(&experiment).await? {
+        return Ok(notice);
+    }
+    let (learned, head) = (experiment.learned().await?, app.service.summary(experiment.id).await?.head);
+    let facts = app.service.store().facts(experiment.id);
+    let draw = move || {
+        let (guess, size) = (experiment.prior.mean_model(), (steps.into(), spans.len() as u64));
+        let scorer = Scorer::within(&facts, &spans, head, guess);
+        scorer.map(|scorer| fit::tell(&scorer, size, guess, &learned.posterior.model(&experiment.prior)))
+    };
+    Ok(Html(app.service.compute(Lane::Report, draw).await?.map_err(Error::from)?))
 }
 
 pub async fn surprises(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
@@ -161,23 +203,27 @@ pub async fn tables(
 pub async fn probabilities(
     State(app): State<App>,
     Opened(experiment, _): Opened<Viewer>,
-    Options(Search { search, order, page, .. }): Options<Search>,
+    Options(Search { search, order, page, unit, .. }): Options<Search>,
 ) -> Reply<Html> {
+    if let Some(notice) = catching_up(&experiment).await? {
+        return Ok(notice);
+    }
+    let own = if unit.is_some() { Some(experiment.learned_of(unit).await?) } else { None };
     let address = address(experiment.id);
     let draw = move |prior: &Prior, learned: &Learned| {
-        let probabilities = Probabilities::new(prior, &learned.posterior, address);
+        let probabilities = match &own {
+            Some(own) => Probabilities::new(prior, &own.posterior, address).beside(&learned.posterior),
+            None => Probabilities::new(prior, &learned.posterior, address),
+        };
         let found = probabilities.find(&search, order);
-        let last = found.len().saturating_sub(1) / DIRICHLETS_IN_PAGE;
-        let page = page.min(last);
-        let summary =
-            format!("Page {} of {}, of {} Dirichlets", page + 1, text::count(last + 1), text::count(found.len()));
+        let (shown, pager) = paged(&found, page, DIRICHLETS_IN_PAGE, "Dirichlets");
         html! {
-            @match found.chunks(DIRICHLETS_IN_PAGE).nth(page) {
-                Some(shown) => (probabilities.table(shown, &search)),
-                None if search.is_empty() => p.blank { "The prior leaves nothing to learn." },
-                None => p.blank { "No Dirichlet, outcome or row has that in its name." },
+            @match shown {
+                [] if search.is_empty() => p.blank { "The prior leaves no probability to learn." },
+                [] => p.blank { "No Dirichlet, outcome or row has that in its name." },
+                _ => (probabilities.table(shown, &search)),
             }
-            (pager(page, page < last, &summary))
+            (pager)
         }
     };
     drawn(&app, experiment, draw).await

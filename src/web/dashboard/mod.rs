@@ -12,6 +12,7 @@ mod learned;
 mod parts;
 mod query;
 mod settings;
+mod units;
 
 use axum::Router;
 use axum::http::header;
@@ -56,6 +57,8 @@ pub fn pages() -> Router<App> {
         .route("/ui/experiments/{id}", get(experiment::page))
         .route("/ui/experiments/{id}/surprises", get(learned::surprises))
         .route("/ui/experiments/{id}/model", get(learned::model))
+        .route("/ui/experiments/{id}/estimates", get(learned::estimates))
+        .route("/ui/experiments/{id}/fit", get(learned::fit))
         .route("/ui/experiments/{id}/tables", get(learned::tables))
         .route("/ui/experiments/{id}/probabilities", get(learned::probabilities))
         .route("/ui/experiments/{id}/dirichlets/{at}", get(learned::dirichlet))
@@ -63,6 +66,11 @@ pub fn pages() -> Router<App> {
         .route("/ui/experiments/{id}/questions", get(inbox::questions))
         .route("/ui/experiments/{id}/policy", get(learned::policy))
         .route("/ui/experiments/{id}/decisions", get(learned::decisions))
+        .route("/ui/experiments/{id}/units", get(units::page))
+        .route("/ui/experiments/{id}/fleet", get(units::list))
+        .route("/ui/experiments/{id}/standouts", get(units::standouts))
+        .route("/ui/experiments/{id}/unit", get(units::unit))
+        .route("/ui/experiments/{id}/differences", get(units::differences))
         .route("/ui/experiments/{id}/settings", get(settings::page))
         .route("/ui/experiments/{id}/episodes", get(episodes::list))
         .route("/ui/experiments/{id}/episodes/{episode}", get(episodes::page))

@@ -6,11 +6,13 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::api::access::Caller;
-use crate::api::wire::{Step, timestamp};
+use crate::api::wire::{StandingAnswer, Step, timestamp};
 use crate::api::{App, Reply};
 use crate::domain::{Id, Micros, Summary, Totals, now};
-use crate::pomdp::Spaces;
+use crate::format::sensors::ReadingSpec;
+use crate::pomdp::{Spaces, Task};
 use crate::web::curves::{Curve, MOST_POINTS, Tally};
+use crate::web::estimates::kinds_of_step;
 use crate::web::text;
 
 /// Those experiments that the caller may see and that are `wanted`, newest first, up to `most`.
@@ -86,6 +88,40 @@ pub fn pager(page: usize, has_next: bool, summary: &str) -> Markup {
     }
 }
 
+/// One page of a list of `things`, or its last if it has no such page, and the buttons that turn it.
+pub fn paged<'a, T>(all: &'a [T], page: usize, size: usize, things: &str) -> (&'a [T], Markup) {
+    let last = all.len().saturating_sub(1) / size;
+    let page = page.min(last);
+    let summary = format!("Page {} of {}, of {} {things}", page + 1, text::count(last + 1), text::count(all.len()));
+    (all.chunks(size).nth(page).unwrap_or_default(), pager(page, page < last, &summary))
+}
+
+pub fn unit_link(id: Id, unit: &str) -> Markup {
+    html! { a href={ "#/experiments/" (id) "/unit?unit=" (encoded(unit)) } { (unit) } }
+}
+
+/// An episode's own rewards, of which up to `most` are listed. Neighbouring rules with one reward count as one.
+pub fn own_rewards(spaces: &Spaces, task: &Task, most: usize) -> Markup {
+    let groups: Vec<_> = task.rules.chunk_by(|a, b| (a.rule.reward, a.done) == (b.rule.reward, b.done)).collect();
+    html! {
+        ul.own-rewards {
+            @for group in groups.iter().take(most) {
+                li {
+                    b { (text::number(group[0].rule.reward)) } " for "
+                    (kinds_of_step(spaces, &Vec::from_iter(group.iter().map(|own| &own.rule))))
+                    @if group[0].done { " " span.tag { "ends it" } }
+                }
+            }
+            @if groups.len() > most { li.muted { "and " (text::counted(groups.len() - most, "more reward", "more rewards")) } }
+        }
+    }
+}
+
+/// What an answer says. `answers.js` has the same words for those that it has yet to send.
+pub fn said(answer: &StandingAnswer) -> String {
+    answer.action.as_ref().map_or_else(|| answer.states.join(" or "), |action| format!("action: {action}"))
+}
+
 /// A controller's notes. Only a plain web address becomes a link.
 pub fn context(time: Option<&str>, context: &BTreeMap<String, String>) -> Markup {
     let is_link = |text: &str| text.split_once("://").is_some_and(|(scheme, _)| matches!(scheme, "http" | "https"));
@@ -110,7 +146,14 @@ pub fn seen(spaces: &Spaces, step: &Step) -> Markup {
     const MOST_NAMED: usize = 3;
     let Some(listed) = step.likelihoods.as_ref().map(|soft| &soft.0) else {
         return html! {
-            @if let Some(name) = &step.observation { (name) } @else if step.action.is_some() { span.muted { "nothing" } }
+            @if let Some(name) = &step.observation { (name) " " }
+            @for (sensor, reading) in step.readings.iter().flatten() {
+                span.reading {
+                    span.muted { (sensor) } " "
+                    @match reading { ReadingSpec::Name(name) => (name), ReadingSpec::Number(number) => (text::reading(*number)) }
+                } " "
+            }
+            @if step.action.is_some() && step.observation.is_none() && step.readings.is_none() { span.muted { "nothing" } }
         };
     };
     let listed: BTreeMap<&String, f64> = listed.iter().map(|(name, likelihood)| (name, *likelihood)).collect();

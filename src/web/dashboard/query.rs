@@ -1,4 +1,4 @@
-//! The card on which a person says what the state was at one step, asked about or not.
+//! The card on which a person says what the state was at one step, or what they would have done, asked about or not.
 
 use std::sync::Arc;
 
@@ -7,13 +7,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::parts::{context, encoded, episode_path, meter, seen};
+use super::parts::{context, encoded, episode_path, meter, own_rewards, said, seen, unit_link};
 use crate::api::access::{Caller, InEpisode, Opened, Viewer};
 use crate::api::extract::{Options, StepInPath};
 use crate::api::wire::{Query, Step};
 use crate::api::{App, Reply};
 use crate::domain::{Id, QueryStatus, Role, Summary, Timestep};
 use crate::format::evidence::by_name;
+use crate::learn::Reason;
 use crate::pomdp::{Spaces, nearest};
 use crate::service::{Error, Experiment, QueryContext};
 use crate::web::text;
@@ -26,6 +27,9 @@ const STEPS_AFTER: u32 = 3;
 /// The steps before it that the link to its episode shows.
 const LEAD_IN: u32 = 10;
 const STATES_FOUND: usize = 12;
+/// The actions that show at first, each of which may have a digit for its key. The rest are folded away.
+const ACTIONS_SHOWN: usize = 9;
+const REWARDS_SHOWN: usize = 3;
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -78,20 +82,31 @@ pub async fn card(
         Some(query) => query.belief.clone(),
         None => by_name(&spaces.states, experiment.smoothed(episode, step..=step).await?.concat()),
     };
+    let mission = experiment.episode(episode).await?.start.mission;
+    // An action teaches only the rewards, and none follows an episode's end.
+    let takes_action = !experiment.prior.guessed_rewards().is_empty() && !timesteps[at].is_done();
+    let wants_action = takes_action && query.as_ref().is_some_and(|query| query.reason == Reason::Preference.code());
     Ok(html! {
         article.card.query.stack data-query=(path) data-title={ "Step " (step) " of episode " (episode) " · " (summary.setup.name) } {
             header {
                 p.muted.small {
                     a href={ "#/experiments/" (id) } { (summary.setup.name) } " · "
                     a href={ "#" (episode_path(id, episode)) "?from=" (step.saturating_sub(LEAD_IN)) } { "episode " (episode) }
+                    @if let Some(unit) = &mission.unit { " · unit " (unit_link(id, unit)) }
                 }
-                h2 { "What was the state at step " (step) "?" }
+                h2 { @if wants_action { "What would you have done" } @else { "What was the state" } " at step " (step) "?" }
                 @if let Some(query) = &query { p.muted { (query.explanation) } }
             }
             @if then.time.is_some() || !then.context.is_empty() { (context(then.time.as_deref(), &then.context)) }
+            @if let Some(task) = &mission.task { div { p.muted.small { "This episode’s own rewards" } (own_rewards(spaces, task, REWARDS_SHOWN)) } }
             (neighbours(spaces, &steps, at))
             @if role >= Role::Oracle {
-                (choices(id, spaces, &belief.0))
+                @if wants_action {
+                    (actions(spaces, "Choose an action, knowing only what was known then", true))
+                    h3 { "Or say what the state was" }
+                }
+                (choices(id, spaces, &belief.0, !wants_action))
+                @if takes_action && !wants_action { (actions(spaces, "Or say what you would have done, knowing only what was known then", false)) }
             } @else {
                 p.muted { "Your key may look, but not answer." }
                 button #skip data-key="ArrowRight" { kbd { "→" } "Skip" }
@@ -118,7 +133,7 @@ fn neighbours(spaces: &Spaces, steps: &[Step], asked: usize) -> Markup {
                     }
                     None => td.muted colspan="2" { "The episode began" },
                 }
-                td { @if at != asked { @for answer in &step.answers { span.tag.good { (answer.states.join(" or ")) } " " } } }
+                td { @if at != asked { @for answer in &step.answers { span.tag.good { (said(answer)) } " " } } }
             }
         }
     };
@@ -130,8 +145,27 @@ fn neighbours(spaces: &Spaces, steps: &[Step], asked: usize) -> Markup {
     }
 }
 
+/// All actions, in the model's order, so that each keeps its place and its key from card to card.
+fn actions(spaces: &Spaces, heading: &str, has_keys: bool) -> Markup {
+    let (first, rest) = spaces.actions.names().split_at(spaces.actions.count().min(ACTIONS_SHOWN));
+    let buttons = |actions: &[String], has_keys: bool| {
+        html! {
+            .choices {
+                @for (action, key) in actions.iter().zip(1..) {
+                    button data-action=(action) data-key=[has_keys.then_some(key)] { @if has_keys { kbd { (key) } } span { (action) } }
+                }
+            }
+        }
+    };
+    html! {
+        h3 { (heading) }
+        (buttons(first, has_keys))
+        @if !rest.is_empty() { details { summary { (text::counted(rest.len(), "more action", "more actions")) } (buttons(rest, false)) } }
+    }
+}
+
 /// The likeliest states. A model with few offers all.
-fn choices(id: Id, spaces: &Spaces, belief: &[(String, f64)]) -> Markup {
+fn choices(id: Id, spaces: &Spaces, belief: &[(String, f64)], has_keys: bool) -> Markup {
     let all = spaces.states.names();
     let mut offered: Vec<_> = belief.iter().take(LIKELY_STATES).map(|(state, p)| (state, Some(*p))).collect();
     if all.len() <= LIKELY_STATES {
@@ -140,8 +174,8 @@ fn choices(id: Id, spaces: &Spaces, belief: &[(String, f64)]) -> Markup {
     html! {
         .choices {
             @for (&(state, p), key) in offered.iter().zip(1..) {
-                button data-state=(state) data-key=(key) {
-                    kbd { (key) } span { (state) } @if let Some(p) = p { b { (text::percent(p)) } (meter(p)) }
+                button data-state=(state) data-key=[has_keys.then_some(key)] {
+                    @if has_keys { kbd { (key) } } span { (state) } @if let Some(p) = p { b { (text::percent(p)) } (meter(p)) }
                 }
             }
         }
@@ -179,16 +213,16 @@ pub async fn status(
     Ok(Html(html! {
         @if let Some(words) = given_up { p { (words) " An answer is still learned from." } }
         @for answer in &answers {
-            @let states = answer.states.join(" or ");
+            @let words = said(answer);
             p id={ "answer-" (encoded(&answer.source)) } {
                 @if answer.source == source {
-                    span { "You answered " b { (states) } ". Another answer replaces it." }
+                    span { "You answered " b { (words) } ". Another answer replaces it." }
                     @if may_answer { button #retract { "Take back" } }
                 } @else {
-                    span { "Someone else answered " b { (states) } ", as " (answer.source) "." }
+                    span { "Someone else answered " b { (words) } ", as " (answer.source) "." }
                     @if may_answer {
                         button data-method="DELETE" data-url={ "v1" (path) "?source=" (encoded(&answer.source)) }
-                            data-confirm={ "Remove the answer “" (states) "” of " (answer.source) " for step " (step) "?" } { "Remove" }
+                            data-confirm={ "Remove the answer “" (words) "” of " (answer.source) " for step " (step) "?" } { "Remove" }
                     }
                 }
             }

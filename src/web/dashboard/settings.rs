@@ -34,7 +34,7 @@ pub fn listed(summary: &Summary, prior: &Prior) -> BTreeMap<String, String> {
     listed
 }
 
-fn prior_summary(prior: &Prior) -> [(&'static str, String); 7] {
+fn prior_summary(prior: &Prior) -> [(&'static str, String); 8] {
     let report = PriorReport::of(prior);
     let rows = |wanted: PriorTable| {
         let table = report.tables.iter().find(|table| table.table == wanted).expect("each table has its report");
@@ -54,6 +54,10 @@ fn prior_summary(prior: &Prior) -> [(&'static str, String); 7] {
     let has = |trust| prior.dirichlets().iter().any(|dirichlet| dirichlet.trust == trust);
     let kinds = [(Trust::Stated, "stated"), (Trust::Learned, "learned"), (Trust::Carried, "carried over")];
     let trusts: Vec<_> = kinds.into_iter().filter(|kind| has(kind.0)).map(|kind| kind.1).collect();
+    let rewards = match prior.guessed_rewards().len() {
+        0 => "certain".into(),
+        guessed => format!("{guessed} learned"),
+    };
     [
         ("strength", strength),
         ("trust", if trusts.is_empty() { "–".into() } else { trusts.join(", ") }),
@@ -62,6 +66,7 @@ fn prior_summary(prior: &Prior) -> [(&'static str, String); 7] {
         ("transitions", rows(PriorTable::Transitions)),
         ("observations", rows(PriorTable::Observations)),
         ("start", rows(PriorTable::Start)),
+        ("rewards", rewards),
     ]
 }
 

@@ -80,6 +80,12 @@ impl Client {
         self.send("GET", path, "").ok()
     }
 
+    /// The dashboard's part for a path.
+    #[track_caller]
+    pub fn page(&self, path: &str) -> String {
+        Self { url: self.url.replacen("/v1", "/ui", 1), ..self.clone() }.text(path)
+    }
+
     #[track_caller]
     pub fn post(&self, path: &str, body: impl ToString) -> Value {
         self.send("POST", path, body).json()

@@ -33,6 +33,11 @@ pub fn certain(advice: &serde_json::Value) -> String {
     sure.unwrap_or_else(|| panic!("{advice} is in doubt")).0.clone()
 }
 
+/// One option of an address.
+pub fn option(name: &str, value: impl ToString) -> String {
+    format!("{name}={}", percent_encoding::utf8_percent_encode(&value.to_string(), percent_encoding::NON_ALPHANUMERIC))
+}
+
 /// One field of each item of a list.
 pub fn column(list: &serde_json::Value, field: &str) -> serde_json::Value {
     let items = list.get("items").unwrap_or(list).as_array().unwrap();
