@@ -17,6 +17,7 @@ mod facts;
 mod group_commit;
 mod insert;
 mod keys;
+mod migrations;
 mod postgres;
 mod postgres_url;
 mod search;
@@ -33,8 +34,6 @@ pub use search::{Cursor, History};
 pub use transaction::Transaction;
 
 use connection::Pool;
-
-static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!();
 
 /// A database that is slower than this to answer is not ready.
 const READY_TIMEOUT: Duration = Duration::from_secs(3);

@@ -8,7 +8,7 @@ use sqlx::{ConnectOptions, Connection, Executor, PgConnection};
 
 use super::connection::{Connector, Database};
 use super::postgres_url::{self, Target};
-use super::{MIGRATIONS, Pools};
+use super::{Pools, migrations};
 
 /// How long a call waits for a connection to come free before it is told to try again.
 const POOL_WAIT: Duration = Duration::from_secs(2);
@@ -37,7 +37,7 @@ pub async fn open(url: &str) -> Result<Pools, String> {
     let mut connection = servers.connect().await?;
     // A migration is planned as usual, and may wait for another replica's.
     connection.execute("RESET ALL; SET client_min_messages = warning").await.map_err(|error| error.to_string())?;
-    MIGRATIONS.run(&mut connection).await.map_err(|error| error.to_string())?;
+    migrations::migrator().run(&mut connection).await.map_err(|error| error.to_string())?;
     connection.close().await.map_err(|error| error.to_string())?;
     let connector = Connector::to(Database::Postgres(servers));
     let [commits, writes, reads, bulk] = [1, 6, 5, 4].map(|size| connector.pool(size, POOL_WAIT));

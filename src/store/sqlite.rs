@@ -7,7 +7,7 @@ use sqlx::{ConnectOptions, Connection, SqliteConnection};
 
 use super::connection::{Connector, Database};
 use super::error::is_sqlite_busy;
-use super::{MIGRATIONS, Pools};
+use super::{Pools, migrations};
 
 /// How long a write waits for other writers, of this process or another. SQLite has one at a time.
 pub const WRITE_WAIT: Duration = Duration::from_secs(60);
@@ -33,7 +33,7 @@ async fn open_with(options: SqliteConnectOptions) -> Result<Pools, sqlx::Error> 
     let mut connection = connect(&options).await?;
     // sqlx takes no lock for SQLite's migrations, so two processes could both begin the same one.
     let mut transaction = connection.begin_with("BEGIN IMMEDIATE").await?;
-    MIGRATIONS.run(&mut *transaction).await?;
+    migrations::migrator().run(&mut *transaction).await?;
     transaction.commit().await?;
     connection.close().await?;
     let connector = Connector::to(Database::Sqlite(options.into()));

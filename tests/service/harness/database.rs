@@ -84,8 +84,8 @@ impl Database {
 
     /// Gives it the schema as of one migration.
     pub fn migrate_to(&self, version: i64) {
-        let migrations = sqlx::migrate!();
         wait_for(async {
+            let migrations = sqlx::migrate::Migrator::new(std::path::Path::new("migrations")).await?;
             Ok(if self.url.starts_with("sqlite") {
                 migrations
                     .run_to(version, &mut SqliteConnection::connect(&format!("{}?mode=rwc", self.url)).await?)
