@@ -25,6 +25,8 @@ class Model:
     prior: dict[str, Any] | None
 
     def __init__(self, text: str | bytes | dict[str, Any]) -> None:
+        if isinstance(text, os.PathLike) or isinstance(text, str) and os.path.isfile(text):
+            raise InputError("Model takes a file's text; for its path, use Model.read")
         if isinstance(text, dict):
             import json
 

@@ -107,7 +107,7 @@ pub fn learn<'py>(
         report["questions"] = asked.into_iter().flatten().map(question).collect();
         report["prior"] = json!(PriorSpec::of(&carry_over(&prior, &Lessons::of(&prior, &posterior)).map_err(invalid)?));
         let model = posterior.model(&prior);
-        report["posterior"] = json!(medusa::internal::posterior_reply(&prior, *steps, posterior));
+        report["posterior"] = medusa::internal::posterior_reply(&prior, *steps, posterior);
         Ok((model, report))
     })?;
     Ok((model.into(), to_python(options.py(), &report)?))

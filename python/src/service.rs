@@ -1,7 +1,6 @@
 //! The API's calls, to a service in this process or at a URL.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -21,7 +20,7 @@ use crate::waiting::{cores, interruptible};
 const POLL: Duration = Duration::from_millis(50);
 
 enum Place {
-    Here(Arc<Embedded>, Runtime),
+    Here(Embedded, Runtime),
     /// With how long to keep repeating a call.
     Afar(Client, Duration),
 }
@@ -42,7 +41,7 @@ impl Service {
     fn here(py: Python, open: impl AsyncFnOnce() -> Result<Embedded, String> + Send) -> PyResult<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("medusa").enable_all().build()?;
         let embedded = py.detach(|| runtime.block_on(open())).map_err(PyOSError::new_err)?;
-        Ok(Self::at(Place::Here(embedded.into(), runtime)))
+        Ok(Self::at(Place::Here(embedded, runtime)))
     }
 
     fn place(&self) -> Option<&Place> {
@@ -87,7 +86,7 @@ impl Service {
         };
         let call = Call { method, path, body };
         let reply = interruptible(py, progress.as_ref(), |go_on| match place {
-            Place::Here(embedded, runtime) => call_here(embedded.clone(), runtime, call, go_on),
+            Place::Here(embedded, runtime) => call_here(embedded, runtime, call, go_on),
             Place::Afar(client, patience) => client.call(&call, *patience, go_on),
         });
         let reply = reply?.map_err(of_call)?;
@@ -100,8 +99,7 @@ impl Service {
     /// Makes a call and does not wait for it, which suits a finaliser.
     fn call_later(&self, method: String, path: String) {
         if let Some(Place::Here(embedded, runtime)) = self.place() {
-            let embedded = embedded.clone();
-            runtime.spawn(async move { embedded.request(&method, &path, Vec::new()).await });
+            runtime.spawn(embedded.request(method, path, Vec::new()));
         }
     }
 
@@ -124,13 +122,8 @@ impl Drop for Service {
 }
 
 /// A call that its caller gives up on still runs to its end, as it would on a server.
-fn call_here(
-    embedded: Arc<Embedded>,
-    runtime: &Runtime,
-    call: Call,
-    go_on: &dyn Fn() -> bool,
-) -> Result<Vec<u8>, Error> {
-    let mut request = Box::pin(async move { embedded.request(&call.method, &call.path, call.body).await });
+fn call_here(embedded: &Embedded, runtime: &Runtime, call: Call, go_on: &dyn Fn() -> bool) -> Result<Vec<u8>, Error> {
+    let mut request = embedded.request(call.method, call.path, call.body);
     let _entered = runtime.enter();
     // Most steps wait for nothing, and so need no timer.
     let mut reply = request.as_mut().poll(&mut Context::from_waker(Waker::noop()));

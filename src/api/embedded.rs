@@ -1,6 +1,7 @@
 //! The API within its caller's process, with no socket.
 
 use std::path::Path;
+use std::pin::Pin;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -15,6 +16,10 @@ use crate::learn::{Posterior, Prior};
 use crate::service::{Learned, Service};
 use crate::store::Store;
 
+/// The futures are boxed, or a caller's crate would compile much of the service again.
+type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+type Sendable<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
 /// Takes the calls that `medusa serve` does, and runs the same handlers on them. Clones share everything.
 #[derive(Clone)]
 pub struct Embedded {
@@ -24,13 +29,13 @@ pub struct Embedded {
 
 impl Embedded {
     /// On a database that keeps every step, named as for `medusa serve`.
-    pub async fn open(database: &str, threads: usize) -> Result<Self, String> {
-        Ok(Self::of(Service::new(Store::open(database).await?, threads)))
+    pub fn open(database: &str, threads: usize) -> Boxed<'_, Result<Self, String>> {
+        Box::pin(async move { Ok(Self::of(Service::new(Store::open(database).await?, threads))) })
     }
 
     /// On a new SQLite file that nothing else uses, and that is of no use afterwards. Its steps wait for no commit.
-    pub async fn scratch(file: &Path, threads: usize) -> Result<Self, String> {
-        Ok(Self::of(Service::new(Store::scratch(file).await?, threads)))
+    pub fn scratch(file: &Path, threads: usize) -> Boxed<'_, Result<Self, String>> {
+        Box::pin(async move { Ok(Self::of(Service::new(Store::scratch(file).await?, threads))) })
     }
 
     fn of(service: Service) -> Self {
@@ -39,7 +44,12 @@ impl Embedded {
     }
 
     /// The reply's status and body. `path` begins with `/v1`.
-    pub async fn request(&self, method: &str, path: &str, body: Vec<u8>) -> Result<(u16, Bytes), String> {
+    pub fn request(&self, method: String, path: String, body: Vec<u8>) -> Sendable<Result<(u16, Bytes), String>> {
+        let embedded = self.clone();
+        Box::pin(async move { embedded.handle(&method, &path, body).await })
+    }
+
+    async fn handle(&self, method: &str, path: &str, body: Vec<u8>) -> Result<(u16, Bytes), String> {
         let request = Request::builder().method(method).uri(path).body(Body::from(body));
         let request = request.map_err(|error| error.to_string())?;
         let read = async |response: axum::response::Response| {
@@ -58,12 +68,12 @@ impl Embedded {
     }
 
     /// Stores what the experiments have learned, and closes the database.
-    pub async fn stop(&self) {
-        self.service.stop().await;
+    pub fn stop(&self) -> Boxed<'_, ()> {
+        Box::pin(self.service.stop())
     }
 }
 
 /// A posterior that was worked out elsewhere, as `GET /v1/experiments/{id}/posterior` would give it.
-pub fn posterior_reply(prior: &Prior, steps: u64, posterior: Posterior) -> impl serde::Serialize + use<> {
-    wire::Posterior::of(prior, &Learned::apart(steps, posterior))
+pub fn posterior_reply(prior: &Prior, steps: u64, posterior: Posterior) -> serde_json::Value {
+    serde_json::json!(wire::Posterior::of(prior, &Learned::apart(steps, posterior)))
 }

@@ -2,6 +2,7 @@
 
 pub mod alpha;
 pub mod appl;
+#[doc(hidden)]
 pub mod evidence;
 pub mod history;
 pub mod json;
@@ -10,6 +11,7 @@ pub mod model_json;
 mod overlay;
 pub mod pg;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod picture;
 pub mod policy_file;
 pub mod pomdp;
@@ -21,6 +23,7 @@ mod select;
 pub mod sensors;
 pub mod settings;
 pub mod task;
+#[doc(hidden)]
 pub mod text;
 mod vectors;
 mod words;

@@ -30,12 +30,15 @@ mod watch;
 
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
 pub use blind::blind_value;
+#[doc(hidden)]
 pub use blocks::Blocks;
 pub(crate) use forward::{ForwardSearch, Mdp};
 pub use graph::Graph;
 pub use policy::Policy;
 pub use request::{Method, Request, Solved};
+#[doc(hidden)]
 pub use routes::{Route, graph_return, graph_start, routes, staged_return, steps_left};
 pub use simulate::{Return, Rollouts, evaluate, evaluate_for, steps_that_matter};
 pub(crate) use watch::checkpoint;

@@ -1,4 +1,6 @@
-//! Simulated worlds, and runs of learners in them.
+//! Following and judging policies, judging models on logs, and the built-in worlds.
+
+// What is hidden here serves `medusa simulate` and `medusa compare`, and their tests and benchmarks.
 
 mod agent;
 mod compare;
@@ -6,20 +8,27 @@ mod evaluation;
 mod executor;
 mod judgement;
 mod knowledge;
+#[doc(hidden)]
 pub mod learners;
 mod recorded;
 mod tabular;
+#[doc(hidden)]
 pub mod trend;
 mod trial;
 pub mod worlds;
 mod yardstick;
 
+#[doc(hidden)]
 pub use agent::Performance;
+#[doc(hidden)]
 pub use compare::{Contender, Mean, Record, best_record};
 pub use evaluation::Evaluation;
 pub use executor::Executor;
 pub use judgement::{Finding, Judgement, Unlikely};
+#[doc(hidden)]
 pub use knowledge::{Knowledge, hide_numbers};
 pub use recorded::{Recorded, RecordedEpisode};
+#[doc(hidden)]
 pub use trial::{EpisodeResult, Robot, Run, Trial};
+#[doc(hidden)]
 pub use yardstick::{Yardstick, earned};

@@ -73,3 +73,7 @@ def test_the_guide_leads_to_a_better_policy(server, tmp_path):
 
 def test_the_readme_learns_how_well_the_robot_hears(tmp_path):
     assert means(follow("README.md", tmp_path))["hearing", "correct"] == pytest.approx(0.85, abs=0.05)
+
+
+def test_the_reference_runs_as_printed(tmp_path):
+    assert "Evaluation(mean=" in follow("docs/python.md", tmp_path)

@@ -162,7 +162,7 @@ def test_one_call_runs_a_gymnasium_environment():
         for action, [(_, reached, prize, _)] in by_action.items():
             moves[action, cell, reached], prizes[action, cell] = 1, prize
     model = medusa.Model.from_arrays(moves, np.eye(16), prizes, actions=["left", "down", "right", "up"])
-    experiment = medusa.Experiment(model)
-    assert medusa.run(lake, experiment, 3, locate=lambda cell: cell) == [1, 1, 1]
+    experiment = medusa.Experiment(model, prior={"unseen": 0}, seed=1)
+    assert medusa.run(lake, experiment, 3, locate=lambda cell: cell, explore=False) == [1, 1, 1]
     assert medusa.run(lake, experiment, steps=2, start=0) == [0]
     assert [(own.steps, own.done) for own in experiment.episodes()] == [(2, True), *[(6, True)] * 3]

@@ -9,6 +9,7 @@
 mod access;
 mod answers;
 mod control;
+mod controller;
 mod experiments;
 mod faults;
 mod fixture;
