@@ -41,6 +41,7 @@ class Controller:
         key: str | None = None,
     ) -> None:
         self._native = _native.Controller(url, folder, access_key(key), [deadline, refresh, patience])
+        self._is_open = True
         names = self._native.names()
         if model is not None and model._spaces.names() != names:
             self.close()
@@ -70,6 +71,7 @@ class Controller:
 
     def close(self) -> None:
         """Calls that have not been sent stay in the folder, for the next controller on it."""
+        self._is_open = False
         self._native.close()
 
     def __enter__(self) -> Self:
@@ -79,7 +81,7 @@ class Controller:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         try:
-            if error is None:
+            if error is None and self._is_open:
                 self.flush(LAST_WAIT)
         finally:
             self.close()
