@@ -1,7 +1,7 @@
 """Times the Python package's calls on small and large inputs.
 
-    cargo bench --bench step      # the same steps in Rust, to subtract
-    python benches/python.py
+cargo bench --bench step      # the same steps in Rust, to subtract
+python benches/python.py
 """
 
 import statistics

@@ -87,7 +87,7 @@ pub mod internal {
     pub use crate::cli::run as run_command;
     #[cfg(feature = "service")]
     pub use crate::{
-        api::{Embedded, posterior_reply},
+        api::{Embedded, posterior_reply, units_reply},
         domain::Id,
         service::Keys,
         store::Store,

@@ -127,16 +127,22 @@ class Experiment:
         """Whether it has learned `enough`, the `regret` that is left, and `warnings` of a poor fit."""
         return Record(self._link.call("GET", "/progress"))
 
-    def posterior(self) -> Posterior:
-        return Posterior(self._link.call("GET", "/posterior"))
+    def posterior(self, unit: str | None = None) -> Posterior:
+        """The fleet's, or one unit's."""
+        return Posterior(self._link.call("GET", "/posterior", unit=unit))
 
-    def model(self) -> Model:
+    def units(self) -> Table:
+        """How each unit differs from the fleet. Those that stand out most come first."""
+        return Table(self._link.pages("/units"))
+
+    def model(self, unit: str | None = None) -> Model:
         """With each probability at its posterior mean."""
-        return Model._of(_native.Model(self._link.call("GET", "/model", raw=True, format="json")), self._spaces, None)
+        file = self._link.call("GET", "/model", raw=True, format="json", unit=unit)
+        return Model._of(_native.Model(file), self._spaces, None)
 
-    def policy(self) -> Policy:
+    def policy(self, unit: str | None = None) -> Policy:
         """That model's, well solved."""
-        model, file = self.model(), self._link.call("GET", "/policy", raw=True, format="alpha")
+        model, file = self.model(unit), self._link.call("GET", "/policy", raw=True, format="alpha", unit=unit)
         return Policy(model, _native.Policy(model._native, "policy.alpha", file))
 
     def curves(self, points: int = 200) -> Table:

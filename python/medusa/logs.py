@@ -53,6 +53,8 @@ class Fit(Score):
     posterior: Posterior
     held_out_log_likelihood: float | None
     questions: Table
+    units: Table
+    """How each unit differs from the fleet."""
 
     def _summary(self) -> list[str]:
         warnings = [(f"line {own['line']}: " if "line" in own else "") + own["detail"] for own in self.warnings]
@@ -132,7 +134,7 @@ def learn(
     learned, found = _study("learning", _native.learn, model, log, {**options, **own})
     found["model"] = Model._of(learned, model._spaces, found.pop("prior"))
     found["questions"] = Table(map(model._spaces.adopt, found["questions"]))
-    return Fit(found | {"posterior": Posterior(found["posterior"])})
+    return Fit(found | {"posterior": Posterior(found["posterior"]), "units": Table(found["units"])})
 
 
 def score(model: Model, log: Any, **options: Unpack[LogOptions]) -> Score:

@@ -106,6 +106,7 @@ pub fn learn<'py>(
         };
         report["questions"] = asked.into_iter().flatten().map(question).collect();
         report["prior"] = json!(PriorSpec::of(&carry_over(&prior, &Lessons::of(&prior, &posterior)).map_err(invalid)?));
+        report["units"] = medusa::internal::units_reply(&prior, &snapshot.units(log).map_err(invalid)?);
         let model = posterior.model(&prior);
         report["posterior"] = medusa::internal::posterior_reply(&prior, *steps, posterior);
         Ok((model, report))

@@ -12,7 +12,7 @@ use hyper_util::service::TowerToHyperService;
 use metrics_exporter_prometheus::PrometheusBuilder;
 
 use super::{App, Problem, routes, wire};
-use crate::learn::{Posterior, Prior};
+use crate::learn::{Posterior, Prior, UnitSummary};
 use crate::service::{Learned, Service};
 use crate::store::Store;
 
@@ -76,4 +76,9 @@ impl Embedded {
 /// A posterior that was worked out elsewhere, as `GET /v1/experiments/{id}/posterior` would give it.
 pub fn posterior_reply(prior: &Prior, steps: u64, posterior: Posterior) -> serde_json::Value {
     serde_json::json!(wire::Posterior::of(prior, &Learned::apart(steps, posterior)))
+}
+
+/// The same for the items of `GET /v1/experiments/{id}/units`.
+pub fn units_reply(prior: &Prior, units: &[UnitSummary]) -> serde_json::Value {
+    serde_json::json!(wire::Unit::all(prior, units))
 }

@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-pub use embedded::{Embedded, posterior_reply};
+pub use embedded::{Embedded, posterior_reply, units_reply};
 pub use problem::{Problem, Reply};
 pub use server::serve;
 pub use spec::spec;

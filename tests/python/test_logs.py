@@ -77,3 +77,19 @@ def test_a_bad_row_or_option_is_named(tiger):
         medusa.score(tiger, ["hear-left"], reliabilty=0.9)
     with pytest.raises(medusa.InputError, match="no steps"):
         medusa.learn(tiger, {"action": [], "observation": []})
+
+
+def test_a_unit_that_differs_is_found_in_a_log_and_in_an_experiment(tiger):
+    rights = {"deaf": 50, **{f"robot {number}": 90 for number in range(5)}}
+    log = [
+        {"episode": f"{unit} {at}", "unit": unit, "action": "listen", "state": "tiger-left"}
+        | {"observation": "hear-left" if at * 37 % 100 < right else "hear-right"}
+        for at in range(200)
+        for unit, right in rights.items()
+    ]
+    experiment = medusa.Experiment(tiger, seed=1)
+    experiment.import_history(log)
+    for units in [medusa.learn(tiger, log).units, experiment.units()]:
+        assert len(units) == 6 and [unit.name for unit in units if unit.stands_out] == ["deaf"]
+    assert experiment.posterior("deaf")["hearing"]["correct"] == pytest.approx(0.5, abs=0.1)
+    assert experiment.model("robot 1").sensors[0, 0, 0] == pytest.approx(0.9, abs=0.06)
