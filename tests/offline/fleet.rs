@@ -232,3 +232,30 @@ fn wandered_ring(world: &Model) -> Vec<Entry> {
     }
     log
 }
+
+#[test]
+fn open_episodes_keep_their_beliefs_within_a_bound_and_lose_nothing() {
+    let text = "discount: 0.9\nvalues: reward\nstates: 20000\nactions: go\nobservations: 2\nstart include: 0 1\n\
+                T: go identity\nO: go : * : 0 1\nO: go : 1\n0.25 0.75\n";
+    let model = medusa::format::read_model(text).unwrap();
+    let mut experiment = Experiment::new(prior(&model, json!({"dirichlets": []})), Settings::default()).unwrap();
+    let begin = |_| {
+        let start = Fact::Start {
+            belief: None,
+            seen: None,
+            learn: false,
+            explore: false,
+            dated: true,
+            mission: Mission::PLAIN,
+        };
+        let episode = experiment.start_with(start).unwrap();
+        experiment.report(episode, Action(0), Observation(0), None).unwrap();
+        episode
+    };
+    // All their beliefs would take 640 MB.
+    let episodes: Vec<_> = (0..400).map(begin).collect();
+    assert!(experiment.learner().bytes() < 300 << 20, "{}", experiment.learner().bytes());
+    for episode in [episodes[0], episodes[399]] {
+        assert!((experiment.advise(episode).unwrap().belief[0].1 - 0.8).abs() < 1e-6);
+    }
+}

@@ -65,7 +65,8 @@ impl Job {
         let update = inference.update(&snapshot.source(log), snapshot.members(), self.settled, rng)?;
         let (ensemble, missions) = self.renew(&inference, self.places(&inference, update), rng);
         let (acquisition, questions) = self.acquisition(&inference, &ensemble, rng);
-        let judged = self.principal.and_then(|at| missions.get(at)).map_or(&ensemble, |mission| &mission.1);
+        let principal = |at: usize| missions.get(at).map_or(&self.missions[at].ensemble, |renewed| &renewed.1);
+        let judged = self.principal.map_or(&ensemble, principal);
         let assessment = Assessment::of(prior, &inference, judged, &acquisition);
         let (prior, inference) = (snapshot.prior.clone(), Arc::new(inference));
         Ok(Outcome { prior, inference, ensemble, missions, acquisition, questions, assessment })

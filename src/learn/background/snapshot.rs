@@ -59,6 +59,12 @@ impl Snapshot {
 
     /// Reads the rest of the log. `progress` is told each place in it that has been reached.
     pub fn catch_up(&mut self, log: &dyn Log, mut progress: impl FnMut(u64)) -> Result<(), LogError> {
+        if self.inference.history.cursor >= self.head
+            && !self.inference.is_blank()
+            && self.inference.suits(&self.settings)
+        {
+            return Ok(());
+        }
         let (mut inference, rng) = (self.own_inference(), &mut stream(self.settings.seed, Purpose::Summary, [0, 0]));
         // The candidates speak only for the first portion of a backlog.
         let mut members = self.members();

@@ -16,14 +16,10 @@ const WINDOW: usize = 8_192;
 pub struct Member {
     /// By the segment's key: where it is, and the steps that it counts.
     pub parts: BTreeMap<u64, (Part, u32)>,
+    /// Their sum.
+    pub steps: usize,
     /// The place in the log at which they last changed.
     pub version: u64,
-}
-
-impl Member {
-    pub fn steps(&self) -> usize {
-        self.parts.values().map(|part| part.1 as usize).sum()
-    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,14 +31,15 @@ impl Roster {
         let Some(unit) = &segment.unit else { return };
         let member = Arc::make_mut(self.0.entry(unit.clone()).or_default());
         member.version = cursor;
+        member.steps -= member.parts.remove(&segment.key).map_or(0, |earlier| earlier.1 as usize);
         if !wanted {
-            member.parts.remove(&segment.key);
             return;
         }
         let part = Part { episode: segment.episode, index: segment.steps().1.start / SEGMENT };
         member.parts.insert(segment.key, (part, segment.counted.len() as u32));
-        while member.parts.len() > WINDOW || member.steps() > WINDOW {
-            member.parts.pop_first();
+        member.steps += segment.counted.len();
+        while member.parts.len() > WINDOW || member.steps > WINDOW {
+            member.steps -= member.parts.pop_first().map_or(0, |(_, oldest)| oldest.1 as usize);
         }
     }
 

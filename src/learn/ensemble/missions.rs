@@ -37,7 +37,8 @@ pub struct Missions {
 }
 
 impl Missions {
-    /// A mission's ensemble, which `renew` first brings up to date if it has missed a job of the `fleet`'s.
+    /// A mission's ensemble, which `renew` first brings up to date if it has missed more than one job, or
+    /// has no draw left in common with the `fleet`.
     pub fn ensemble(
         &mut self,
         mission: &Mission,
@@ -46,7 +47,8 @@ impl Missions {
         renew: impl FnOnce(&Ensemble) -> Ensemble,
     ) -> &mut Ensemble {
         let held = self.kept.get(mission).map(|kept| &kept.ensemble);
-        if held.is_none_or(|own| own.generation + 1 < fleet.generation || own.method != fleet.method) {
+        let shares_draws = |own: &Ensemble| own.members.iter().zip(&fleet.members).any(|(a, b)| a.draw.id == b.draw.id);
+        if held.is_none_or(|own| own.generation + 1 < fleet.generation || !shares_draws(own)) {
             let renewed = renew(held.unwrap_or(&Ensemble::default()));
             self.take_in(mission.clone(), renewed, None);
         }

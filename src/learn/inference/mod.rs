@@ -4,8 +4,10 @@
 pub(super) mod classic;
 mod decoder;
 mod fit;
+mod fleet;
 mod gibbs;
 mod moments;
+mod outlook;
 mod posterior;
 mod recogniser;
 mod recording;
@@ -36,7 +38,6 @@ use super::filter::{Dynamics, Likelihood, Links};
 use super::prior::{Prior, dirichlet};
 use super::random::Rng;
 use super::settings::{Method, Settings};
-use crate::pomdp::{Model, Task};
 
 /// The steps on which the fit is tested after each update, and in a summary.
 const FIT_STEPS: (usize, usize) = (4_096, 100_000);
@@ -218,71 +219,6 @@ impl Inference {
             upset |= self.update_outlook(prior, rng);
         }
         Ok(Update { moved: news.any, upset })
-    }
-
-    /// Learns what only plans depend on: the recogniser and the rewards. Returns whether earlier plans no longer hold.
-    fn update_outlook(&mut self, prior: &Prior, rng: &mut Rng) -> bool {
-        let recogniser = Arc::new(Recogniser::fit(prior.mean_model(), &self.latest(FIT_STEPS.0)));
-        let is_new = (*recogniser == Recogniser::default()) != (*self.recogniser == Recogniser::default());
-        self.recogniser = recogniser;
-        if prior.guessed_rewards().is_empty() {
-            return is_new;
-        }
-        let (mut rewards, theta) = (self.rewards.clone(), self.centre(prior, None));
-        let mut sparse = theta.clone();
-        prior.shut_leaks(&mut sparse);
-        let problem = |values: &[f64], task: Option<&Task>| self.problem(prior, &sparse, values, task);
-        let moved = rewards.update(&self.likelihood(prior), &self.history, &theta, &problem, rng);
-        self.rewards = rewards;
-        is_new || moved
-    }
-
-    /// The model that a planner solves for θ, values of the guessed rewards, and a task.
-    pub fn problem(&self, prior: &Prior, theta: &[f64], rewards: &[f64], task: Option<&Task>) -> Model {
-        let model = posterior::completed(prior, prior.model(theta), rewards, &self.likelihood(prior).calibration);
-        posterior::as_planned(model, task, &self.recogniser)
-    }
-
-    /// The mean θ of the fleet, or of one unit.
-    pub fn centre(&self, prior: &Prior, unit: Option<&str>) -> Vec<f64> {
-        let Engine::Gibbs(gibbs) = &self.engine else { return self.mean(prior) };
-        let mut theta = gibbs.units.tilted(prior, self.mean(prior));
-        unit.into_iter().for_each(|unit| gibbs.units.centre(prior, unit, &mut theta));
-        theta
-    }
-
-    /// Whether a unit is far enough from the fleet to be advised on its own. `classic` takes all units for one.
-    pub fn differs(&self, unit: &str) -> bool {
-        matches!(&self.engine, Engine::Gibbs(gibbs) if gibbs.units.differing.contains(unit))
-    }
-
-    /// Draws a unit's θ around a draw of the fleet's.
-    pub fn draw_for(&self, prior: &Prior, unit: &str, fleet: &[f64], rng: &mut Rng) -> Vec<f64> {
-        match &self.engine {
-            Engine::Gibbs(gibbs) => gibbs.units.draw(prior, unit, fleet, rng),
-            Engine::Classic(_) => fleet.to_vec(),
-        }
-    }
-
-    pub fn units(&self, prior: &Prior) -> Vec<UnitSummary> {
-        match &self.engine {
-            Engine::Gibbs(gibbs) => gibbs.units.summaries(prior, &self.history),
-            Engine::Classic(_) => gibbs::Units::default().summaries(prior, &self.history),
-        }
-    }
-
-    /// One unit's posterior, given the `fleet`'s. `None` if no episode has named it.
-    pub fn summarise_unit(
-        &self,
-        source: &Source,
-        unit: &str,
-        fleet: &Posterior,
-        rng: &mut Rng,
-    ) -> Result<Option<Posterior>, LogError> {
-        match &self.engine {
-            Engine::Gibbs(gibbs) => gibbs.summarise_unit(&self.history, source, unit, fleet, rng),
-            Engine::Classic(_) => Ok(self.history.roster.0.contains_key(unit).then(|| fleet.clone())),
-        }
     }
 
     fn fit_of(&self, prior: &Prior, theta: &[f64], steps: usize) -> Fit {

@@ -23,7 +23,7 @@ use crate::learn::random::Rng;
 /// For all units that have news together.
 const SWEEPS: Effort = (60_000_000, 3, 12);
 /// For one unit's posterior.
-const SUMMARY: Effort = (100_000_000, 24, 600);
+const SUMMARY: Effort = (100_000_000, 24, 240);
 /// With fewer steps, a unit is not searched for a change.
 const FEWEST_STEPS: usize = 300;
 /// A unit is advised on its own once a probability is this far from the fleet's.
@@ -133,7 +133,7 @@ impl Units {
             differences.retain(|difference| difference.stands_out);
             differences.sort_by(|a, b| b.size().total_cmp(&a.size()));
             let changes = self.all.get(name).map(|unit| unit.changes.clone()).unwrap_or_default();
-            UnitSummary { name: name.clone(), steps: member.steps() as u64, differences, changes }
+            UnitSummary { name: name.clone(), steps: member.steps as u64, differences, changes }
         };
         let mut summaries: Vec<_> = history.roster.0.iter().map(summary).collect();
         let largest = |own: &UnitSummary| own.differences.first().map_or(0.0, Difference::size);
@@ -148,12 +148,12 @@ impl Units {
         let has_news =
             |name: &Arc<str>| everyone || self.all.get(name).is_none_or(|own| own.version != roster[name].version);
         let mut due: Vec<_> = roster.keys().filter(|name| has_news(name)).cloned().collect();
-        let mut allowance = 2 * due.iter().map(|name| roster[name].steps()).sum::<usize>();
+        let mut allowance = 2 * due.iter().map(|name| roster[name].steps).sum::<usize>();
         let after = self.turn.clone().map_or(Bound::Unbounded, Bound::Excluded);
         let in_turn =
             roster.range((after, Bound::Unbounded)).chain(roster).take(roster.len()).filter(|own| !has_news(own.0));
         let affordable = |own: &(&Arc<str>, &Arc<Member>)| {
-            allowance.checked_sub(own.1.steps() + 1).map(|rest| allowance = rest).is_some()
+            allowance.checked_sub(own.1.steps + 1).map(|rest| allowance = rest).is_some()
         };
         let others: Vec<_> = in_turn.take_while(affordable).map(|own| own.0.clone()).collect();
         self.turn = others.last().cloned().or(self.turn.take());
