@@ -2,7 +2,7 @@
 
 use medusa::format::read_model;
 use medusa::learn::*;
-use medusa::pomdp::{Action, Filter, Model};
+use medusa::pomdp::{Action, Filter, Model, Observation};
 use medusa::solve::evaluate;
 use medusa::study::Robot;
 use rand::{RngExt, SeedableRng};
@@ -84,6 +84,18 @@ fn reported_rewards_are_learned_where_the_state_is_hidden() {
         [(-20.0, -124.0), (-1.0, -1.0), (20.0, 20.0)]
     );
     assert!(share(&truth, &robot.experiment.model()) > 0.95);
+}
+
+#[test]
+fn reports_that_are_all_alike_teach_unless_they_are_zero() {
+    let learned = [0.0, -124.0].map(|reward| {
+        let mut experiment =
+            Experiment::new(prior(&dialogue(-20.0), json!({"learn": ["rewards"]})), Settings::default()).unwrap();
+        let episode = experiment.start_episode();
+        (0..40).for_each(|_| _ = experiment.report(episode, Action(1), Observation(0), Some(reward)).unwrap());
+        (experiment.posterior().rewards[0].mean, experiment.progress().obstacles.contains(&Obstacle::Untouched))
+    });
+    assert_eq!(learned, [(-20.0, true), (-124.0, false)]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ const TURNOVER: usize = 5;
 /// `smoothed` also replaces any candidate that was drawn from less than this share of the steps.
 const STALE: f64 = 0.6;
 /// With more states, a job that is waited for only makes a quick plan.
-const LARGE: usize = 2_000;
+const LARGE: usize = 512;
 /// About the nanoseconds for scoring the recent steps, and for scoring all steps in hindsight.
 const SCORING: (usize, usize) = (2_000_000, 10_000_000);
 

@@ -27,7 +27,7 @@ pub enum Obstacle {
 
 const OBSTACLES: [(&str, &str); 5] = [
     ("unread", "The learner has yet to read a good part of the log."),
-    ("untouched", "Few steps have touched the probabilities that are to be learned."),
+    ("untouched", "Few steps have touched the probabilities or rewards that are to be learned."),
     ("poor_fit", "The model does not predict the data well."),
     ("unnamed_states", "No answer or reward has yet shown which states are the rewarded ones."),
     ("regret", "In some worlds that fit the data, the present policy would lose a good deal."),
@@ -88,7 +88,7 @@ impl Assessment {
         let (counts, components) = (inference.counts(prior), prior.groups().take(uncertain).flatten());
         let evidence: f64 = components.map(|component| counts[component] - prior.counts()[component]).sum();
         let tests = [
-            (uncertain > 0 && evidence < FEWEST_COUNTS, Obstacle::Untouched),
+            ((uncertain > 0 && evidence < FEWEST_COUNTS) || inference.rewards.is_untaught(prior), Obstacle::Untouched),
             (inference.fit.poor, Obstacle::PoorFit),
             (acquisition.unnamed(prior).any(|state| prior.is_rewarded(state)), Obstacle::UnnamedStates),
             ((uncertain > 0 || !prior.guessed_rewards().is_empty()) && is_regretted, Obstacle::Regret),

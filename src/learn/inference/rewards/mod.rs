@@ -109,6 +109,11 @@ impl RewardPosterior {
         self.pinned.iter().flatten().count() < prior.guessed_rewards().len()
     }
 
+    /// Whether there are guesses, and neither a report nor an action has told of any.
+    pub fn is_untaught(&self, prior: &Prior) -> bool {
+        !prior.guessed_rewards().is_empty() && self.answers.is_empty() && self.pinned.iter().all(Option::is_none)
+    }
+
     pub fn estimates(&self, prior: &Prior) -> Vec<RewardEstimate> {
         /// The normal quantile, widened for a spread that few particles have measured.
         const REACH: f64 = 2.2;

@@ -14,7 +14,7 @@ use crate::pomdp::Observation;
 const STEPS: usize = 4_096;
 const PATHS: usize = 12;
 const TRIED: usize = 48;
-/// The kernel's width, as a share of the range of the reports.
+/// The kernel's width, as a share of the range or the size of the reports.
 const WIDTH: f64 = 0.02;
 /// The weight of a reward that its action can give, though no path had it.
 const UNSEEN: f64 = 1e-3;
@@ -36,11 +36,12 @@ pub(super) fn pin(
 ) -> Vec<Option<Pinned>> {
     let (guesses, reports) = (likelihood.prior.guessed_rewards(), reports(likelihood, history, theta, rng));
     let (low, high) = reports.iter().fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own.0), high.max(own.0)));
-    // A reward that is always the same is a placeholder.
-    if low >= high {
+    // A reward that is always zero is a placeholder.
+    if reports.iter().all(|own| own.0 == 0.0) {
         return vec![None; guesses.len()];
     }
-    let kernel = |report: f64, value: f64| (1.0 + ((report - value) / (WIDTH * (high - low))).powi(2)).recip();
+    let kernel =
+        |report: f64, value: f64| (1.0 + ((report - value) / (WIDTH * (high - low).max(high.abs()))).powi(2)).recip();
     let mut values: Vec<f64> = start.iter().copied().chain([0.0]).collect();
     for at in (0..guesses.len()).chain(0..guesses.len()) {
         let rest =
