@@ -80,5 +80,5 @@ pub fn posterior_reply(prior: &Prior, steps: u64, posterior: Posterior) -> serde
 
 /// The same for the items of `GET /v1/experiments/{id}/units`.
 pub fn units_reply(prior: &Prior, units: &[UnitSummary]) -> serde_json::Value {
-    serde_json::json!(wire::Unit::all(prior, units))
+    serde_json::json!(wire::FleetUnit::all(prior, units))
 }
