@@ -255,7 +255,9 @@ fn tiny_and_huge_counts_give_finite_results() {
 fn advice_keeps_to_allowed_actions_and_never_explores_risky_ones() {
     let doors = [Action(1), Action(2)];
     for action_rule in [ActionRule::Sample, ActionRule::Highest, ActionRule::Boltzmann] {
-        let mut robot = robot_in("tiger", Settings { action_rule, never_explore: doors.into(), ..Settings::default() });
+        // Of only six candidates, all would take one mirror image in one draw of 32.
+        let settings = Settings { action_rule, never_explore: doors.into(), ..Settings::default() };
+        let mut robot = Rig::new(worlds::named("tiger").unwrap().prior, settings);
         for _ in 0..10 {
             // Some candidates hear well and would now open a door, but they disagree about which.
             let episode = listen(&mut robot, 2, 0);
@@ -271,10 +273,12 @@ fn values_wait_for_candidates_that_reflect_all_data() {
     let mut robot = robot_in("tiger", Settings::default());
     robot.import(&played("tiger", Settings { budget: Some(20), ..Settings::default() }, 5, 100));
     let episode = start_with(&mut robot, Some(Belief::certain(LEFT)), false, false);
+    // One step is too little to make a job due.
+    listen(&mut robot, 1, 0);
     robot.learner.refresh();
     assert!(!robot.learner.is_fresh());
     robot.work();
-    assert!(robot.learner.is_fresh() && robot.learner.lag(500) == 0);
+    assert!(robot.learner.is_fresh() && robot.learner.lag(501) == 0);
     let values = robot.learner.values(episode);
     assert_eq!(values.iter().map(|value| value.chance_best.round()).collect::<Vec<_>>(), [0.0, 0.0, 1.0]);
     assert!((values[2].value - values[1].value - 110.0).abs() < 1e-3);

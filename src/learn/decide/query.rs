@@ -33,6 +33,8 @@ const LIVE_SPAN: f64 = 180.0;
 const HINDSIGHT_SPAN: f64 = 600.0;
 /// The steps for which a change stays the reason.
 const RECENT_CHANGE: u64 = 1_000;
+/// Steps alone never teach rewards that go unreported, so an action is reckoned to pay back over at least this many.
+const PREFERENCE_STEPS: u64 = 1_000;
 /// The mean gap between audits is this share of the steps so far, and at least so many.
 const AUDIT_GAP: (f64, f64) = (0.7, 100.0);
 /// At a price above this many times the range of rewards, only regret can justify a query.
@@ -89,7 +91,8 @@ impl Situation<'_> {
     /// While rewards are in doubt, the oracle's action is worth what it tells of which candidate is right.
     fn prefer(&self, chance: f64) -> Option<Reason> {
         let dissent = self.standpoint.acquisition.doubts_rewards.then(|| self.votes.dissent())?;
-        (chance < self.pace() * MOST_WEIGHT * dissent.powi(2) && self.is_worth(dissent)).then_some(Reason::Preference)
+        let is_worth = self.is_worth(dissent, self.standpoint.age.0.max(PREFERENCE_STEPS));
+        (chance < self.pace() * MOST_WEIGHT * dissent.powi(2) && is_worth).then_some(Reason::Preference)
     }
 
     fn sample(&self, chance: f64) -> Option<Reason> {
@@ -105,29 +108,29 @@ impl Situation<'_> {
             _ if naming > disagreement => Reason::UnnamedState,
             _ => Reason::BeliefsDiffer,
         };
-        match self.is_worth(acquisition.residual * disagreement + naming) {
+        match self.is_worth(acquisition.residual * disagreement + naming, age.0) {
             true => (chance < self.pace() * weight).then_some(reason),
             false => self.is_audited(chance).then_some(Reason::Audit),
         }
     }
 
     fn look_back(&self, chance: f64) -> Option<Reason> {
-        let Standpoint { next_question, steps, spent, .. } = *self.standpoint;
+        let Standpoint { next_question, steps, spent, age, .. } = *self.standpoint;
         let span = |budget: u64| HINDSIGHT_SPAN * (budget.max(1) as f64).powf(0.25);
         let allowed = |budget: u64| (budget as f64 + 1.0) * (1.0 - (-(steps as f64) / span(budget)).exp());
         let is_due =
             chance < self.pace() && self.settings.budget.is_none_or(|budget| allowed(budget) >= spent as f64 + 1.0);
-        (is_due && (self.is_worth(next_question?) || self.is_audited(chance))).then_some(Reason::Hindsight)
+        (is_due && (self.is_worth(next_question?, age.0) || self.is_audited(chance))).then_some(Reason::Hindsight)
     }
 
     /// An answer that tells I nats of d parameters narrows their variances by a share of about 2 I / d,
-    /// and regret goes with the variance. After t steps, that is as much as 2 I t / d more steps would
+    /// and regret goes with the variance. After t `steps`, that is as much as 2 I t / d more steps would
     /// have brought for nothing, so the answer saves the regret of that many.
-    fn is_worth(&self, information: f64) -> bool {
-        let Standpoint { ref acquisition, regret, age, unnamed, price, .. } = *self.standpoint;
+    fn is_worth(&self, information: f64, steps: u64) -> bool {
+        let Standpoint { ref acquisition, regret, unnamed, price, .. } = *self.standpoint;
         // A budget with no price is there to be used.
         let free = self.settings.budget.is_some() && self.settings.cost.is_none();
-        let worth = regret * age.0 as f64 * 2.0 * information / acquisition.parameters.max(2) as f64;
+        let worth = regret * steps as f64 * 2.0 * information / acquisition.parameters.max(2) as f64;
         free || worth > price || (unnamed && self.is_affordable())
     }
 

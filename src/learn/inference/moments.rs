@@ -95,16 +95,28 @@ impl Moments {
     }
 
     /// For each component, the total count of the Beta that has its mean and variance.
+    ///
+    /// A rare outcome's variance comes from a few long excursions of the chain, and so is poorly measured.
+    /// As far as it has less than one count, it takes the strength of its whole Dirichlet.
     pub fn strengths(&self, prior: &Prior) -> Vec<f64> {
+        let variance = |component: &Component| {
+            // Few independent members understate their own spread, and misplace their mean.
+            let independent = self.independent(component).max(2.0);
+            component.within + component.between * (independent + 1.0) / (independent - 1.0)
+        };
         let of_group = |group: std::ops::Range<usize>| {
-            let total: f64 = self.components[group.clone()].iter().map(|component| component.count).sum();
-            self.components[group].iter().map(move |component| {
-                // Few independent members understate their own spread, and misplace their mean.
-                let (Component { mean, within, between, .. }, independent) =
-                    (*component, self.independent(component).max(2.0));
-                let strength =
-                    mean * (1.0 - mean) / (within + between * (independent + 1.0) / (independent - 1.0)) - 1.0;
-                if between > 0.0 && strength.is_finite() { strength.clamp(total.min(0.1), total) } else { total }
+            let components = &self.components[group];
+            let total: f64 = components.iter().map(|component| component.count).sum();
+            let strength = move |some: &[Component]| {
+                let widest: f64 = some.iter().map(|own| own.mean * (1.0 - own.mean)).sum();
+                let strength = widest / some.iter().map(variance).sum::<f64>() - 1.0;
+                let is_mixed = some.iter().any(|own| own.between > 0.0) && strength.is_finite();
+                if is_mixed { strength.clamp(total.min(0.1), total) } else { total }
+            };
+            let pooled = strength(components);
+            components.iter().map(move |component| {
+                let own = strength(std::slice::from_ref(component));
+                own * (pooled / own).powf((1.0 - component.mean * own).max(0.0))
             })
         };
         prior.groups().flat_map(of_group).collect()
