@@ -19,7 +19,7 @@ const REPLAYED: usize = 128;
 /// Something that was kept, though it does not go with the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Warning {
-    /// The model rules it out, and the belief is recovered.
+    /// A candidate rules it out, and its belief is recovered. One that has opened the zero by chance is no excuse.
     ImpossibleObservation,
     ImpossibleAnswer,
     /// An answer gave an action, which teaches nothing where the rewards are certain.
@@ -196,7 +196,7 @@ impl Episode {
         let mut stepper = Stepper::new(context.prior);
         let fits =
             self.beliefs.iter_mut().zip(&ensemble.members).map(|(own, member)| stepper.advance(member, step, own));
-        fits.filter(|&fit| fit != Fit::Impossible).count() == 0
+        fits.filter(|&fit| fit == Fit::Impossible).count() > 0
     }
 
     /// Takes in the first answer about the present step, and returns whether it was impossible.
@@ -210,7 +210,7 @@ impl Episode {
                 add_counts(context, ensemble, &increment, sign);
             }
         }
-        self.beliefs.iter_mut().map(|own| own.condition(&evidence)).filter(|&fit| fit != Fit::Impossible).count() == 0
+        self.beliefs.iter_mut().map(|own| own.condition(&evidence)).filter(|&fit| fit == Fit::Impossible).count() > 0
     }
 
     /// Replays the trajectory after an answer at `seq` changed its past, and returns whether that answer was impossible.
@@ -219,7 +219,7 @@ impl Episode {
             ensemble.members.iter().map(|member| self.replay(context, member, self.trajectory.taken.len(), seq - 1));
         let (beliefs, receptions): (Vec<_>, Vec<_>) = replays.unzip();
         self.beliefs = beliefs;
-        receptions.iter().all(|reception| reception.impossible)
+        receptions.iter().any(|reception| reception.impossible)
     }
 }
 

@@ -13,6 +13,8 @@ const CANDIDATE_WORK: (u64, u64, u64) = (1, 600, 20_000);
 const FIRST_WORK: (u64, u64, u64) = (10, 4_000, 20_000);
 /// The same for the policy that users take away.
 const EXPORT_WORK: (u64, u64, u64) = (100, 100_000, 2_000_000);
+/// A lookahead that falls short of a vector by less than this share of the stake does so by rounding.
+const BROKEN_PROMISE: f64 = 0.004;
 
 /// Refuses a model that cannot be learned in.
 pub fn check_learnable(model: &Model) -> Result<(), Fault> {
@@ -79,7 +81,7 @@ impl Plan {
     pub fn searched(model: Model, policy: Option<Policy>, seed: u64, ticks: u64) -> Self {
         let mut search = ForwardSearch::new(&model, seed);
         search.improve(&model, model.start(), ticks);
-        let value = policy.iter().map(|own| own.best(model.start()).1).fold(search.value(model.start()), f64::max);
+        let value = policy.iter().map(|own| own.best(model.start()).1).fold(search.best(model.start()).1, f64::max);
         Self { value, model, policy, search: Some(Mutex::new(search)) }
     }
 
@@ -120,12 +122,17 @@ impl Plan {
         if !(self.policy.as_ref().is_some_and(is_solved) || search.covers(belief)) {
             return search.guide(belief);
         }
+        let ((planned, promised), stake) = (search.best(belief), search.stake);
         drop(search);
-        highest(&Vec::from_iter(model.spaces().actions.iter()), &self.action_values(model, belief))
+        let values = self.action_values(model, belief);
+        let best = highest(&Vec::from_iter(model.spaces().actions.iter()), &values);
+        // A vector promises more than the lookahead once those that followed it have been weeded. The
+        // lookahead would then choose whatever leaves the belief as it is, so the vector's own action is taken.
+        if promised > values[best.index()] + BROKEN_PROMISE * stake { planned } else { best }
     }
 
     pub fn value_at(&self, belief: &Belief) -> f64 {
-        let searched = self.search().map(|mut search| search.value(belief));
+        let searched = self.search().map(|mut search| search.best(belief).1);
         self.policy.iter().map(|policy| policy.best(belief).1).chain(searched).reduce(f64::max).expect(ONE)
     }
 

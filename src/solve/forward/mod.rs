@@ -67,7 +67,7 @@ pub struct ForwardSearch {
     /// The action of the blind policy.
     blind: Action,
     /// Values are held in this unit, so that any rewards fit an `f32`.
-    stake: f64,
+    pub stake: f64,
     vectors: Vectors,
     rng: ChaCha8Rng,
     /// The ticks that trials from robots' beliefs may yet take.
@@ -128,8 +128,10 @@ impl ForwardSearch {
         self.stake * each.sum::<f64>()
     }
 
-    pub fn value(&mut self, belief: &Belief) -> f64 {
-        self.stake * f64::from(self.vectors.best(&weights(belief)).1)
+    /// The action of the best vector at a belief, and its value.
+    pub fn best(&mut self, belief: &Belief) -> (Action, f64) {
+        let (pick, value) = self.vectors.best(&weights(belief));
+        (pick.action, self.stake * f64::from(value))
     }
 
     /// Whether the plan has more to say of a belief than the blind policy, or there is nothing more to say.
