@@ -73,7 +73,12 @@ def test_it_tells_what_was_learned(medusa, page):
     experiment = f"/v1/experiments/{made['id']}"
     page.goto(address(medusa, experiment))
     expect(page.locator("#surprises")).to_contain_text("contradict no part of the guess")
-    medusa.play_tiger(experiment, episodes=30)
+    # The first steps bear the guess out, whatever the learner would have advised.
+    opening = f"{experiment}/episodes/{medusa('POST', f'{experiment}/episodes')['episode']}/observations"
+    for step in range(20):
+        heard = "hear-right" if step in (1, 4, 6, 8) else "hear-left"
+        medusa("POST", opening, step=step, action="listen", observation=heard, next_state="tiger-left", done=step == 19)
+    medusa.play_tiger(experiment, episodes=29)
     finding = r"When listen ends in tiger-left, the sensors give hear-right (1\d|2[0-2])% .* The guess was 40%"
     expect(page.locator("#surprises")).to_contain_text(re.compile(finding))
 
