@@ -3,7 +3,7 @@ WORKDIR /medusa
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/medusa/target \
-    cargo install --locked --path . --root /usr/local
+    cargo install --locked --profile production --path . --root /usr/local
 
 FROM debian:bookworm-slim
 # The certificates are for TLS to Postgres and MLflow, and curl is for the health check.

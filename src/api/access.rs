@@ -12,33 +12,33 @@ use super::{App, Problem, Reply};
 use crate::domain::{Id, Role};
 use crate::service::{Error, Experiment};
 
-/// The least role that a route takes.
-pub trait Need: Send {
+/// A marker type for the lowest role that may call a route.
+pub trait RequiredRole: Send {
     const ROLE: Role;
 }
 
-macro_rules! needs {
+macro_rules! roles {
     ($($role:ident),*) => {$(
         pub struct $role;
 
-        impl Need for $role {
+        impl RequiredRole for $role {
             const ROLE: Role = Role::$role;
         }
     )*};
 }
 
-needs!(Viewer, Oracle, Controller, Admin);
+roles!(Viewer, Oracle, Controller, Admin);
 
-/// A caller with at least the role `N`, perhaps for one experiment only.
+/// A caller with at least the role `N`. Its key may be limited to one experiment, which is then `only`.
 pub struct Caller<N> {
     /// The id of its key, if it has one.
     pub key: Option<Id>,
     pub role: Role,
     pub only: Option<Id>,
-    need: PhantomData<N>,
+    required: PhantomData<N>,
 }
 
-impl<N: Need> FromRequestParts<App> for Caller<N> {
+impl<N: RequiredRole> FromRequestParts<App> for Caller<N> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {
@@ -47,7 +47,7 @@ impl<N: Need> FromRequestParts<App> for Caller<N> {
             if app.requires_keys {
                 return Err(unauthorised("send a key as `Authorization: Bearer KEY`; `medusa keys create` makes one"));
             }
-            return Ok(Self { key: None, role: Role::Admin, only: None, need: PhantomData });
+            return Ok(Self { key: None, role: Role::Admin, only: None, required: PhantomData });
         };
         let words = header.to_str().ok().and_then(|text| text.split_once(' '));
         let secret = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, secret)| secret.trim());
@@ -58,7 +58,7 @@ impl<N: Need> FromRequestParts<App> for Caller<N> {
             let detail = format!("this call needs the role {:?}, and the key has the role {:?}", N::ROLE, key.role);
             return Err(Problem::new(StatusCode::FORBIDDEN, detail.to_lowercase()));
         }
-        Ok(Self { key: Some(key.id), role: key.role, only: key.experiment, need: PhantomData })
+        Ok(Self { key: Some(key.id), role: key.role, only: key.experiment, required: PhantomData })
     }
 }
 
@@ -73,9 +73,9 @@ impl<N> Caller<N> {
 }
 
 /// A caller whose key is not limited to one experiment.
-pub struct Everywhere<N>(pub Caller<N>);
+pub struct Unscoped<N>(pub Caller<N>);
 
-impl<N: Need> FromRequestParts<App> for Everywhere<N> {
+impl<N: RequiredRole> FromRequestParts<App> for Unscoped<N> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {
@@ -87,7 +87,7 @@ impl<N: Need> FromRequestParts<App> for Everywhere<N> {
 /// The path's `{id}`, for a caller who may use that experiment. It need not exist.
 pub struct Permitted<N>(pub Id, pub PhantomData<N>);
 
-impl<N: Need> FromRequestParts<App> for Permitted<N> {
+impl<N: RequiredRole> FromRequestParts<App> for Permitted<N> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {
@@ -102,7 +102,7 @@ impl<N: Need> FromRequestParts<App> for Permitted<N> {
 /// The experiment that the path names, with its model in memory.
 pub struct Opened<N>(pub Arc<Experiment>, pub PhantomData<N>);
 
-impl<N: Need> FromRequestParts<App> for Opened<N> {
+impl<N: RequiredRole> FromRequestParts<App> for Opened<N> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {
@@ -111,10 +111,10 @@ impl<N: Need> FromRequestParts<App> for Opened<N> {
     }
 }
 
-/// The same, and the path's `{episode}`.
+/// The experiment that the path names, and the episode id in the path.
 pub struct InEpisode<N>(pub Arc<Experiment>, pub String, pub PhantomData<N>);
 
-impl<N: Need> FromRequestParts<App> for InEpisode<N> {
+impl<N: RequiredRole> FromRequestParts<App> for InEpisode<N> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Reply<Self> {

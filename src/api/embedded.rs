@@ -1,4 +1,4 @@
-//! The API within its caller's process, with no socket.
+//! The API inside its caller's process, with no socket. The Python package uses it.
 
 use std::path::Path;
 use std::pin::Pin;
@@ -28,12 +28,12 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    /// On a database that keeps every step, named as for `medusa serve`.
+    /// Opens a durable database, whose URL is as for `medusa serve`.
     pub fn open(database: &str, threads: usize) -> Boxed<'_, Result<Self, String>> {
         Box::pin(async move { Ok(Self::of(Service::new(Store::open(database).await?, threads))) })
     }
 
-    /// On a new SQLite file that nothing else uses, and that is of no use afterwards. Its steps wait for no commit.
+    /// Opens a temporary SQLite file that no other process uses. Steps do not wait for their commit.
     pub fn scratch(file: &Path, threads: usize) -> Boxed<'_, Result<Self, String>> {
         Box::pin(async move { Ok(Self::of(Service::new(Store::scratch(file).await?, threads))) })
     }
@@ -61,7 +61,7 @@ impl Embedded {
         let mut parts = path.strip_prefix("/v1/experiments/").unwrap_or_default().split(['/', '?']);
         let Some(id) = parts.next().and_then(|id| id.parse().ok()) else { return handled.await };
         let only_steps = matches!(method, "POST" | "PUT") && parts.next() == Some("episodes");
-        match self.service.in_turn(id, only_steps, handled).await {
+        match self.service.run_embedded(id, only_steps, handled).await {
             Ok(reply) => reply,
             Err(error) => read(Problem::from(error).into_response()).await,
         }
@@ -75,10 +75,10 @@ impl Embedded {
 
 /// A posterior that was worked out elsewhere, as `GET /v1/experiments/{id}/posterior` would give it.
 pub fn posterior_reply(prior: &Prior, steps: u64, posterior: Posterior) -> serde_json::Value {
-    serde_json::json!(wire::Posterior::of(prior, &Learned::apart(steps, posterior)))
+    serde_json::json!(wire::Posterior::of(prior, &Learned::at(0, steps, posterior)))
 }
 
-/// The same for the items of `GET /v1/experiments/{id}/units`.
+/// Units that were worked out elsewhere, as the items of `GET /v1/experiments/{id}/units`.
 pub fn units_reply(prior: &Prior, units: &[UnitSummary]) -> serde_json::Value {
     serde_json::json!(wire::FleetUnit::all(prior, units))
 }

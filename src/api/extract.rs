@@ -20,16 +20,16 @@ use crate::service::{Error, limits};
 pub const CALL_MIB: usize = 1;
 pub const MODEL_MIB: usize = 64;
 pub const HISTORY_MIB: usize = 256;
-/// A body must end, or grow by this many bytes, within each such time.
+/// The slowest upload allowed: within each such time, a body must end or grow by this many bytes.
 const LEAST_PROGRESS: (usize, Duration) = (16 << 10, Duration::from_secs(30));
-/// How long a large upload that has come whole waits for its turn.
+/// How long a large upload, once it has been received, waits for one of the slots in which uploads are processed.
 const UPLOAD_WAIT: Duration = Duration::from_secs(60);
 
 fn stated_length(request: &Request) -> Option<usize> {
     request.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
 }
 
-/// `grown` is told the length so far, and may refuse it.
+/// Reads a whole body. `grown` is called with the length so far after each chunk, and may refuse it.
 async fn read(request: Request, most_mib: usize, mut grown: impl FnMut(usize) -> Reply<()>) -> Reply<Bytes> {
     let most = most_mib << 20;
     let too_large =
@@ -81,7 +81,7 @@ impl<T: DeserializeOwned> FromRequest<App> for Body<T> {
     }
 }
 
-/// The same, where an empty body stands for `{}`.
+/// A JSON body that may be empty, which then stands for `{}`.
 pub struct OptionalBody<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequest<App> for OptionalBody<T> {
@@ -93,8 +93,8 @@ impl<T: DeserializeOwned> FromRequest<App> for OptionalBody<T> {
     }
 }
 
-/// A body of up to `MIB` mebibytes, with its share of what large ones may hold. A slow one holds
-/// only the bytes that have come, so it keeps no other out.
+/// A body of up to `MIB` mebibytes, with the permits that limit large uploads, which the handler holds until it ends.
+/// Permits for memory are taken as the bytes arrive, so a slow upload does not block others.
 pub struct Upload<const MIB: usize>(pub Bytes, pub Vec<OwnedSemaphorePermit>);
 
 impl<const MIB: usize> FromRequest<App> for Upload<MIB> {
@@ -170,7 +170,7 @@ impl FromRequestParts<App> for StepInPath {
 pub struct RequestKey(pub Option<String>);
 
 impl RequestKey {
-    /// The key as it is stored: apart from those of other callers.
+    /// The key as it is stored. It is prefixed with the caller's access key, so that callers cannot collide.
     pub fn of<N>(&self, caller: &super::access::Caller<N>) -> Option<String> {
         let caller = caller.key.map(|id| id.to_string()).unwrap_or_default();
         self.0.as_ref().map(|key| format!("{caller}/{key}"))

@@ -1,4 +1,5 @@
-//! What every request passes through: an id, the checks against web pages, a bound, a log line and metrics.
+//! The middleware on every request: a request id, checks against cross-site calls, a limit on concurrent requests, a
+//! log line and metrics.
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
@@ -76,7 +77,7 @@ fn request_id(request: &Request) -> HeaderValue {
     })
 }
 
-/// Made-up methods share a name, so that they cannot multiply the metrics.
+/// Unknown methods share one label, so that they cannot add series to the metrics without bound.
 fn method_name(method: &Method) -> &'static str {
     let known = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"];
     known.into_iter().find(|&name| method == name).unwrap_or("other")
@@ -87,13 +88,13 @@ fn check_browser(request: &Request, requires_keys: bool) -> Reply<()> {
     let text = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let refuse = |detail| Err(Problem::new(StatusCode::FORBIDDEN, detail));
     let host = text("host");
-    // A page can point its own name at 127.0.0.1, but that name is then still the Host.
+    // DNS rebinding: a page can point its own name at 127.0.0.1, but that name is then still the Host.
     if !requires_keys && !host.is_none_or(is_loopback) {
         return refuse(
             "with no keys, the Host must be localhost or a loopback address; behind a proxy use --require-keys",
         );
     }
-    // A browser's own word holds even where a proxy has rewritten the Host.
+    // Sec-Fetch-Site comes first, since it stays valid where a proxy has rewritten the Host.
     let is_foreign = match (text("sec-fetch-site"), text("origin")) {
         (Some("same-origin" | "none"), _) | (None, None) => false,
         (Some(_), _) => !(request.method() == Method::GET && text("sec-fetch-dest") == Some("document")),

@@ -6,7 +6,7 @@ use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusHandl
 
 /// The bounds of the histograms' buckets, in seconds.
 const BUCKETS: [f64; 14] = [0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0];
-/// Histograms hold each sample until they are folded into their buckets.
+/// The recorder buffers each sample of a histogram, until its upkeep adds them to the buckets.
 const FOLD_EVERY: Duration = Duration::from_secs(10);
 
 const COUNTERS: [(&str, &str); 4] = [

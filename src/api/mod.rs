@@ -42,7 +42,7 @@ pub struct App(Arc<Inner>);
 pub struct Inner {
     pub service: Service,
     keys: Keys,
-    /// If not, a call with no key may do everything, but must be addressed to loopback.
+    /// When false, a call with no key may do everything, but must be addressed to loopback.
     requires_keys: bool,
     metrics: PrometheusHandle,
     requests: Semaphore,
@@ -67,8 +67,8 @@ impl std::ops::Deref for App {
     }
 }
 
-/// The whole site. `pages` are mounted beside the API, behind the same checks of Host and Origin.
-/// One that shows data must take an extractor from [`access`].
+/// The whole site. `pages` are mounted beside the API, behind the same checks of Host and Origin. A page that shows
+/// data must check the caller itself, by taking an extractor from [`access`].
 pub fn router(app: App, pages: Router<App>) -> Router {
     // The viewer would otherwise send the spec's address to an outside validator.
     let viewer = SwaggerUi::new("/docs").config(Config::from("/openapi.json").validator_url("none"));

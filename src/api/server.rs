@@ -19,11 +19,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::Sleep;
 use tokio_util::sync::CancellationToken;
 
-/// Between requests. It is long, so that a slow robot and a load balancer both keep their connections.
+/// How long a connection may be idle between requests. It is long, so that slow robots and load balancers keep theirs.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
-/// From the first byte of a request to the end of its headers.
+/// The time allowed from the first byte of a request to the end of its headers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-/// For a client that takes no more of its reply.
+/// How long a write may be blocked by a client that has stopped reading.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Serves until `stopping`, and then until the requests under way have their replies.
@@ -55,9 +55,11 @@ pub async fn serve(mut listener: TcpListener, site: Router, stopping: Cancellati
 /// A connection that fails once its client has stalled in its headers, or in taking a reply.
 struct Watched {
     stream: TcpStream,
-    /// Goes up by one when a request's headers are complete, and by one when its reply is ready.
+    /// Goes up by one when a request's headers are complete, and again when its reply is ready. So it is even while the
+    /// connection waits for headers.
     progress: Arc<AtomicU64>,
-    /// For a request that has begun, with `progress` at the time. Most come in one piece, and never start the timer.
+    /// The deadline for the headers of a request that has begun, with `progress` at that time. Most headers arrive in
+    /// one read, so their timer is never registered.
     headers_due: Option<(u64, Timer)>,
     write_due: Option<Timer>,
 }

@@ -29,7 +29,7 @@ const ERRORS: [(&str, &str, &str, Option<&str>); 8] = [
     ("400", "Malformed", "The body is not JSON.", Some("requestBody")),
     ("401", "Unauthorized", "A key is needed, or the key is unknown or revoked.", None),
     ("403", "Forbidden", "The key does not allow this, or a web page of another origin sent it.", None),
-    ("404", "NotFound", "There is no such experiment, episode or key.", None),
+    ("404", "NotFound", "There is no such experiment, episode, unit or key.", None),
     ("409", "Conflict", "The call does not fit what has happened. `expected_step` says what would.", None),
     ("413", "TooLarge", "The body is over its limit.", Some("requestBody")),
     ("422", "Invalid", "The input has faults, which `errors` lists.", None),

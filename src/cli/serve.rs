@@ -94,7 +94,7 @@ async fn serve(args: Args) -> Outcome {
     let threads = args.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
     let metrics = api::metrics::start()?;
     let service = Service::new(store, threads);
-    service.mirror_to_mlflow();
+    service.sync_to_mlflow();
     let site = api::router(App::new(service.clone(), requires_keys, metrics), web::dashboard::pages());
 
     let (stopping, signal) = (CancellationToken::new(), stop_signal()?);

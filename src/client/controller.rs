@@ -58,7 +58,7 @@ pub struct Controller {
     advice: Option<Advice>,
     journal: Writer,
     link: Link,
-    /// Last, so that the folder stays locked until the link's threads have ended.
+    /// Declared last, so that it is dropped last: the folder stays locked until the link's threads have ended.
     _lock: File,
 }
 
@@ -136,7 +136,7 @@ impl Controller {
         self.link.shared.wait(most, |state| state.sent >= self.journal.end).sent >= self.journal.end
     }
 
-    /// Why calls are not getting through, or else why some never will.
+    /// Why calls are not reaching the service now. If they are, it reports any that the service has refused for good.
     pub fn trouble(&self) -> Option<String> {
         let state = self.link.shared.state();
         let (count, cause) = &state.refused;
@@ -144,7 +144,8 @@ impl Controller {
         state.trouble.clone().or_else(|| (*count > 0).then(refusals))
     }
 
-    /// After an error, the controller stands where it stood.
+    /// Checks a call, writes it to the journal, and waits for the reply until the deadline. After an error, the
+    /// position is unchanged.
     fn submit(&mut self, line: Line) -> Result<Advice, Error> {
         let began = Instant::now();
         if let Some(copy) = self.link.shared.state().copy.take() {

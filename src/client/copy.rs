@@ -23,7 +23,7 @@ pub struct LocalCopy {
     pub policy: Arc<Policy>,
 }
 
-/// Which experiment it is of, and how far its log had come.
+/// The experiment that a copy was made from, and the time of its last record then.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub id: String,
@@ -52,7 +52,7 @@ impl LocalCopy {
         json::parse::<Saved>(&std::fs::read(folder.join(FILE)).ok()?).ok()?.resolve().ok()
     }
 
-    /// Fetches a copy and saves it, unless the one that is `held` is up to date.
+    /// Fetches a copy and saves it, unless `held` is up to date. `patience` and `go_on` are as in [`Client::call`].
     pub fn fetch(
         client: &Client,
         folder: &Path,

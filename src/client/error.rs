@@ -26,7 +26,7 @@ impl From<Fault> for Error {
 }
 
 impl Error {
-    /// What a reply means if it is no success. One without problem details comes from something in between.
+    /// The error for a reply that is not a success. A reply without problem details comes from a proxy or a gateway.
     pub fn of_reply(status: u16, body: &[u8]) -> Self {
         #[derive(serde::Deserialize)]
         struct Problem {

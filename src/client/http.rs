@@ -1,4 +1,4 @@
-//! Calls over HTTP, repeated until they count.
+//! Calls over HTTP, which are retried while the service is unavailable.
 
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(10);
 /// The pause before a repeat doubles from the first of these up to the second.
 pub(super) const PAUSES: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(1)];
-/// How often a caller who is waiting is asked whether to go on.
+/// How often a waiting call asks its caller whether to go on waiting.
 const POLL: Duration = Duration::from_millis(50);
 
 /// One request. `path` follows the client's URL.
@@ -80,8 +80,9 @@ impl Client {
         Ok(Self { url: url.trim_end_matches('/').into(), http, runtime: Some(runtime) })
     }
 
-    /// The reply's body. While the service is away the call is repeated, for as long as `patience`
-    /// allows, and it counts once. `go_on` is asked now and then, and false gives up at once.
+    /// Returns the reply's body. While the service is unavailable, the call is retried for up to `patience` with the
+    /// same Idempotency-Key, so it takes effect once. `go_on` is polled while it waits, and returning false gives up at
+    /// once.
     pub fn call(&self, call: &Call, patience: Duration, mut go_on: impl FnMut() -> bool) -> Result<Vec<u8>, Error> {
         let (began, key) = (Instant::now(), unique_id());
         let repeated = async {
@@ -123,7 +124,7 @@ impl Drop for Client {
     }
 }
 
-/// Tells rustls whose cryptography to use, unless the program has.
+/// Installs rustls's cryptography provider, unless the program has installed one.
 pub(crate) fn choose_tls_provider() {
     #[expect(deprecated, reason = "the other provider needs a C build system on some targets, and sqlx uses this one")]
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -36,7 +36,7 @@ pub enum Line {
 
 /// A file's number, and a byte in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place(u64, u64);
+pub struct Offset(u64, u64);
 
 fn path(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("steps-{number}.jsonl"))
@@ -54,11 +54,11 @@ fn numbers(folder: &Path) -> io::Result<Vec<u64>> {
     Ok(numbers)
 }
 
-/// The end that is written to.
+/// Appends lines to the journal.
 pub struct Writer {
     folder: PathBuf,
     file: File,
-    pub end: Place,
+    pub end: Offset,
 }
 
 impl Writer {
@@ -76,17 +76,18 @@ impl Writer {
                 continue;
             }
             let lines = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-            let writer = Self { folder: folder.into(), file, end: Place(number, bytes.len() as u64) };
+            let writer = Self { folder: folder.into(), file, end: Offset(number, bytes.len() as u64) };
             writer.cut_back()?;
             return Ok((writer, lines.collect()));
         }
     }
 
-    /// Adds a line, or else nothing. `position` is where the controller stands before it.
+    /// Appends a line, and leaves the file as it was if that fails. `position` gives the controller's position before
+    /// the line, with which a new file begins.
     pub fn append(&mut self, line: &Line, position: impl FnOnce() -> Option<Position>) -> io::Result<()> {
         if self.end.1 > FILE_BYTES {
             self.file = File::options().create(true).append(true).open(path(&self.folder, self.end.0 + 1))?;
-            self.end = Place(self.end.0 + 1, 0);
+            self.end = Offset(self.end.0 + 1, 0);
         }
         let mut bytes = Vec::new();
         for line in (self.end.1 == 0).then(|| Line::At(position())).iter().chain([line]) {
@@ -104,8 +105,8 @@ impl Writer {
     }
 }
 
-/// Makes all between two places survive a loss of power.
-pub fn sync(folder: &Path, from: Place, to: Place) -> io::Result<()> {
+/// Syncs the lines between two offsets to the disk.
+pub fn sync(folder: &Path, from: Offset, to: Offset) -> io::Result<()> {
     for number in from.0..=to.0 {
         match File::options().append(true).open(path(folder, number)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
@@ -115,35 +116,35 @@ pub fn sync(folder: &Path, from: Place, to: Place) -> io::Result<()> {
     if cfg!(unix) && (from.0 != to.0 || from.1 == 0) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
-/// The end that is sent from.
+/// Reads the journal in order for sending, and remembers on disk how far it has come.
 pub struct Reader {
     folder: PathBuf,
     sent: File,
-    pub next: Place,
+    pub next: Offset,
 }
 
 impl Reader {
-    pub fn open(folder: &Path, end: Place) -> io::Result<Self> {
+    pub fn open(folder: &Path, end: Offset) -> io::Result<Self> {
         let mut sent = File::options().create(true).read(true).write(true).truncate(false).open(folder.join("sent"))?;
         let text = io::read_to_string(&mut sent).unwrap_or_default();
         let noted =
-            text.trim().split_once(' ').and_then(|(file, byte)| Some(Place(file.parse().ok()?, byte.parse().ok()?)));
-        let first = Place(numbers(folder)?.first().copied().unwrap_or(end.0), 0);
+            text.trim().split_once(' ').and_then(|(file, byte)| Some(Offset(file.parse().ok()?, byte.parse().ok()?)));
+        let first = Offset(numbers(folder)?.first().copied().unwrap_or(end.0), 0);
         let next = noted.filter(|noted| (first..=end).contains(noted)).unwrap_or(first);
         Ok(Self { folder: folder.into(), sent, next })
     }
 
     /// The next line, which is empty at a file's end, and the place after it. The journal must go on past `next`.
-    pub fn peek(&self) -> io::Result<(Vec<u8>, Place)> {
-        let (mut line, Place(number, byte)) = (Vec::new(), self.next);
+    pub fn peek(&self) -> io::Result<(Vec<u8>, Offset)> {
+        let (mut line, Offset(number, byte)) = (Vec::new(), self.next);
         let mut file = File::open(path(&self.folder, number))?;
         file.seek(SeekFrom::Start(byte))?;
         let length = BufReader::new(file).read_until(b'\n', &mut line)? as u64;
-        Ok((line, if length == 0 { Place(number + 1, 0) } else { Place(number, byte + length) }))
+        Ok((line, if length == 0 { Offset(number + 1, 0) } else { Offset(number, byte + length) }))
     }
 
-    /// Notes that all before a place has been sent.
-    pub fn advance(&mut self, to: Place) -> io::Result<()> {
+    /// Records that all lines before `to` have been sent, and deletes the files that are finished.
+    pub fn advance(&mut self, to: Offset) -> io::Result<()> {
         let from = std::mem::replace(&mut self.next, to);
         self.sent.rewind()?;
         self.sent.write_all(format!("{:020} {:020}\n", to.0, to.1).as_bytes())?;
@@ -168,7 +169,7 @@ mod tests {
     }
 
     /// Reads up to `most` reports, as if they were sent.
-    fn steps(folder: &Path, end: Place, most: usize) -> Vec<u32> {
+    fn steps(folder: &Path, end: Offset, most: usize) -> Vec<u32> {
         let (mut reader, mut steps) = (Reader::open(folder, end).unwrap(), Vec::new());
         while reader.next < end && steps.len() < most {
             let (line, after) = reader.peek().unwrap();

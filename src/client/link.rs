@@ -12,20 +12,20 @@ use serde_json::json;
 
 use super::copy::LocalCopy;
 use super::http::PAUSES;
-use super::journal::{self, Line, Place, Reader};
+use super::journal::{self, Line, Offset, Reader};
 use super::{Advice, Call, Client, Error, path_segment};
 
 /// A call with no reply after this long is sent again.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
-/// The same for a copy, whose policy the service first has to solve.
+/// The timeout for fetching a copy. It is long, since the service first has to solve the policy.
 const COPY_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct State {
     /// How far the journal is written, safe from a loss of power, and sent.
-    pub written: Place,
-    synced: Place,
-    pub sent: Place,
+    pub written: Offset,
+    synced: Offset,
+    pub sent: Offset,
     /// The reply to the call that ends at `sent`.
     pub reply: Option<Result<Advice, Error>>,
     /// Why the next call is not getting through.
@@ -64,7 +64,7 @@ impl Shared {
         !self.wait(time, |_| false).closing
     }
 
-    /// For a call that may take this long.
+    /// A `go_on` for [`Client::call`], which gives up after `most` or when the controller closes.
     fn go_on(&self, most: Duration) -> impl FnMut() -> bool {
         let began = Instant::now();
         move || !self.state().closing && began.elapsed() < most
@@ -81,7 +81,7 @@ impl Link {
     pub fn start(
         [sending, fetching]: [Client; 2],
         folder: &Path,
-        written: Place,
+        written: Offset,
         (copy, first, refresh): (LocalCopy, Duration, Duration),
     ) -> io::Result<Self> {
         let reader = Reader::open(folder, written)?;
@@ -155,13 +155,14 @@ fn send_next(shared: &Shared, client: &Client, reader: &mut Reader) -> Result<()
     Ok(noted?)
 }
 
-/// The advice, or a refusal that no repeat would change. Any other failure may pass, as a key's may.
+/// Sends a call. The inner error is a refusal that no retry would change. The outer one may pass, so the call is
+/// retried; that includes a refused key.
 fn deliver(shared: &Shared, client: &Client, call: &Call) -> Result<Result<Advice, Error>, Error> {
     let send = |call: &Call| client.call(call, Duration::ZERO, shared.go_on(REPLY_TIMEOUT));
     match send(call) {
         Ok(body) => serde_json::from_slice(&body).map(Ok).map_err(|_| Error::Away("the reply is no advice".into())),
         Err(refusal @ Error::Refused { status: 409 | 413 | 422, .. }) => Ok(Err(refusal)),
-        // If the experiment is there, it is the episode that is not.
+        // A 404 is final only if the experiment exists, so that it is the episode that is missing.
         Err(refusal @ Error::Refused { status: 404, .. }) => {
             send(&Call::get(""))?;
             match send(call) {

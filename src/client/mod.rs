@@ -1,5 +1,5 @@
-//! Calling a service: a [`Client`] that repeats a call until it counts, and a [`Controller`] that
-//! keeps a robot going when the service is late or away.
+//! Calling a service: a [`Client`] that retries a call safely, and a [`Controller`] that keeps a robot going when the
+//! service is late or unavailable.
 
 mod controller;
 mod copy;

@@ -7,7 +7,7 @@ use crate::pomdp::{Model, Task};
 use crate::solve::watched;
 use crate::study::Executor;
 
-/// It is solved on another thread, first roughly and then well. Dropping it stops that.
+/// A policy that another thread is solving, first roughly and then well. Dropping it stops the solver.
 pub struct TaskPlan {
     pub task: Task,
     plans: mpsc::Receiver<Executor>,
@@ -31,7 +31,7 @@ impl TaskPlan {
         Self { task, plans, latest, _wanted: wanted }
     }
 
-    /// The best so far. It waits only for the first.
+    /// The best policy so far. It blocks only until there is a first one.
     pub fn executor(&mut self) -> &mut Executor {
         self.latest = self.plans.try_iter().last().or(self.latest.take());
         self.latest.get_or_insert_with(|| self.plans.recv().expect("the solver gives a policy"))

@@ -8,6 +8,7 @@ use super::copy::LocalCopy;
 use super::journal::Line;
 use super::messages::{Advice, Answer, Report, Start};
 use super::task_plan::TaskPlan;
+use crate::format::answer::AnswerFields;
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
 use crate::format::{request, task};
@@ -34,7 +35,7 @@ pub struct Tracker {
     pub position: Option<Position>,
 }
 
-/// Where a line leads, and a warning's code if the model gave it no chance.
+/// The position after a line of the journal, and a warning's code if the model gave the line no chance.
 pub type Move = (Option<Position>, Option<&'static str>);
 
 impl Tracker {
@@ -49,7 +50,7 @@ impl Tracker {
         *self = Self { position: self.position.take(), task_plan: self.task_plan.take().map(again), ..Self::new(copy) };
     }
 
-    /// Returns the position before.
+    /// Sets the position, starts planning if its rewards are new, and returns the previous position.
     pub fn move_to(&mut self, position: Option<Position>) -> Option<Position> {
         let task = position.as_ref().and_then(|position| position.task.as_ref());
         if task != self.task_plan.as_ref().map(|plan| &plan.task) {
@@ -116,27 +117,29 @@ impl Tracker {
 
     /// Only an answer about the present step moves the belief. The service makes use of all.
     fn answer(&mut self, step: u32, answer: &Answer) -> Result<Move, Faults> {
-        let (mut position, mut warning, mut faults) = (self.present()?.clone(), None, Faults::default());
+        let (mut position, mut warning) = (self.present()?.clone(), None);
         if step > position.step {
             return Err(Fault::new(format!("the episode has not reached step {step}")).into());
         }
-        let source = answer.source.as_deref().map(|source| request::check_name("the source", source));
-        request::check(&mut faults, "/source", source);
-        if let Some(action) = &answer.action {
-            faults.note(evidence::action_answer(self.spaces(), action, answer.reliability));
-        } else if answer.declined != Some(true) {
-            let (state, states) = (answer.state.as_deref(), answer.states.as_deref());
-            let said = faults.note(evidence::answer(self.model.spaces(), state, states, answer.reliability));
-            if let Some(said) = said.filter(|_| step == position.step) {
-                self.executor.belief = position.belief;
-                warning = (!self.executor.hear(&said)).then_some("impossible_answer");
-                position.belief = self.executor.belief.clone();
-            }
+        let fields = AnswerFields {
+            state: answer.state.as_deref(),
+            states: answer.states.as_deref(),
+            action: answer.action.as_deref(),
+            declined: answer.declined == Some(true),
+            source: answer.source.as_deref(),
+            reliability: answer.reliability,
+        };
+        if let Some(said) = fields.resolve(self.spaces())?.filter(|said| step == position.step && said.action.is_none())
+        {
+            self.executor.belief = position.belief;
+            warning = (!self.executor.hear(&said)).then_some("impossible_answer");
+            position.belief = self.executor.belief.clone();
         }
-        faults.or((Some(position), warning))
+        Ok((Some(position), warning))
     }
 
-    /// Takes over the service's belief, which has heard every oracle. What it leaves unlisted is shared out as before.
+    /// Takes over the service's belief, which reflects the answers of all oracles. The service lists only the likeliest
+    /// states, so the rest of the probability is spread over the others in their earlier proportions.
     pub fn adopt(&mut self, likeliest: &Weights) {
         let (Some(position), states) = (&mut self.position, &self.model.spaces().states) else { return };
         let listed: Vec<_> = likeliest.0.iter().filter_map(|(name, p)| Some((states.get(name)?, *p))).collect();

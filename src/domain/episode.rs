@@ -1,4 +1,4 @@
-//! Episodes and their steps, as their records add up.
+//! Episodes and their steps, built by folding the log's records.
 
 use std::collections::BTreeMap;
 
@@ -28,6 +28,8 @@ pub struct Timestep {
     pub hindsight: Option<(Micros, LoggedAdvice)>,
     /// The standing answer of each source.
     pub answers: BTreeMap<String, Answer>,
+    /// The warnings in the first reply to a standing answer, by its source, so that a repeat gets them too.
+    pub answer_warnings: BTreeMap<String, Vec<String>>,
 }
 
 impl Timestep {
@@ -44,8 +46,13 @@ impl Timestep {
                 self.start.iter_mut().for_each(|start| amendment.apply_info(&mut start.info));
                 self.reward = *episode_reward;
             }
-            Event::Answer { source, answer: Some(answer) } => drop(self.answers.insert(source.clone(), answer.clone())),
-            Event::Answer { source, answer: None } => drop(self.answers.remove(source)),
+            Event::Answer { source, answer } => {
+                self.answer_warnings.remove(source);
+                match answer {
+                    Some(answer) => self.answers.insert(source.clone(), answer.clone()),
+                    None => self.answers.remove(source),
+                };
+            }
             Event::Settings(_) | Event::Learn(_) | Event::Advice | Event::Query => {}
         }
         self.annotate(record);
@@ -54,7 +61,10 @@ impl Timestep {
     /// Takes in just the advice and the query's status of a record of this step.
     pub fn annotate(&mut self, record: &Record) {
         if let Some(advice) = &record.advice {
-            match record.event {
+            match &record.event {
+                Event::Answer { source, .. } => {
+                    drop(self.answer_warnings.insert(source.clone(), advice.warnings.clone()))
+                }
                 Event::Query => self.hindsight = Some((record.at, advice.clone())),
                 Event::Advice => self.revised_advice = Some(advice.clone()),
                 _ => self.first_advice = Some(advice.clone()),
@@ -77,7 +87,7 @@ impl Timestep {
         self.revised_advice.as_ref().or(self.first_advice.as_ref())
     }
 
-    /// When the oracle was asked, if it was, and what came with that.
+    /// The time and the advice with which this step's query was asked. It is meaningful only if `query` is set.
     pub fn asking(&self) -> Option<(Micros, &LoggedAdvice)> {
         let in_hindsight = self.hindsight.as_ref().map(|(at, asked)| (*at, asked));
         in_hindsight.or(self.first_advice.as_ref().map(|first| (self.at, first)))

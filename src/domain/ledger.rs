@@ -1,9 +1,9 @@
-//! Writing an experiment's next records, with its totals and its inbox kept right.
+//! Making an experiment's next records, and keeping its totals and its inbox up to date.
 
 use super::{Event, LoggedAdvice, OpenQuery, QueryStatus, Record, Summary, now};
 use crate::learn::EpisodeKey;
 
-/// An experiment's summary, with the records behind it that are not yet committed.
+/// An experiment's summary, and the records that it reflects but that are not yet committed.
 pub struct Ledger {
     pub summary: Summary,
     pub pending: Vec<Record>,
@@ -49,7 +49,7 @@ impl Ledger {
         self.pending.push_mut(record)
     }
 
-    /// Counts a change in the reward of an episode that the log has, towards the next record's totals.
+    /// Adds a correction of a stored episode's reward to the totals, which the next record then carries.
     pub fn add_reward(&mut self, change: f64, is_finished: bool) {
         self.summary.totals.reward += change;
         self.summary.totals.finished_reward += if is_finished { change } else { 0.0 };

@@ -26,6 +26,7 @@ pub struct Record {
     pub step: u32,
     pub at: Micros,
     pub event: Event,
+    /// The advice given for this step. On an answer it holds only the reply's warnings, if there were any.
     pub advice: Option<LoggedAdvice>,
     /// The new status of this step's query, and all open queries, if the record changes them.
     pub query: Option<(QueryStatus, Vec<OpenQuery>)>,
@@ -82,12 +83,13 @@ impl Record {
     }
 }
 
-/// What an amendment teaches, if anything.
+/// The learner's fact for an amendment. One that only adds a time or a note has none.
 pub(crate) fn amended(reward: Option<f64>, done: bool) -> Option<Fact> {
     (reward.is_some() || done).then_some(Fact::Amend { reward, done })
 }
 
-/// A learner counts a step where it leaves, and the log where it arrives.
+/// Makes a learner's entry. The learner numbers a step by the state that it leaves, and the log by the state that it
+/// arrives in, which is one more.
 pub(crate) fn entry(seq: u64, episode: EpisodeKey, step: u32, fact: Fact) -> Entry {
     Entry { seq, episode, step: step - u32::from(matches!(fact, Fact::Step { .. } | Fact::Amend { .. })), fact }
 }
@@ -100,7 +102,8 @@ pub struct Start {
     pub seen: Option<(Action, Observation)>,
     pub learn: bool,
     pub explore: bool,
-    /// Whether its place in the log is its place in time, as a live episode's is.
+    /// Whether the episode happened after those before it in the log. A live one always did; an imported one may not
+    /// have.
     pub dated: bool,
     pub mission: Mission,
     pub info: StepInfo,
@@ -124,7 +127,7 @@ pub struct Report {
     pub info: StepInfo,
 }
 
-/// What a report lacked when it was stored. Its action and observation never change.
+/// What an import adds to a report that is stored already. The action and the observation never change.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Amendment {
     /// The step's reward, in place of any that it had.
@@ -209,4 +212,20 @@ pub struct Totals {
     pub finished_reward: f64,
     /// The price of the answered queries.
     pub paid: f64,
+}
+
+impl Totals {
+    /// The mean return of the episodes that ended after `earlier`, if any did.
+    pub fn episode_return_since(&self, earlier: &Self) -> Option<f64> {
+        mean(self.finished_reward - earlier.finished_reward, self.finished - earlier.finished)
+    }
+
+    /// The mean reward of the steps after `earlier`, if there were any.
+    pub fn step_reward_since(&self, earlier: &Self) -> Option<f64> {
+        mean(self.reward - earlier.reward, self.steps - earlier.steps)
+    }
+}
+
+fn mean(sum: f64, count: u64) -> Option<f64> {
+    (count > 0).then(|| sum / count as f64)
 }

@@ -23,7 +23,7 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Spells the defaults out, so that users see them and no later release changes them.
+    /// Fills in the learner's defaults, so that users see them and no later release changes them.
     pub fn settled(mut self) -> Self {
         let (defaults, learner) = (Settings::default(), &mut self.learner);
         learner.method.get_or_insert(defaults.method);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Event, Id, Micros, OpenQuery, QueryStatus, Record, Setup, Totals};
 use crate::learn::EpisodeKey;
 
-/// What a list of experiments shows of a definition.
+/// The sizes and constants of a model, stored apart so that listing experiments need not read their models.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub states: usize,
@@ -73,13 +73,13 @@ impl Summary {
         self.setup.oracle.budget.is_none_or(|budget| self.spent() < budget as u64)
     }
 
-    /// The status that an answer gives a query. One that was given up on counts again if the budget allows.
+    /// A query's status after an answer. A declined or expired one becomes answered only if the budget has room.
     pub fn once_answered(&self, status: Option<QueryStatus>) -> Option<QueryStatus> {
         status
             .map(|status| if status == QueryStatus::Open || self.has_budget() { QueryStatus::Answered } else { status })
     }
 
-    /// Moves on to a record that someone else wrote.
+    /// Brings the summary up to date with the log's next record.
     pub(crate) fn follow(&mut self, record: &Record) {
         (self.head, self.updated_at, self.totals) = (record.seq, record.at, record.totals);
         if let Some((_, inbox)) = &record.query {

@@ -1,6 +1,8 @@
 //! Model, prior, policy and history files, and the JSON shapes that the API and the command line share.
 
 pub mod alpha;
+#[cfg(feature = "client")]
+pub(crate) mod answer;
 pub mod appl;
 #[doc(hidden)]
 pub mod evidence;

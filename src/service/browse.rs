@@ -114,8 +114,8 @@ fn up_to_date(summary: &Summary, records: &[Record]) -> std::collections::BTreeM
 }
 
 impl Service {
-    /// At most `points` evenly spaced records after `after`, ending with the last, and before them
-    /// the record at `after` itself. Their running totals make the learning curves.
+    /// The records whose running totals make the learning curves: the one at `after`, and then at most `points` evenly
+    /// spaced ones, ending with the log's last.
     pub async fn curve(&self, id: Id, after: u64, points: u32) -> Result<Vec<Record>> {
         let head = self.summary(id).await?.head;
         let first = after.clamp(1, head);

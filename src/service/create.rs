@@ -9,7 +9,7 @@ use crate::format::model_json::ModelSpec;
 use crate::format::prior::{Lessons, PriorReport, PriorSpec, carry_over};
 use crate::learn::{self, EpisodeKey, Learner, Posterior, Prior, Settings};
 use crate::pomdp::{Fault, Faults, nearest};
-use crate::store::{Definition, Receipt, StoreError};
+use crate::store::{Definition, RequestFingerprint, StoreError};
 use crate::{format, study};
 
 /// What a new experiment is made from. Faults point at these fields by name.
@@ -107,9 +107,9 @@ impl Service {
         self.with_resolved(spec, |resolved| PriorReport::of(&resolved.prior)).await
     }
 
-    /// A call whose receipt has been seen before returns what the first one created.
-    pub async fn create(&self, spec: ExperimentSpec, receipt: Option<Receipt>) -> Result<Summary> {
-        if let Some(summary) = self.created(receipt.as_ref()).await? {
+    /// A call whose fingerprint has been seen before returns what the first one created.
+    pub async fn create(&self, spec: ExperimentSpec, fingerprint: Option<RequestFingerprint>) -> Result<Summary> {
+        if let Some(summary) = self.created(fingerprint.as_ref()).await? {
             return Ok(summary);
         }
         let setup = spec.setup.clone().settled();
@@ -126,8 +126,8 @@ impl Service {
             totals: Totals::default(),
         });
         ledger.write(EpisodeKey(0), 0, Event::Settings(Box::new(setup)));
-        match self.store().create(&ledger.summary, definition, receipt.as_ref(), &ledger.pending).await {
-            Err(StoreError::Conflict) => Ok(self.created(receipt.as_ref()).await?.ok_or(StoreError::Conflict)?),
+        match self.store().create(&ledger.summary, definition, fingerprint.as_ref(), &ledger.pending).await {
+            Err(StoreError::Conflict) => Ok(self.created(fingerprint.as_ref()).await?.ok_or(StoreError::Conflict)?),
             stored => {
                 stored?;
                 if setup::cells(&prior) > KEPT_CELLS {
@@ -141,10 +141,10 @@ impl Service {
         }
     }
 
-    async fn created(&self, receipt: Option<&Receipt>) -> Result<Option<Summary>> {
-        let Some(receipt) = receipt else { return Ok(None) };
-        match self.store().created_by(&receipt.key).await? {
-            Some((id, body_hash)) if body_hash == receipt.body_hash => self.summary(id).await.map(Some),
+    async fn created(&self, fingerprint: Option<&RequestFingerprint>) -> Result<Option<Summary>> {
+        let Some(fingerprint) = fingerprint else { return Ok(None) };
+        match self.store().created_by(&fingerprint.key).await? {
+            Some((id, body_hash)) if body_hash == fingerprint.body_hash => self.summary(id).await.map(Some),
             Some(_) => Err(Error::key_reused()),
             None => Ok(None),
         }
@@ -187,7 +187,8 @@ fn with_estimates(prior: &Arc<Prior>, posterior: &Posterior) -> Arc<Prior> {
     Arc::new(if prior.guessed_rewards().is_empty() { moved } else { moved.with_guessed_rewards() })
 }
 
-/// What is stored of a prior. It is spelt out, so that no later release's defaults can change it.
+/// The stored form of a model and its prior. Every value is explicit, so that no later release's defaults can change
+/// it.
 fn describe(Resolved { prior, settings, observed }: Resolved) -> (Outline, Definition) {
     let (model, spaces) = (prior.mean_model(), prior.mean_model().spaces());
     let outline = Outline {

@@ -33,6 +33,10 @@ impl Error {
         Self::NotFound(format!("experiment {experiment} has no episode with the id {id:?}"))
     }
 
+    pub fn no_unit(unit: &str) -> Self {
+        Self::NotFound(format!("no episode that is learned from has the unit {unit:?}"))
+    }
+
     pub(super) fn conflict(message: impl Into<String>) -> Self {
         Self::Conflict { message: message.into(), expected_step: None }
     }

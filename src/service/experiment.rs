@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::actor::{ActorState, Command, Mailbox, Needs, Resident};
+use super::actor::{ActorState, Command, InlineActor, Mailbox, Needs};
 use super::trend::Stages;
 use super::writer::WriteLock;
 use super::{Error, Lane, Learned, Result, Service};
@@ -23,8 +23,8 @@ pub struct Experiment {
     pub(super) learned: tokio::sync::Mutex<Option<Arc<Learned>>>,
     pub(super) stages: tokio::sync::Mutex<Stages>,
     pub(super) mailbox: Mailbox,
-    /// Takes the actor's place on a scratch database.
-    pub(super) resident: Option<Resident>,
+    /// Runs the commands in place of the actor, if the database is a temporary one.
+    pub(super) inline: Option<InlineActor>,
 }
 
 impl Experiment {
@@ -40,7 +40,7 @@ impl Experiment {
         let experiment = Arc::new(Self {
             id,
             prior,
-            resident: service.store().is_scratch().then(Resident::default),
+            inline: service.store().is_scratch().then(InlineActor::default),
             service,
             write_lock,
             learned: None.into(),
@@ -48,7 +48,7 @@ impl Experiment {
             mailbox,
         });
         // The actor keeps the model in memory for the calls that follow.
-        if experiment.resident.is_none() {
+        if experiment.inline.is_none() {
             experiment.mailbox.open(&experiment);
         }
         experiment
@@ -59,8 +59,8 @@ impl Experiment {
     }
 
     pub(super) async fn call<C: Command>(self: &Arc<Self>, command: C) -> Result<C::Reply> {
-        if let Some(resident) = &self.resident {
-            return Box::pin(resident.call(self, command)).await;
+        if let Some(inline) = &self.inline {
+            return Box::pin(inline.call(self, command)).await;
         }
         let reply = self.mailbox.send(self, command)?;
         reply.await.map_err(|_| Error::Internal("the experiment's actor panicked".into()))?
@@ -80,7 +80,7 @@ impl Experiment {
         }
 
         // If the queue is full, the actor is awake anyway.
-        let _ = self.resident.is_none().then(|| self.mailbox.send(self, Look));
+        let _ = self.inline.is_none().then(|| self.mailbox.send(self, Look));
     }
 }
 

@@ -25,7 +25,7 @@ impl Experiment {
         let history = self.service.store().bulk_history(self.id, self.service.summary(self.id).await?.head);
         let (experiment, (sender, chunks)) = (self.clone(), mpsc::channel(1));
         tokio::spawn(async move {
-            // A short file must not pass for a whole one.
+            // The error breaks the response off, so that a partial file is not taken for a whole one.
             if let Err(error) = experiment.write_history(&history, format, &sender).await {
                 drop(sender.send(Err(error)).await);
             }
@@ -43,7 +43,7 @@ impl Experiment {
         let mut cursor = Some(Cursor { episode: EpisodeKey(1), step: 0, seq: 0 });
         while let Some(from) = cursor {
             let room = sender.reserve().await.map_err(io::Error::other)?;
-            let _turn = self.service.0.export_turn.acquire().await;
+            let _permit = self.service.0.export_threads.acquire().await;
             let records;
             (records, cursor) = history.after(from, PAGE_RECORDS).await.map_err(io::Error::other)?;
             for record in &records {
@@ -87,7 +87,7 @@ struct Rows<'a, W: Write> {
 }
 
 impl<W: Write> Rows<'_, W> {
-    /// Writes how the episode came to its latest step, and the answers for that step.
+    /// Writes the row of the start or the report that led to the episode's latest step, and then that step's answers.
     fn add(&mut self, episode: &Episode) -> io::Result<()> {
         let (id, latest): (Arc<str>, _) = (episode.id.as_str().into(), &episode.latest);
         let note = |info: &StepInfo| Note { time: info.time.clone(), context: info.context.clone() };

@@ -11,8 +11,8 @@ use crate::domain::{AccessKey, Id, Role, now};
 use crate::pomdp::Fault;
 use crate::store::Store;
 
-/// A replica trusts a key for this long without asking the store again, and revoking waits as
-/// long. So a step needs no second round trip, and yet no replica takes a key once it is revoked.
+/// A replica caches a valid key for this long, and revoking waits as long. So a step needs no second round trip to the
+/// database, and yet no replica accepts a key once its revocation has returned.
 const LEASE: Duration = Duration::from_secs(1);
 /// Lets secret scanners and people tell what a key is.
 const PREFIX: &str = "medusa_";
@@ -28,7 +28,7 @@ impl Keys {
         Self { store, leased: Mutex::default() }
     }
 
-    /// 256 random bits cannot be guessed from their hash, so a slow hash would add nothing.
+    /// SHA-256. A secret has 256 random bits and cannot be guessed from its hash, so a slow hash would add nothing.
     pub fn hash(bytes: impl AsRef<[u8]>) -> String {
         hex::encode(Sha256::digest(bytes))
     }

@@ -7,7 +7,7 @@ pub use crate::format::request::{NAME_LENGTH, REWARD, check_context, check_episo
 pub const MODEL: Limits = Limits { cells: CELLS, name_length: NAME_LENGTH };
 /// Probabilities in a model, counting all that the prior leaves possible.
 pub const CELLS: usize = 5_000_000;
-/// The same, times the number of candidates, each of which holds 8 bytes for each.
+/// Probabilities in all candidates together. Each takes 8 bytes.
 pub const CELLS_IN_CANDIDATES: usize = 200_000_000;
 /// Calls that may wait for one experiment.
 pub const QUEUED_CALLS: usize = 1_024;
@@ -23,3 +23,8 @@ pub const IMPORTED_RECORDS: usize = 5_000_000;
 pub const EXPORTS: usize = 256;
 /// The memory that idle experiments may keep, so that their next call finds them ready.
 pub const IDLE_KIB: u32 = 64 << 10;
+
+/// Why an answer from one more than [`SOURCES`] is refused.
+pub(super) fn too_many_sources() -> String {
+    format!("at most {SOURCES} sources may answer for one step")
+}

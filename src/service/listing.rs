@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::{Result, Service};
 use crate::domain::Summary;
-use crate::learn::Settings;
 
 /// Experiments are read from the store this many at a time.
 const BATCH: u32 = 500;
@@ -28,13 +27,8 @@ impl Service {
 
 /// By dotted name, such as `oracle.budget`. Defaults are filled in where there is one to show.
 pub fn listed_settings(summary: &Summary) -> BTreeMap<String, String> {
-    let Settings { method, candidates, planner, action_rule, query_rule, .. } = Settings::default();
     let size = &summary.outline;
     let implied = json!({
-        "learner": {
-            "method": method, "candidates": candidates, "planner": planner,
-            "action_rule": action_rule, "query_rule": query_rule
-        },
         "oracle": {"cost": format!("{}", summary.price() as f32)},
         "model": {
             "states": size.states, "actions": size.actions, "observations": size.observations,
@@ -43,22 +37,27 @@ pub fn listed_settings(summary: &Summary) -> BTreeMap<String, String> {
     });
     let mut listed = BTreeMap::new();
     flatten("", implied, &mut listed);
-    flatten("", json!(summary.setup), &mut listed);
+    flatten("", json!(summary.setup.clone().settled()), &mut listed);
     listed.remove("name");
     listed
 }
 
 fn flatten(name: &str, value: Value, listed: &mut BTreeMap<String, String>) {
-    let text = match value {
+    match value {
         Value::Object(fields) => {
             let dot = if name.is_empty() { "" } else { "." };
-            return fields
-                .into_iter()
-                .for_each(|(field, value)| flatten(&format!("{name}{dot}{field}"), value, listed));
+            fields.into_iter().for_each(|(field, value)| flatten(&format!("{name}{dot}{field}"), value, listed));
         }
-        Value::String(text) => text,
+        other => drop(listed.insert(name.into(), setting_text(&other))),
+    }
+}
+
+/// A setting's value as a person would type it: text has no quotes, and a whole number no `.0`.
+pub fn setting_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
         Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
         other => other.to_string(),
-    };
-    listed.insert(name.into(), text);
+    }
 }

@@ -12,8 +12,8 @@ mod error;
 mod experiment;
 mod export;
 mod import;
-mod insight;
 mod keys;
+mod learned;
 pub mod limits;
 mod listing;
 mod mlflow;
@@ -38,9 +38,9 @@ pub use create::ExperimentSpec;
 pub use error::{Error, Result};
 pub use experiment::Experiment;
 pub use import::Imported;
-pub use insight::Learned;
 pub use keys::Keys;
-pub use listing::listed_settings;
+pub use learned::Learned;
+pub use listing::{listed_settings, setting_text};
 pub use workers::Lane;
 
 use crate::domain::{Id, Micros, Summary};
@@ -51,20 +51,20 @@ use workers::Workers;
 #[derive(Clone)]
 pub struct Service(Arc<Shared>);
 
-/// Experiments that may be read into memory at once. Two that share a place take turns.
-const LOADING_PLACES: usize = 64;
+/// Loading an experiment takes one of these locks, chosen by its id, so that it is loaded only once at a time.
+const LOADING_LOCKS: usize = 64;
 
 struct Shared {
     store: Store,
     workers: Workers,
     /// An experiment stays for as long as its actor or any request holds it.
     loaded: Mutex<HashMap<Id, Weak<Experiment>>>,
-    loading: [tokio::sync::Mutex<()>; LOADING_PLACES],
+    loading: [tokio::sync::Mutex<()>; LOADING_LOCKS],
     /// Kibibytes for experiments that are idle but still in memory.
-    idle_room: Arc<Semaphore>,
+    idle_memory: Arc<Semaphore>,
     exports: Arc<Semaphore>,
-    /// Taken to read and encode a page of an export, which is done on the request threads.
-    export_turn: Semaphore,
+    /// Limits how many request threads read and encode pages of exports at once.
+    export_threads: Semaphore,
     release_due: AtomicBool,
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -78,9 +78,9 @@ impl Service {
             workers: Workers::new(threads),
             loaded: Mutex::default(),
             loading: std::array::from_fn(|_| ().into()),
-            idle_room: Arc::new(Semaphore::new(limits::IDLE_KIB as usize)),
+            idle_memory: Arc::new(Semaphore::new(limits::IDLE_KIB as usize)),
             exports: Arc::new(Semaphore::new(limits::EXPORTS)),
-            export_turn: Semaphore::new(threads.div_ceil(2)),
+            export_threads: Semaphore::new(threads.div_ceil(2)),
             release_due: AtomicBool::new(false),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -108,7 +108,7 @@ impl Service {
     }
 
     async fn load(&self, id: Id) -> Result<Arc<Experiment>> {
-        let place = foldhash::fast::FixedState::default().hash_one(id) as usize % LOADING_PLACES;
+        let place = foldhash::fast::FixedState::default().hash_one(id) as usize % LOADING_LOCKS;
         let _loading = self.0.loading[place].lock().await;
         if let Some(experiment) = self.in_memory(id) {
             return Ok(experiment);
@@ -123,7 +123,7 @@ impl Service {
         Ok(self.store().summary(id).await?)
     }
 
-    /// The same, for an experiment that must exist.
+    /// [`Service::find`] for an experiment that must exist.
     pub async fn summary(&self, id: Id) -> Result<Summary> {
         self.find(id).await?.ok_or_else(|| Error::no_experiment(id))
     }
@@ -160,7 +160,8 @@ impl Service {
         });
     }
 
-    /// Soon hands freed memory back to the system. That takes milliseconds, so calls share it.
+    /// Returns freed memory to the system after a short delay. That takes milliseconds, so calls within the delay share
+    /// it.
     fn release_memory(&self) {
         const DELAY: Duration = Duration::from_secs(1);
         if !self.0.release_due.swap(true, Ordering::Relaxed) {

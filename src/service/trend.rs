@@ -15,8 +15,8 @@ pub(super) struct Stages {
 }
 
 impl Experiment {
-    /// The stages so far, oldest first, and how many are left. A call fits them only until it has read about as
-    /// many records as the log has, or a short log's worth, so a long log's stages come over several calls.
+    /// The posteriors at earlier places that have been fitted so far, oldest first, and how many are left. One call
+    /// reads about as many records as the log has, or `SHORT_LOG` if that is more, so a long log takes several calls.
     pub async fn trend(self: &Arc<Self>) -> Result<(Vec<Arc<Stage>>, usize)> {
         const SHORT_LOG: u64 = 20_000;
         let mut stages = self.stages.lock().await;

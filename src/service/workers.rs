@@ -13,14 +13,15 @@ use super::{Error, Result};
 pub enum Lane {
     /// Work that a controller is waiting for.
     Urgent,
-    /// Reading and writing files, surveying the posterior, and solving for export.
+    /// Reading and writing files, summarising the posterior, and solving for export.
     Report,
     /// Learning that steps do not wait for.
     Background,
 }
 
 impl Lane {
-    /// Steps take the processor from a nicer thread almost at once.
+    /// The `nice` value of the lane's threads. A thread that serves a step preempts one with a higher value almost at
+    /// once.
     fn niceness(self) -> i32 {
         match self {
             Self::Urgent => 0,
@@ -50,7 +51,8 @@ impl Workers {
                 Lane::Urgent => threads,
                 // With threads to spare, a long piece of work never holds up all short ones.
                 Lane::Report => threads + 2,
-                // Niceness does not make way for another process's group, such as a local Postgres, so one core is left free.
+                // Niceness counts only within a scheduling group, so it does not favour a local Postgres. One core is
+                // left free for that.
                 Lane::Background => (threads - 1).max(1),
             };
             let pool = ThreadPoolBuilder::new()

@@ -6,7 +6,7 @@ use super::{Experiment, Result};
 use crate::domain::{Ledger, Summary};
 use crate::store::Transaction;
 
-/// Held by whoever in this process is writing to the log, so that they never collide.
+/// Loaded by whoever in this process is writing to the log, so that they never collide.
 pub(super) type WriteLock = Mutex<Writes>;
 
 #[derive(Default)]

@@ -11,8 +11,8 @@ use crate::domain::{Amendment, Event, Id, Record, Report, Start, StepInfo, Total
 use crate::learn::{Answer, Entry, EpisodeKey, Fact, Likelihoods, Mission, Percept, Readings};
 use crate::pomdp::{Action, Observation, Reading, State, Task};
 
-/// The columns that a learner needs. It reads each row many times, so they are few.
-/// The last says whether the row came live, since only those have advice.
+/// The columns that a learner needs. It reads each row many times, so they are few. The last tells a live start from an
+/// imported one, which has no advice.
 pub const FACT: &str = "log.seq, log.episode, log.step, log.kind, log.name, log.action, log.observation, log.evidence, \
     log.reward, log.done, log.unit, log.advice IS NOT NULL";
 pub const TOTALS: &str =

@@ -1,4 +1,4 @@
-//! Pools of connections to either database, on which nothing hangs for good.
+//! Pools of connections to Postgres or SQLite, with a timeout on every wait for Postgres.
 //!
 //! sqlx's own pool pings a connection on release, with no timeout. This one does nothing on release.
 
@@ -18,7 +18,7 @@ use super::{Result, StoreError, sqlite};
 
 /// No statement to Postgres comes near this, so one that passes it has lost its network.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A connection that has rested this long is pinged before use. Pinging each would double the round trips.
+/// A connection that has been idle this long is pinged before use. Pinging every time would double the round trips.
 const TRUSTED_REST: Duration = Duration::from_millis(500);
 const PING_TIMEOUT: Duration = Duration::from_secs(1);
 /// Connections are renewed at this age, so that they follow a change of address or of certificate.
@@ -125,7 +125,7 @@ impl Pool {
     pub async fn close(&self) {
         while self.0.status().size > 0 {
             for pooled in self.0.retain(|_, _| false).removed {
-                // One that cannot say goodbye is closed all the same.
+                // A connection that fails to close cleanly is dropped all the same.
                 let _ = match pooled.link {
                     Link::Postgres(link) => timeout(PING_TIMEOUT, link.close()).await.ok(),
                     Link::Sqlite(link) => Some(link.close().await),
@@ -137,7 +137,7 @@ impl Pool {
     }
 }
 
-/// Dropped in the middle of a statement or a transaction, it is closed rather than used again.
+/// A connection from a pool. If it is dropped during a statement or a transaction, it is closed rather than used again.
 pub struct Connection {
     /// `None` only while it is being dropped.
     pooled: Option<Object<Connector>>,

@@ -12,7 +12,7 @@ pub enum StoreError {
     /// A write may or may not have been committed.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
-    /// The same, where it answers but its disk takes no more.
+    /// The database answers, but its disk is full or failing. A write may or may not have been committed.
     #[error("the database cannot write to its disk: {0}")]
     DiskFull(String),
     #[error("the database holds data that this version cannot read: {0}")]

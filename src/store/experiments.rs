@@ -14,14 +14,15 @@ pub struct Definition {
     pub prior: String,
 }
 
-/// What tells a repeat of a creating call from a new one.
+/// A creating call's Idempotency-Key and the hash of its body, by which a repeat of the call is recognised.
 #[derive(Clone, Debug)]
-pub struct Receipt {
+pub struct RequestFingerprint {
     pub key: String,
     pub body_hash: String,
 }
 
-/// The head of the log of the experiment `e`. On SQLite, a long transaction's marker holds it back.
+/// SQL for the last sequence number in the log of the experiment `e`. On SQLite, the marker of a long transaction (see
+/// `transaction`) hides the rows that it has written so far.
 fn head_of_log(pool: &Pool) -> &'static str {
     if pool.is_postgres() {
         "(SELECT seq FROM log WHERE experiment = e.id ORDER BY seq DESC LIMIT 1)"
@@ -59,19 +60,19 @@ fn summary(row: &mut Columns) -> Result<Summary> {
 }
 
 impl Store {
-    /// Stores a new experiment with its first records. A receipt's key that is in use is a conflict.
+    /// Stores a new experiment with its first records. A fingerprint's key that is in use is a conflict.
     pub async fn create(
         &self,
         new: &Summary,
         definition: Definition,
-        receipt: Option<&Receipt>,
+        fingerprint: Option<&RequestFingerprint>,
         records: &[Record],
     ) -> Result<()> {
         let sql = Sql::new("INSERT INTO experiments VALUES (?, ?, NULL, ?, ?, ?, ?, ?)")
             .bind(new.id)
             .bind(new.created_at)
-            .bind(receipt.map(|receipt| receipt.key.as_str()))
-            .bind(receipt.map(|receipt| receipt.body_hash.as_str()))
+            .bind(fingerprint.map(|fingerprint| fingerprint.key.as_str()))
+            .bind(fingerprint.map(|fingerprint| fingerprint.body_hash.as_str()))
             .bind(json(&new.outline))
             .bind(definition.model)
             .bind(definition.prior);

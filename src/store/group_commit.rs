@@ -12,8 +12,8 @@ use crate::domain::{Id, Record};
 
 /// Each experiment has at most one batch here. Past this many, they wait to get in.
 const QUEUE_LENGTH: usize = 1024;
-/// A probe writes nothing, so it cannot see a full disk. It fails for this long after a commit
-/// has met one, unless another succeeds.
+/// A readiness probe writes nothing, so it cannot see a full disk. Probes therefore fail for this long after a commit
+/// has met one, unless a later commit succeeds.
 const FAILURE_STANDS: Duration = Duration::from_secs(5);
 
 pub(super) type Queue = mpsc::Sender<Request>;
@@ -39,7 +39,7 @@ impl Store {
         self.request(Some((experiment, records))).await
     }
 
-    /// Takes the way that a step takes, through the queue and into the log, with no row to add.
+    /// Checks the path that a step takes, through the queue and an insert into the log, but adds no row.
     pub(super) async fn probe(&self) -> Result<()> {
         self.request(None).await
     }

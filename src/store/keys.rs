@@ -19,8 +19,8 @@ fn key(row: &mut Columns) -> Result<AccessKey> {
 }
 
 impl Store {
-    /// Stores a key. If a like key has this `request_key`, that one gets the new hash instead, and
-    /// if an unlike or a revoked one has it, the result is `None`.
+    /// Stores a key. If an earlier key has this `request_key` and the same name, role and experiment, it gets the new
+    /// hash instead. If that key differs or has been revoked, the result is `None`.
     pub async fn add_key(&self, new: &AccessKey, hash: &str, request_key: Option<&str>) -> Result<Option<AccessKey>> {
         let sql = Sql::new(
             "INSERT INTO access_keys AS old VALUES (?, ?, ?, ?, ?, ?, NULL, ?)

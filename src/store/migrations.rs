@@ -1,4 +1,4 @@
-//! The schema's versions. sqlx's macro would list them too, but it has all of sqlx compiled a second time.
+//! The schema's migrations. They are listed by hand, since sqlx's macro for that compiles all of sqlx a second time.
 
 use sqlx::SqlSafeStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};

@@ -29,7 +29,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::StoreError;
-pub use experiments::{Definition, Receipt};
+pub use experiments::{Definition, RequestFingerprint};
+pub use facts::Facts;
 pub use search::{Cursor, History};
 pub use transaction::Transaction;
 

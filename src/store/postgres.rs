@@ -1,4 +1,4 @@
-//! Connecting to the one of a URL's Postgres servers that takes writes.
+//! Connecting to Postgres. Of the servers that a URL lists, the one that takes writes is used.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -45,7 +45,7 @@ pub async fn open(url: &str) -> Result<Pools, String> {
 }
 
 impl Servers {
-    /// The error has each server's cause.
+    /// Connects to the first server that takes writes. The error gives each server's cause.
     pub async fn connect(&self) -> Result<PgConnection, String> {
         let Target { hosts, connect_timeout } = &self.target;
         let (first, mut causes) = (self.current.load(Ordering::Relaxed), Vec::new());
@@ -70,7 +70,7 @@ async fn connect_to_primary(options: &PgConnectOptions) -> Result<PgConnection, 
     connection.execute(POSTGRES_SESSION).await.map_err(explain)?;
     let read_only = sqlx::query_scalar("SELECT current_setting('transaction_read_only') = 'on'").persistent(false);
     if read_only.fetch_one(&mut connection).await.map_err(explain)? {
-        // It is of no use whether or not it hears the goodbye.
+        // The connection is of no use, whether or not it closes cleanly.
         let _ = connection.close().await;
         return Err("the server is read-only, as a standby is".into());
     }

@@ -32,7 +32,7 @@ impl Store {
         History { pool: self.pools.reads.clone(), experiment, head }
     }
 
-    /// The same, for long reads that must not crowd out short ones.
+    /// [`Store::history`] on the pool for long reads, which must not crowd out short ones.
     pub fn bulk_history(&self, experiment: Id, head: u64) -> History {
         History { pool: self.pools.bulk.clone(), experiment, head }
     }
@@ -74,7 +74,8 @@ impl History {
         each(&self.pool.fetch(self.select(columns).then("AND seq >= ? ORDER BY seq").bind(first.max(1))).await?, decode)
     }
 
-    /// From `first` on, in order: the rows of starts, and of the steps that leave a positive multiple of `every`.
+    /// What `Log::milestones` returns: from `first` on, the starts, and the reports whose step is a positive multiple
+    /// of `every`.
     pub(super) async fn milestones<T>(
         &self,
         (columns, decode): (&'static str, fn(&mut Columns) -> Result<T>),
@@ -165,7 +166,7 @@ impl History {
 
     /// The latest records that asked a query, newest first.
     pub async fn latest_queries(&self, most: u32) -> Result<Vec<Record>> {
-        let asking = "AND query IS NOT NULL AND advice IS NOT NULL ORDER BY seq DESC LIMIT ?";
+        let asking = "AND query IS NOT NULL AND advice IS NOT NULL AND kind <> 'answer' ORDER BY seq DESC LIMIT ?";
         self.records(self.select(RECORD).then(asking).bind(most)).await
     }
 

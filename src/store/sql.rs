@@ -94,8 +94,8 @@ impl Sql {
         self.then("?")
     }
 
-    /// Joins `log` by looking its rows up for each row so far. Left to itself, a planner that has
-    /// only seen a short log would go through the whole log instead.
+    /// Joins `log` by an index lookup for each row so far. Left to itself, a planner that has only seen a short log
+    /// would scan the whole log instead.
     pub fn look_up(self, on_postgres: bool, condition: &[&'static str]) -> Self {
         let [before, after] = match on_postgres {
             true => ["CROSS JOIN LATERAL (SELECT * FROM log WHERE", "OFFSET 0) AS log"],

@@ -30,7 +30,7 @@ pub struct Transaction {
     experiment: Id,
     /// The rows that it has added, in all and in this slice.
     rows: [usize; 2],
-    /// What tells its marker from another's, once it has one.
+    /// The random id in its marker, once it has written one. It tells its own marker from another writer's.
     marker: Option<Id>,
 }
 
@@ -59,8 +59,8 @@ impl Store {
     }
 }
 
-/// `None` if the log has no marker, and otherwise how long to pause before looking again. Behind
-/// a marker that has lost its writer, it removes a slice of rows.
+/// Returns `None` if the log has no marker, and otherwise how long to pause before looking again. If the marker's lease
+/// has run out, it also removes a slice of the uncommitted rows.
 async fn clear_marker(connection: &mut Connection, experiment: Id) -> Result<Option<Duration>> {
     let marker = Sql::new("SELECT step, at FROM log WHERE experiment = ? AND seq = 0").bind(experiment);
     let marker = first(&connection.fetch(marker).await?, |row| Ok((row.count()?, row.get::<Micros>()?)))?;

@@ -98,7 +98,7 @@ impl Chart {
         Some((x, low - below..high + 0.08 * span))
     }
 
-    /// Holds numbers only, so it needs no escaping.
+    /// The plot as SVG. It holds no user text, so it needs no escaping.
     fn svg(&self, x: Range<f64>, y: Range<f64>) -> String {
         let mut svg = String::new();
         self.plot(&mut svg, x, y).expect("drawing into a string cannot fail");

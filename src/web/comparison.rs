@@ -57,7 +57,8 @@ pub fn report(entrants: &[Entrant], trial: &Trial, yardstick: Yardstick, query_c
     }
 }
 
-/// `of` gets the episodes up to a point, and where those of that point alone begin.
+/// Charts one figure for each learner. `of` gets all episodes up to a point, and the index of the first that is pooled
+/// into that point.
 fn chart(title: &str, entrants: &[Entrant], of: impl Fn(&[EpisodeResult], usize) -> f64) -> Markup {
     let series = |(colour, (name, record)): (usize, &Entrant)| {
         let record = record.as_ref().ok()?;

@@ -12,7 +12,7 @@ const SMOOTHING: f64 = 0.1;
 
 /// A run's running totals at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct RunningTotals {
     pub steps: f64,
     pub reward: f64,
     /// The episodes that are done, and their reward.
@@ -23,16 +23,16 @@ pub struct Tally {
     pub paid: f64,
 }
 
-/// A named run, with its tallies from its start on.
+/// A named run, with its running totals at evenly spaced points from its start on.
 pub struct Curve {
     pub name: String,
-    pub tallies: Vec<Tally>,
+    pub points: Vec<RunningTotals>,
 }
 
 impl Curve {
     /// The totals cannot tell a reward of 0 from none, and either leaves nothing to draw.
     pub fn has_rewards(&self) -> bool {
-        self.tallies.iter().any(|tally| tally.reward != 0.0)
+        self.points.iter().any(|point| point.reward != 0.0)
     }
 }
 
@@ -44,24 +44,24 @@ pub fn charts(curves: &[Curve], changes: &[u64]) -> Markup {
         let marks = changes.iter().map(|&step| step as f64).collect();
         Chart { title: title.into(), note, unit: "step".into(), series, marks, empty: empty.into() }.draw()
     };
-    let returns = rates(curves, |tally| (tally.finished_reward, tally.finished));
+    let returns = rates(curves, |point| (point.finished_reward, point.finished));
     html! {
         .charts {
             @if curves.iter().any(Curve::has_rewards) {
                 (chart("Return per episode", "No episode has ended yet.", returns))
-                (chart("Reward per step", "No steps yet.", rates(curves, |tally| (tally.reward, tally.steps))))
+                (chart("Reward per step", "No steps yet.", rates(curves, |point| (point.reward, point.steps))))
             }
-            (chart("Queries answered", "No steps yet.", totals(curves, 1, |tally| tally.queries)))
-            (chart("Cost of queries", "No steps yet.", totals(curves, 2, |tally| tally.paid)))
+            (chart("Queries answered", "No steps yet.", totals(curves, 1, |point| point.queries)))
+            (chart("Cost of queries", "No steps yet.", totals(curves, 2, |point| point.paid)))
         }
     }
 }
 
-/// A lone curve is drawn in `colour`. Several each keep their own in every chart.
-fn totals(curves: &[Curve], colour: usize, total: fn(&Tally) -> f64) -> Vec<Series> {
+/// One series for each curve. A single curve is drawn in `colour`; several keep their own colours in every chart.
+fn totals(curves: &[Curve], colour: usize, total: fn(&RunningTotals) -> f64) -> Vec<Series> {
     let series = curves.iter().enumerate().map(|(at, curve)| {
-        let begun = curve.tallies.last().is_some_and(|last| last.steps > 0.0);
-        let points = curve.tallies.iter().filter(|_| begun).map(|tally| (tally.steps, total(tally))).collect();
+        let begun = curve.points.last().is_some_and(|last| last.steps > 0.0);
+        let points = curve.points.iter().filter(|_| begun).map(|point| (point.steps, total(point))).collect();
         match curves.len() {
             1 => Series { name: "so far".into(), colour, shape: Shape::Area, points },
             _ => Series { name: curve.name.clone(), colour: at, shape: Shape::Line, points },
@@ -70,11 +70,11 @@ fn totals(curves: &[Curve], colour: usize, total: fn(&Tally) -> f64) -> Vec<Seri
     series.collect()
 }
 
-/// `parts` gives a running sum and what it is to be divided by.
-fn rates(curves: &[Curve], parts: fn(&Tally) -> (f64, f64)) -> Vec<Series> {
+/// One smoothed series for each curve. `parts` gives the running numerator and denominator of the rate.
+fn rates(curves: &[Curve], parts: fn(&RunningTotals) -> (f64, f64)) -> Vec<Series> {
     let mut series = Vec::new();
     for (colour, curve) in curves.iter().enumerate() {
-        let mut sums: Vec<_> = curve.tallies.iter().map(|tally| (tally.steps, parts(tally))).collect();
+        let mut sums: Vec<_> = curve.points.iter().map(|point| (point.steps, parts(point))).collect();
         sums.dedup_by_key(|(_, (_, divisor))| *divisor);
         let smoothed = windowed(&sums, (sums.len() as f64 * SMOOTHING / 2.0).round() as usize);
         let name = if curves.len() == 1 { "smoothed" } else { &curve.name };
@@ -101,11 +101,15 @@ mod tests {
 
     #[test]
     fn a_return_is_the_mean_of_the_episodes_that_ended_since_the_last_point() {
-        let tally = |(steps, finished, finished_reward)| Tally { steps, finished, finished_reward, ..Tally::default() };
-        let tallies =
-            [(0.0, 0.0, 0.0), (5.0, 0.0, 0.0), (10.0, 1.0, 7.0), (15.0, 1.0, 7.0), (20.0, 3.0, 1.0)].map(tally);
-        let series =
-            rates(&[Curve { name: "run".into(), tallies: tallies.into() }], |t| (t.finished_reward, t.finished));
+        let point = |(steps, finished, finished_reward)| RunningTotals {
+            steps,
+            finished,
+            finished_reward,
+            ..RunningTotals::default()
+        };
+        let points =
+            [(0.0, 0.0, 0.0), (5.0, 0.0, 0.0), (10.0, 1.0, 7.0), (15.0, 1.0, 7.0), (20.0, 3.0, 1.0)].map(point);
+        let series = rates(&[Curve { name: "run".into(), points: points.into() }], |t| (t.finished_reward, t.finished));
         assert_eq!(series[0].points, [(10.0, 7.0), (20.0, -3.0)]);
     }
 }

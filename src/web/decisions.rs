@@ -1,4 +1,4 @@
-//! Where the learned policy parts from the guess's.
+//! Where the learned policy differs from the policy of the guessed model.
 //!
 //! The guess's policy is played in the learned model. Wherever the learned policy would act otherwise, the
 //! difference in action values is noted. By the performance difference lemma, the discounted sum of those is
@@ -14,50 +14,50 @@ use super::text;
 use crate::pomdp::{Action, Filter, Model, Observation, Spaces, State};
 use crate::solve::{Policy, Solution, steps_that_matter};
 
-/// Runs are as many as this budget of states times steps allows, within these bounds.
+/// A budget of runs times states times steps, and then the fewest and the most runs.
 const WORK: (usize, usize, usize) = (2_000_000, 20, 400);
 const MOST_STEPS: usize = 500;
-const MOST_TOLD: usize = 6;
+const MOST_SHOWN: usize = 6;
 /// A loss below this share of one step's range of rewards may be only the solver's error.
 const LEAST_LOSS: f64 = 2e-3;
 /// A longer history is no help as an example.
 const LONGEST_EXAMPLE: usize = 4;
 
-/// A kind of moment at which the policies differ.
+/// A kind of situation in which the policies differ: its likeliest state, and the action that each chooses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Parting {
+struct Disagreement {
     likeliest: State,
     guessed: Action,
     learned: Action,
 }
 
 #[derive(Default)]
-struct Stake {
-    loss: f64,
+struct Loss {
+    value: f64,
     /// The shortest history that led to such a moment, and the likeliest state's probability there.
     example: Option<(Vec<(Action, Observation)>, f64)>,
 }
 
-fn partings(guess: (&Model, &Policy), (model, policy): (&Model, &Policy)) -> BTreeMap<Parting, Stake> {
+fn disagreements(guess: (&Model, &Policy), (model, policy): (&Model, &Policy)) -> BTreeMap<Disagreement, Loss> {
     let (states, steps) = (model.spaces().states.count(), steps_that_matter(model.discount()).min(MOST_STEPS));
     let runs = (WORK.0 / (states * steps)).clamp(WORK.1, WORK.2);
     let (mut rng, mut filter) = (ChaCha8Rng::seed_from_u64(0), Filter::new(states));
-    let mut found = BTreeMap::<_, Stake>::new();
+    let mut found = BTreeMap::<_, Loss>::new();
     for _ in 0..runs {
-        let (mut misled, mut belief) = (guess.0.start().clone(), model.start().clone());
+        let (mut guessed_belief, mut belief) = (guess.0.start().clone(), model.start().clone());
         let (mut state, mut history, mut weight) = (belief.draw(rng.random()), Vec::new(), 1.0 / runs as f64);
         for _ in 0..steps {
-            let (guessed, learned) = (guess.1.best(&misled).0, policy.best(&belief).0);
+            let (guessed, learned) = (guess.1.best(&guessed_belief).0, policy.best(&belief).0);
             if guessed != learned {
                 let &(likeliest, p) = belief.entries().iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("not empty");
-                let stake = found.entry(Parting { likeliest, guessed, learned }).or_default();
-                stake.loss += weight * policy.advantage(model, &belief, learned, guessed);
-                if stake.example.as_ref().is_none_or(|(shortest, _)| history.len() < shortest.len()) {
-                    stake.example = Some((history.clone(), p));
+                let lost = found.entry(Disagreement { likeliest, guessed, learned }).or_default();
+                lost.value += weight * policy.advantage(model, &belief, learned, guessed);
+                if lost.example.as_ref().is_none_or(|(shortest, _)| history.len() < shortest.len()) {
+                    lost.example = Some((history.clone(), p));
                 }
             }
             let (next, observation, _) = model.sample(state, guessed, &mut rng);
-            filter.update(guess.0, &mut misled, guessed, observation);
+            filter.update(guess.0, &mut guessed_belief, guessed, observation);
             filter.update(model, &mut belief, guessed, observation);
             history.push((guessed, observation));
             (state, weight) = (next, weight * model.discount());
@@ -68,10 +68,10 @@ fn partings(guess: (&Model, &Policy), (model, policy): (&Model, &Policy)) -> BTr
 
 /// Which decisions learning has changed, and what that is worth.
 pub fn changed(guess: (&Model, &Solution), (model, solution): (&Model, &Solution)) -> Markup {
-    let mut found: Vec<_> = partings((guess.0, &guess.1.policy), (model, &solution.policy)).into_iter().collect();
-    let (loss, least) = (found.iter().map(|(_, stake)| stake.loss).sum::<f64>(), LEAST_LOSS * model.stake());
-    found.retain(|(_, stake)| stake.loss > least / MOST_TOLD as f64);
-    found.sort_by(|a, b| b.1.loss.total_cmp(&a.1.loss));
+    let mut found: Vec<_> = disagreements((guess.0, &guess.1.policy), (model, &solution.policy)).into_iter().collect();
+    let (loss, least) = (found.iter().map(|(_, lost)| lost.value).sum::<f64>(), LEAST_LOSS * model.stake());
+    found.retain(|(_, lost)| lost.value > least / MOST_SHOWN as f64);
+    found.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
     html! {
         section.card #changed {
             h2 { "Decisions that learning has changed" }
@@ -84,17 +84,17 @@ pub fn changed(guess: (&Model, &Solution), (model, solution): (&Model, &Solution
                 }
             }
             @if loss > least {
-                ul.findings { @for (parting, stake) in found.iter().take(MOST_TOLD) { li { (tell(model.spaces(), *parting, stake)) } } }
+                ul.findings { @for (disagreement, lost) in found.iter().take(MOST_SHOWN) { li { (describe(model.spaces(), *disagreement, lost)) } } }
             }
         }
     }
 }
 
-fn tell(spaces: &Spaces, Parting { likeliest, guessed, learned }: Parting, stake: &Stake) -> Markup {
+fn describe(spaces: &Spaces, Disagreement { likeliest, guessed, learned }: Disagreement, lost: &Loss) -> Markup {
     html! {
         "Where " b { (spaces.states.name(likeliest)) } " is the likeliest state, it now chooses " strong { (spaces.actions.name(learned)) }
-        " at times when the guess chose " b { (spaces.actions.name(guessed)) } ". That is worth " (text::number(stake.loss)) ". "
-        @if let Some((history, p)) = stake.example.as_ref().filter(|example| example.0.len() <= LONGEST_EXAMPLE) {
+        " at times when the guess chose " b { (spaces.actions.name(guessed)) } ". That is worth " (text::number(lost.value)) ". "
+        @if let Some((history, p)) = lost.example.as_ref().filter(|example| example.0.len() <= LONGEST_EXAMPLE) {
             span.muted {
                 @if history.is_empty() { "One such time is the start" } @else { "One such time is after " }
                 @for (at, &(action, observation)) in history.iter().enumerate() {

@@ -6,7 +6,7 @@ use super::text;
 use crate::learn::{Posterior, Prior, RewardEstimate};
 use crate::pomdp::{GaugeError, RewardRule, Spaces};
 
-/// Of the kinds of step that earn one reward.
+/// The most rules that are named for one reward.
 const MOST_NAMED: usize = 3;
 
 /// Whether the prior has anything for [`cards`] to show.
@@ -71,7 +71,7 @@ fn gauges(prior: &Prior, posterior: &Posterior) -> Markup {
                     }
                 }
             }
-            p.muted.small { "Bias is what a sensor reads too much, noise its standard deviation, and outliers the share of its readings that are wild." }
+            p.muted.small { "Bias is the mean amount by which a sensor reads too high, and noise is its standard deviation. Outliers are the share of its readings that say nothing of the state." }
         }
     }
 }

@@ -6,8 +6,8 @@ use super::text;
 use crate::learn::Scorer;
 use crate::pomdp::Model;
 
-/// The scorer holds `steps` steps, from the starts of so many `episodes`.
-pub fn tell(scorer: &Scorer, (steps, episodes): (u64, u64), guess: &Model, learned: &Model) -> Markup {
+/// Compares the two models' log-likelihoods on the scorer's data, which has `steps` steps from `episodes` episodes.
+pub fn describe(scorer: &Scorer, (steps, episodes): (u64, u64), guess: &Model, learned: &Model) -> Markup {
     let (guessed, score) = rayon::join(|| scorer.score(guess), || scorer.score(learned));
     if score.observations == 0 {
         return html! { p.muted { "Nothing has been observed in the latest episodes." } };

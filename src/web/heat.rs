@@ -1,5 +1,7 @@
 //! Heat maps: tables of probabilities, shaded by size.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 
 use super::text;
@@ -63,4 +65,14 @@ pub fn highest<T: Ord>(scored: impl IntoIterator<Item = (T, f64)>, most: usize) 
     let mut kept: Vec<T> = scored.into_iter().take(most).map(|(item, _)| item).collect();
     kept.sort();
     kept
+}
+
+/// The `most` items whose greatest probability is highest, in ascending order, and the number of distinct items.
+pub fn likeliest<T: Ord>(probabilities: impl IntoIterator<Item = (T, f64)>, most: usize) -> (Vec<T>, usize) {
+    let mut peaks = BTreeMap::<T, f64>::new();
+    for (item, p) in probabilities {
+        peaks.entry(item).and_modify(|peak| *peak = peak.max(p)).or_insert(p);
+    }
+    let distinct = peaks.len();
+    (highest(peaks, most), distinct)
 }

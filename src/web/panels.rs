@@ -3,16 +3,16 @@
 use maud::{Markup, html};
 
 use super::chart::{Chart, Series, Shape};
-use super::curves::Tally;
+use super::curves::RunningTotals;
 use super::text;
 use crate::learn::{Change, Prior, Progress, Standing};
 use crate::pomdp::Spaces;
 
-/// Of the Dirichlets that one change touched, and of the changes themselves.
+/// The most changes that are listed, and the most Dirichlets that are named for each.
 const MOST_NAMED: usize = 6;
-/// A smaller share of the return would not show in its digits.
+/// Regret is mentioned only above this share of the return, since less would not show in the return's digits.
 const NOTABLE_REGRET: f64 = 1e-3;
-/// A smaller lag comes and goes all the time.
+/// Lag is mentioned only from this many steps on, since a smaller one is normal.
 const NOTABLE_LAG: u64 = 1_000;
 
 /// A row of headline figures, each with its label and a remark.
@@ -34,21 +34,25 @@ pub struct Spending {
 }
 
 /// Steps, episodes, queries and reward so far.
-pub fn totals(tally: &Tally, has_rewards: bool, Spending { price, budget, open }: Spending) -> Markup {
+pub fn totals(totals: &RunningTotals, has_rewards: bool, Spending { price, budget, open }: Spending) -> Markup {
     let (reward, rate) = match has_rewards {
-        true => (text::number(tally.reward), format!("{} per step", text::number(tally.reward / tally.steps))),
+        true => (text::number(totals.reward), format!("{} per step", text::number(totals.reward / totals.steps))),
         false => ("–".into(), "none reported, or all 0".into()),
     };
     let mut allowance = budget.map_or("no budget".into(), |budget| format!("of a budget of {}", text::count(budget)));
     if open > 0 {
         allowance += &format!(" · {} open", text::count(open));
     }
-    let done = text::counted(tally.finished as u64, "episode done", "episodes done");
+    let done = text::counted(totals.finished as u64, "episode done", "episodes done");
     figures(&[
-        ("Steps", text::count(tally.steps as u64), done),
+        ("Steps", text::count(totals.steps as u64), done),
         ("Total reward", reward, rate),
-        ("Queries", text::count(tally.queries as u64 + open), allowance),
-        ("Cost of queries", text::number(tally.paid + open as f64 * price), format!("at {} each", text::number(price))),
+        ("Queries", text::count(totals.queries as u64 + open), allowance),
+        (
+            "Cost of queries",
+            text::number(totals.paid + open as f64 * price),
+            format!("at {} each", text::number(price)),
+        ),
     ])
 }
 

@@ -47,8 +47,8 @@ fn classes<S: Ord>(graph: &Graph, signature: impl Fn(usize) -> S) -> Vec<usize> 
     (0..graph.nodes()).map(|node| *firsts.entry(signature(node)).or_insert(node)).collect()
 }
 
-/// A node for each of the busiest classes, linked as most of its members' steps go. A link that no run took
-/// leads to the first node.
+/// Makes a graph with a node for each of the most visited classes. Each link leads where most of the class's simulated
+/// steps went on that observation, or to the first node if none did.
 fn merged(model: &Model, graph: &Graph, flows: &Flows, class: &[usize]) -> Graph {
     let (mut between, mut visits) = (Flows::new(), BTreeMap::new());
     for (&(from, observation, to), &weight) in flows {

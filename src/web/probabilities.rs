@@ -7,7 +7,7 @@ use super::text;
 use crate::format::prior::{component_names, row_name};
 use crate::learn::{Estimate, Posterior, Prior, RowKey};
 
-/// The components of a wide Dirichlet that show at first, and after unfolding it.
+/// How many components of a Dirichlet show at first, and how many more after unfolding it.
 const UNFOLDED: usize = 6;
 const MOST_COMPONENTS: usize = 200;
 
@@ -31,8 +31,8 @@ pub struct Probabilities<'a> {
     pub(super) components: Vec<Vec<String>>,
     /// The rows that draw from each Dirichlet.
     pub(super) rows: Vec<Vec<RowKey>>,
-    /// The experiment's address in the dashboard. A page with none has no service to search the
-    /// [`Self::names`], and so carries them.
+    /// The experiment's address in the dashboard. A report has none, and no service to search for it, so it embeds the
+    /// [`Self::names`] for its script.
     address: Option<String>,
     /// For a unit's posterior, the fleet's, which then takes the prior's place.
     fleet: Option<&'a Posterior>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rayon::prelude::*;
 
-use super::curves::{self, Curve, MOST_POINTS, Tally};
+use super::curves::{self, Curve, MOST_POINTS, RunningTotals};
 use super::heat::highest;
 use super::panels::{self, Spending};
 use super::probabilities::{self, Order, Probabilities};
@@ -22,7 +22,7 @@ use crate::study::trend::{self, Stage};
 
 /// A report lists Dirichlets until it has this many probabilities, which keeps it to a few megabytes.
 const MOST_PROBABILITIES: usize = 10_000;
-/// The same for heat maps, each of which is one action's part of a table.
+/// The most pairs of heat maps, each of which is one action's part of a table.
 const MOST_TABLES: usize = 12;
 const MOST_TRENDS: usize = 4;
 const READABLE: &str = "a log in memory can be read";
@@ -70,26 +70,34 @@ impl Ending {
 
 /// A simulated run's running totals by their place in its log, at no more places than a chart can show.
 /// Its episodes follow each other, so one has ended where the next starts.
-fn tallies(log: &MemoryLog, price: f64) -> BTreeMap<u64, Tally> {
-    let (head, mut tally) = (log.head(), Tally::default());
-    let finish = |tally: Tally| Tally { finished: tally.finished + 1.0, finished_reward: tally.reward, ..tally };
+fn points(log: &MemoryLog, price: f64) -> BTreeMap<u64, RunningTotals> {
+    let (head, mut totals) = (log.head(), RunningTotals::default());
+    let finish = |totals: RunningTotals| RunningTotals {
+        finished: totals.finished + 1.0,
+        finished_reward: totals.reward,
+        ..totals
+    };
     let space = head.div_ceil(MOST_POINTS as u64).next_power_of_two();
-    let mut tallies = BTreeMap::from([(1, tally)]);
+    let mut points = BTreeMap::from([(1, totals)]);
     for first in (1..=head).step_by(space as usize) {
         let last = head.min(first + space - 1);
         for entry in log.entries(first..=last).expect(READABLE) {
-            tally = match entry.fact {
-                Fact::Start { .. } if entry.seq > 1 => finish(tally),
-                Fact::Step { reward, .. } => {
-                    Tally { steps: tally.steps + 1.0, reward: tally.reward + reward.unwrap_or_default(), ..tally }
+            totals = match entry.fact {
+                Fact::Start { .. } if entry.seq > 1 => finish(totals),
+                Fact::Step { reward, .. } => RunningTotals {
+                    steps: totals.steps + 1.0,
+                    reward: totals.reward + reward.unwrap_or_default(),
+                    ..totals
+                },
+                Fact::Answer { .. } => {
+                    RunningTotals { queries: totals.queries + 1.0, paid: totals.paid + price, ..totals }
                 }
-                Fact::Answer { .. } => Tally { queries: tally.queries + 1.0, paid: tally.paid + price, ..tally },
-                _ => tally,
+                _ => totals,
             };
         }
-        tallies.insert(last, if last == head { finish(tally) } else { tally });
+        points.insert(last, if last == head { finish(totals) } else { totals });
     }
-    tallies
+    points
 }
 
 /// Charts over time of the Dirichlets whose guess was most wrong.
@@ -98,13 +106,13 @@ fn trends(
     settings: &Settings,
     probabilities: &Probabilities,
     log: &MemoryLog,
-    tallies: &BTreeMap<u64, Tally>,
+    points: &BTreeMap<u64, RunningTotals>,
 ) -> Markup {
     let surprises = probabilities.surprises();
     if surprises.is_empty() || prior.counts().len() > trend::MOST_COUNTS {
         return html! {};
     }
-    let steps = |place| tallies[&place].steps as u64;
+    let steps = |place| points[&place].steps as u64;
     let fit = |place| Stage::fit(prior, settings, log, place, steps(place)).expect(READABLE);
     let mut stages: Vec<Stage> = trend::places(log.head()).into_par_iter().map(fit).collect();
     stages.push(Stage::of(steps(log.head()), probabilities.posterior));
@@ -119,9 +127,9 @@ pub fn of_run(
     run: &Run,
     Ending { progress, candidates, log, snapshot }: &Ending,
 ) -> Markup {
-    let (tallies, budget) = (tallies(log, run.query_cost), settings.budget);
+    let (points, budget) = (points(log, run.query_cost), settings.budget);
     let (curve, last) =
-        (Curve { name: String::new(), tallies: tallies.values().copied().collect() }, tallies[&log.head()]);
+        (Curve { name: String::new(), points: points.values().copied().collect() }, points[&log.head()]);
     let changes: Vec<u64> = run.posterior.changes.iter().map(|change| change.step).collect();
     let probabilities = Probabilities::new(prior, &run.posterior, None);
     let (guess, model) = (prior.mean_model(), run.posterior.model(prior));
@@ -131,10 +139,10 @@ pub fn of_run(
     html! {
         (panels::verdict(progress, guess.spaces(), last.steps as u64, 0))
         (panels::totals(&last, curve.has_rewards(), Spending { price: run.query_cost, budget, open: 0 }))
-        section.card { .tools { h2 { "Where the guess was most wrong" } } (probabilities.tell_surprises()) }
+        section.card { .tools { h2 { "Where the guess was most wrong" } } (probabilities.describe_surprises()) }
         @if estimates::are_learned(prior) { (estimates::cards(prior, &run.posterior)) }
-        section.card { .tools { h2 { "How well the model fits" } } (fit::tell(&scorer, (last.steps as u64, last.finished as u64), guess, &model)) }
-        (trends(prior, settings, &probabilities, log, &tallies))
+        section.card { .tools { h2 { "How well the model fits" } } (fit::describe(&scorer, (last.steps as u64, last.finished as u64), guess, &model)) }
+        (trends(prior, settings, &probabilities, log, &points))
         (decisions::changed((&binned.0, &guessed), (&binned.1, &solution)))
         (curves::charts(&[curve], &changes))
         .charts { (panels::candidates(candidates)) (panels::changes(&run.posterior.changes, prior)) }
@@ -145,7 +153,7 @@ pub fn of_run(
     }
 }
 
-/// The start of the episode that the log ends with a fact about.
+/// The timeline of the first steps of the episode that the log's last entry belongs to.
 fn late_episode(spaces: &Spaces, mut snapshot: Snapshot, log: &MemoryLog) -> Markup {
     let episode = log.entries(log.head()..=log.head()).expect(READABLE)[0].episode;
     let entries = log.spans(&[Span { episode, steps: Timeline::steps(0) }], log.head()).expect(READABLE);
@@ -159,7 +167,7 @@ fn late_episode(spaces: &Spaces, mut snapshot: Snapshot, log: &MemoryLog) -> Mar
     html! { section.card { h2 { "Beliefs in a late episode" } (timeline.expect(READABLE).draw(spaces, &named)) } }
 }
 
-/// The one that moved furthest is unfolded.
+/// Heat maps of the tables that moved furthest from the guess. The one that moved furthest of all is unfolded.
 fn tables(prior: &Prior, learned: &Model) -> Markup {
     let (guess, slices) = (prior.mean_model(), Slice::all(prior));
     let moves: Vec<_> = slices.iter().map(|slice| slice.greatest_distance([guess, learned])).enumerate().collect();

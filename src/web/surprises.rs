@@ -6,8 +6,8 @@ use super::probabilities::Probabilities;
 use super::{estimates, text};
 use crate::learn::{Overlooked, RowKey};
 
-const MOST_TOLD: usize = 6;
-/// The least change in a probability's square root that is told. The root lets a rare outcome's tripling
+const MOST_SHOWN: usize = 6;
+/// The least change in a probability's square root that is shown. The root lets a rare outcome's tripling
 /// count as much as a common one's move by some points.
 const LEAST_MOVE: f64 = 0.02;
 
@@ -21,7 +21,7 @@ pub struct Surprise {
 }
 
 impl Probabilities<'_> {
-    /// Each Dirichlet's greatest, the greatest first.
+    /// The greatest surprise of each Dirichlet that has one, greatest first.
     pub fn surprises(&self) -> Vec<Surprise> {
         let greatest = |dirichlet: usize| {
             let estimate = &self.posterior.dirichlets[dirichlet];
@@ -40,7 +40,7 @@ impl Probabilities<'_> {
         all
     }
 
-    pub fn tell_surprises(&self) -> Markup {
+    pub fn describe_surprises(&self) -> Markup {
         let all = self.surprises();
         let untouched = self.posterior.dirichlets.iter().filter(|estimate| estimate.barely_touched).count();
         let mut overlooked: Vec<&Overlooked> = self.posterior.overlooked.iter().collect();
@@ -53,21 +53,21 @@ impl Probabilities<'_> {
                 }
             }
             ul.findings {
-                @for one in overlooked.iter().take(MOST_TOLD) {
+                @for one in overlooked.iter().take(MOST_SHOWN) {
                     li {
                         span.tag.warning { "overlooked" } " " (self.event(one.row, one.outcome))
                         (how_often([one.mean, one.low, one.high])) " The guess ruled that out."
                     }
                 }
-                @for &surprise in all.iter().take(MOST_TOLD) { li { (self.tell(surprise)) } }
+                @for &surprise in all.iter().take(MOST_SHOWN) { li { (self.describe(surprise)) } }
             }
-            @if overlooked.len() > MOST_TOLD {
-                p.muted.small { "The guess overlooked " (text::counted(overlooked.len() - MOST_TOLD, "more outcome", "more outcomes")) ". The tables ring them." }
+            @if overlooked.len() > MOST_SHOWN {
+                p.muted.small { "The guess overlooked " (text::counted(overlooked.len() - MOST_SHOWN, "more outcome", "more outcomes")) ". The tables ring them." }
             }
-            @if all.len() > MOST_TOLD || untouched > 0 {
+            @if all.len() > MOST_SHOWN || untouched > 0 {
                 p.muted.small {
-                    @if all.len() > MOST_TOLD {
-                        "The data contradict the guess in " (text::counted(all.len() - MOST_TOLD, "more Dirichlet", "more Dirichlets")) ". "
+                    @if all.len() > MOST_SHOWN {
+                        "The data contradict the guess in " (text::counted(all.len() - MOST_SHOWN, "more Dirichlet", "more Dirichlets")) ". "
                     }
                     @if untouched > 0 {
                         "They have barely touched " (text::count(untouched)) " of " (text::counted(self.rows.len(), "Dirichlet", "Dirichlets")) "."
@@ -77,7 +77,7 @@ impl Probabilities<'_> {
         }
     }
 
-    fn tell(&self, Surprise { dirichlet, component, guess, .. }: Surprise) -> Markup {
+    fn describe(&self, Surprise { dirichlet, component, guess, .. }: Surprise) -> Markup {
         let (estimate, rows) = (&self.posterior.dirichlets[dirichlet], &self.rows[dirichlet]);
         let outcome = self.only_outcome(dirichlet, component);
         // A row's overlooked outcomes take their share first, and its Dirichlet divides the rest.

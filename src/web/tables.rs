@@ -1,16 +1,16 @@
 //! The transition and sensor tables as heat maps, the guess beside the posterior mean.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use maud::{Markup, html};
 
-use super::heat::{HeatMap, highest};
+use super::heat::{HeatMap, highest, likeliest};
 use super::text;
 use crate::format::prior::PriorTable;
 use crate::learn::Prior;
 use crate::pomdp::{Action, Model, Spaces, State, Table};
 
-/// More would not leave two maps side by side, with names that can be read.
+/// The most rows and columns of a heat map. With more, two maps would not fit side by side with readable names.
 const MOST_ROWS: usize = 20;
 const MOST_COLUMNS: usize = 24;
 
@@ -22,7 +22,7 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// Those that have something to learn.
+    /// The slices that have a row to learn.
     pub fn all(prior: &Prior) -> Vec<Self> {
         let places =
             prior.rows().iter().map(|row| row.key).chain(prior.open_rows().iter().copied()).map(PriorTable::of);
@@ -62,13 +62,8 @@ impl Slice {
             spaces.states.iter().filter(|&s| text::holds_all(spaces.states.name(s), &words)).collect();
         let states = highest(found.iter().map(|&state| (state, self.distance([guess, learned], state))), MOST_ROWS);
         let row = |state| spaces.row(self.action, state);
-        let mut peaks = BTreeMap::<u32, f64>::new();
-        for model in [guess, learned] {
-            for (outcome, p) in states.iter().flat_map(|&state| self.of(model).row(row(state))) {
-                peaks.entry(outcome).and_modify(|peak| *peak = peak.max(p)).or_insert(p);
-            }
-        }
-        let (reached, outcomes) = (peaks.len(), highest(peaks, MOST_COLUMNS));
+        let cells_of = |model| states.iter().flat_map(move |&state| self.of(model).row(row(state)));
+        let (outcomes, reached) = likeliest(cells_of(guess).chain(cells_of(learned)), MOST_COLUMNS);
         let columns: Vec<_> = outcomes.iter().map(|&at| self.table.outcomes(spaces)[at as usize].clone()).collect();
         let cell = |model, state, outcome| self.of(model).probability(row(state), outcome);
         let map = |caption, model| {

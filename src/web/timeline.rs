@@ -1,11 +1,11 @@
 //! An episode's beliefs over its steps, under the model as it is learned now.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use maud::{Markup, html};
 
-use super::heat::{HeatMap, highest};
+use super::heat::{HeatMap, likeliest};
 use super::text;
 use crate::learn::{Decoder, EpisodeKey, LogError};
 use crate::pomdp::{Spaces, State};
@@ -24,7 +24,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// The steps of one that begins at `first`.
+    /// The steps of a timeline that begins at `first`.
     pub fn steps(first: u32) -> RangeInclusive<u32> {
         first..=first.saturating_add(STEPS - 1)
     }
@@ -36,11 +36,7 @@ impl Timeline {
 
     /// Shows the states that were ever likeliest. `named` has each step and state that an answer names.
     pub fn draw(&self, spaces: &Spaces, named: &BTreeSet<(u32, State)>) -> Markup {
-        let mut peaks = BTreeMap::<State, f64>::new();
-        for &(state, p) in self.filtered.iter().chain(&self.smoothed).flatten() {
-            peaks.entry(state).and_modify(|peak| *peak = peak.max(p)).or_insert(p);
-        }
-        let (possible, states) = (peaks.len(), highest(peaks, MOST_STATES));
+        let (states, possible) = likeliest(self.filtered.iter().chain(&self.smoothed).flatten().copied(), MOST_STATES);
         let map = |caption, beliefs: &Beliefs| {
             let columns: Vec<String> = (self.first..).take(beliefs.len()).map(|step| step.to_string()).collect();
             let row = |&state| {

@@ -1,6 +1,24 @@
 """What the browser tests share."""
 
+import subprocess
+
+from conftest import BINARY, ENVIRONMENT
+
 ALWAYS = {"query_rule": "always"}
+TIGER = """discount: 0.95
+values: reward
+states: tiger-left tiger-right
+actions: listen open-left open-right
+observations: hear-left hear-right
+T: * uniform
+T: listen identity
+O: * uniform
+O: listen 0.7 0.3 0.3 0.7
+R: * : * : * : * 10
+R: listen : * : * : * -1
+R: open-left : tiger-left : * : * -100
+R: open-right : tiger-right : * : * -100
+"""
 # A wheelchair asks which place is wanted, and also has a gauge of where its user looks.
 DIALOGUE = {
     "discount": 0.95,
@@ -55,3 +73,8 @@ def lose_replies(page, pattern, times):
         route.abort()
 
     page.route(pattern, lose, times=times)
+
+
+def make_key(medusa, role):
+    command = [BINARY, "keys", "create", role, "--role", role]
+    return subprocess.check_output(command, cwd=medusa.folder, env=ENVIRONMENT, text=True).strip()

@@ -286,6 +286,8 @@ def test_the_card_gives_the_context_and_warns_of_an_impossible_answer(medusa, pa
     assert asks(page, 0) == "tiger-right"
     expect(page.locator(".query")).to_contain_text(re.compile("asks at every step.*10:41:07"))
     expect(page.get_by_role("link", name="a.mp4")).to_have_attribute("rel", "noopener noreferrer")
+    # The warning must also be in the reply to the repeat.
+    lose_replies(page, WRITES, times=1)
     page.keyboard.press("2")
     expect(page.locator("#latest")).to_contain_text("tiger-left Stored, but the model gave it no chance")
     assert answered(medusa, episode) == [(0, "tiger-left")]

@@ -1,4 +1,4 @@
-"""The mirror, against a real MLflow tracking server."""
+"""Copying experiments to MLflow, against a real MLflow tracking server."""
 
 import json
 import os

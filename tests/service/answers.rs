@@ -89,6 +89,25 @@ fn late_unasked_repeated_and_corrected_answers_count_once() {
 }
 
 #[test]
+fn a_repeated_answer_gets_its_warning_again() {
+    let mut server = Server::new();
+    let experiment = server.tiger(json!({"learner": {"query_rule": "always"}}));
+    let episode = experiment.start(json!({"start": {"tiger-right": 1}}));
+    let say = |source: &str, state: &str| episode.put("/queries/0", json!({"source": source, "state": state}));
+    let first = say("ann", "tiger-left");
+    assert_eq!(first["warnings"], json!(["impossible_answer"]));
+    assert_eq!(say("ann", "tiger-left"), first);
+    episode.post("/observations", listen(0));
+    server.restart();
+    assert_eq!(say("ann", "tiger-left")["warnings"], first["warnings"]);
+    assert_eq!(column(&experiment.get("/queries"), "step"), json!([1, 0]), "the answer asked no query");
+    assert_eq!(column(&episode.get("/steps"), "warnings"), json!([[], []]), "nor did it replace the step's advice");
+    for _ in 0..2 {
+        assert_eq!(say("ann", "tiger-right")["warnings"], json!([]), "a correction has warnings of its own");
+    }
+}
+
+#[test]
 fn a_retracted_answer_and_an_excluded_episode_leave_no_trace() {
     let server = Server::new();
     let experiment = server.tiger(json!({"learner": {"query_rule": "never"}, "oracle": {"reliability": 1}}));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use medusa::client::{Controller, Options, Report, Start};
+use medusa::client::{Answer, Controller, Error, Options, Report, Start};
 use serde_json::json;
 
 use crate::harness::{PATIENCE, Server, column};
@@ -25,6 +25,11 @@ fn a_mission_outlasts_the_service_and_a_restart_of_its_controller() {
     server.kill();
     let advice = controller.report(heard("right")).unwrap();
     assert!(advice.offline && controller.trouble().is_some() && !controller.flush(Duration::ZERO));
+    // The service would refuse these, so the controller must, while its caller can still correct them.
+    let left = || Answer { state: Some("tiger-left".into()), ..Answer::default() };
+    for faulty in [Answer { action: Some("listen".into()), ..left() }, Answer { declined: Some(true), ..left() }] {
+        assert!(matches!(controller.answer(None, faulty), Err(Error::Invalid(_))));
+    }
     controller.report(heard("right")).unwrap();
     drop(controller);
 

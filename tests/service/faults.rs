@@ -7,14 +7,9 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
-use crate::harness::{Client, Database, Fleet, Robot, Server, certain, column, eventually, listen, medusa};
+use crate::harness::{Client, Database, Fleet, Robot, Server, asking, certain, column, eventually, listen, medusa};
 
-/// An experiment whose budget runs out during a test.
-pub fn asking(server: &Client) -> Client {
-    server.tiger(json!({"learner": {"query_rule": "always", "decay": 1}, "oracle": {"budget": 150}}))
-}
-
-pub fn raw_report(episode: &Client, step: u32) -> String {
+fn raw_report(episode: &Client, step: u32) -> String {
     let (path, body) = (episode.path(), listen(step).to_string());
     format!("POST {path}/observations HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len())
 }

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::faults::asking;
-use crate::harness::{Client, Database, Server, column, eventually, listen, medusa};
+use crate::harness::{Client, Database, Server, asking, column, eventually, listen, medusa};
 
 /// Holds a commit up while the calls queue behind it in order, so that they share the next. Returns their statuses.
 pub fn in_one_batch(server: &Server, calls: &[(&Client, &str, &str, Value)]) -> Vec<u16> {

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::faults::asking;
-use crate::harness::{Database, Fleet, Robot, Server, column, listen};
+use crate::harness::{Database, Fleet, Robot, Server, asking, column, listen};
 
 fn pair() -> (Server, Server) {
     let database = Database::new();

@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use serde_json::{Map, Value};
 
 use super::Idempotency;
-use crate::api::access::{Admin, Caller, Controller, Everywhere, Opened, Permitted, Viewer};
+use crate::api::access::{Admin, Caller, Controller, Opened, Permitted, Unscoped, Viewer};
 use crate::api::extract::{Body, MODEL_MIB, Options, RequestKey, Upload, parse};
 use crate::api::wire::{
     Experiment, ExperimentChange, ExperimentList, ModelNames, NewExperiment, Paging, World, WorldList,
@@ -17,7 +17,7 @@ use crate::api::{App, Reply};
 use crate::format::json;
 use crate::format::prior::PriorReport;
 use crate::service::{ExperimentSpec, Keys, Lane, Page};
-use crate::store::Receipt;
+use crate::store::RequestFingerprint;
 use crate::study::worlds;
 
 /// Create an experiment
@@ -25,12 +25,12 @@ use crate::study::worlds;
     responses((status = CREATED, description = "The experiment.", body = Experiment)))]
 pub async fn create_experiment(
     State(app): State<App>,
-    Everywhere(caller): Everywhere<Controller>,
+    Unscoped(caller): Unscoped<Controller>,
     key: RequestKey,
     Upload(body, _place): Upload<MODEL_MIB>,
 ) -> Reply<impl IntoResponse> {
-    let (spec, receipt) = read_spec(&app, body, key.of(&caller)).await?;
-    let summary = app.service.create(spec, receipt).await?;
+    let (spec, fingerprint) = read_spec(&app, body, key.of(&caller)).await?;
+    let summary = app.service.create(spec, fingerprint).await?;
     let location = [(header::LOCATION, format!("/v1/experiments/{}", summary.id))];
     Ok((StatusCode::CREATED, location, Json(Experiment::from(summary))))
 }
@@ -42,16 +42,16 @@ pub async fn create_experiment(
     responses((status = OK, description = "What it would learn.", body = PriorReport)))]
 pub async fn dry_run(
     State(app): State<App>,
-    _: Everywhere<Controller>,
+    _: Unscoped<Controller>,
     Upload(body, _place): Upload<MODEL_MIB>,
 ) -> Reply<Json<PriorReport>> {
     Ok(Json(app.service.dry_run(read_spec(&app, body, None).await?.0).await?))
 }
 
-async fn read_spec(app: &App, body: Bytes, key: Option<String>) -> Reply<(ExperimentSpec, Option<Receipt>)> {
+async fn read_spec(app: &App, body: Bytes, key: Option<String>) -> Reply<(ExperimentSpec, Option<RequestFingerprint>)> {
     let read = move || {
-        let receipt = key.map(|key| Receipt { key, body_hash: Keys::hash(&body) });
-        parse::<NewExperiment>(&body).map(|new| (new.into(), receipt))
+        let fingerprint = key.map(|key| RequestFingerprint { key, body_hash: Keys::hash(&body) });
+        parse::<NewExperiment>(&body).map(|new| (new.into(), fingerprint))
     };
     app.service.compute(Lane::Report, read).await?
 }

@@ -7,7 +7,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 
 use super::Idempotency;
-use crate::api::access::{Admin, Caller, Everywhere, Viewer};
+use crate::api::access::{Admin, Caller, Unscoped, Viewer};
 use crate::api::extract::{Body, RequestKey};
 use crate::api::wire::{Access, Key, KeyList, NewKey};
 use crate::api::{App, Reply};
@@ -19,7 +19,7 @@ use crate::api::{App, Reply};
     responses((status = CREATED, description = "The key, with its secret.", body = Key)))]
 pub async fn create_key(
     State(app): State<App>,
-    Everywhere(caller): Everywhere<Admin>,
+    Unscoped(caller): Unscoped<Admin>,
     request_key: RequestKey,
     Body(new): Body<NewKey>,
 ) -> Reply<impl IntoResponse> {
@@ -31,7 +31,7 @@ pub async fn create_key(
 /// List access keys
 #[utoipa::path(get, path = "/v1/keys", tag = "keys",
     responses((status = OK, description = "The keys, without their secrets.", body = KeyList)))]
-pub async fn list_keys(State(app): State<App>, _: Everywhere<Admin>) -> Reply<Json<KeyList>> {
+pub async fn list_keys(State(app): State<App>, _: Unscoped<Admin>) -> Reply<Json<KeyList>> {
     Ok(Json(KeyList { items: app.keys.list().await?.into_iter().map(Key::from).collect(), next: None }))
 }
 
@@ -42,7 +42,7 @@ pub async fn list_keys(State(app): State<App>, _: Everywhere<Admin>) -> Reply<Js
     responses((status = NO_CONTENT, description = "It is revoked.")))]
 pub async fn revoke_key(
     State(app): State<App>,
-    _: Everywhere<Admin>,
+    _: Unscoped<Admin>,
     path: Result<RawPathParams, RawPathParamsRejection>,
 ) -> Reply<StatusCode> {
     app.keys.revoke(path.iter().flatten().next().map_or("", |(_, id)| id)).await?;

@@ -127,7 +127,7 @@ pub async fn export_policy(
     Options(options): Options<PolicyOptions>,
 ) -> Reply<Response> {
     let task = task(experiment.spaces(), options.rewards)?;
-    // A state that is added for the end of an episode has no place among the fully observed variables.
+    // Rewards that end the episode add a state, so the states no longer split by the fully observed variables.
     let adds_state = task.iter().flat_map(|task| &task.rules).any(|rule| rule.done);
     let solution = experiment.plan(experiment.learned_of(options.unit).await?, task).await?;
     let observed = app.service.summary(experiment.id).await?.outline.observed.filter(|_| !adds_state).unwrap_or(1);

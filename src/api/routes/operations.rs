@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 
-use crate::api::access::{Everywhere, Viewer};
+use crate::api::access::{Unscoped, Viewer};
 use crate::api::{App, Reply};
 use crate::service::Error;
 
@@ -24,7 +24,7 @@ pub async fn check_ready(State(app): State<App>) -> Reply<&'static str> {
 /// Get this process's metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "operations",
     responses((status = OK, description = "The metrics.", body = String, content_type = "text/plain")))]
-pub async fn get_metrics(State(app): State<App>, _: Everywhere<Viewer>) -> String {
+pub async fn get_metrics(State(app): State<App>, _: Unscoped<Viewer>) -> String {
     metrics::gauge!("medusa_experiments_in_memory").set(app.service.experiments_in_memory() as f64);
     app.metrics.render()
 }

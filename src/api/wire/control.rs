@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
 use crate::domain::{Report, Start, StepInfo};
 use crate::format::evidence::{self, by_name};
@@ -12,8 +12,8 @@ use crate::format::request::{self, check, find};
 use crate::format::sensors::ReadingSpec;
 use crate::format::task::{self, EpisodeReward};
 use crate::learn::{Mission, Reason};
-use crate::pomdp::{Fault, Faults, Spaces};
-use crate::service::{Advised, OracleReply, limits};
+use crate::pomdp::{Faults, Spaces};
+use crate::service::{Advised, limits};
 
 /// How an episode begins.
 #[derive(Deserialize, ToSchema)]
@@ -111,59 +111,6 @@ impl StepReport {
         let Some((action, percept)) = action.zip(percept) else { return Err(faults) };
         faults.or(Report { action, percept, reward: self.reward, done: self.done == Some(true), info })
     }
-}
-
-/// What an oracle says of one step: one of `state`, `states`, `action` and `declined`.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct OracleAnswer {
-    pub state: Option<String>,
-    /// The state is one of these.
-    #[schema(min_items = 1)]
-    pub states: Option<Vec<String>>,
-    /// What the oracle would have done at this step. It teaches the rewards, if the prior has those learned.
-    pub action: Option<String>,
-    /// True if the oracle cannot tell. The query then costs nothing.
-    pub declined: Option<bool>,
-    /// Who says so. A source's second answer corrects its first. [default: oracle]
-    #[schema(min_length = 1, max_length = 200)]
-    pub source: Option<String>,
-    /// The chance that this answer is right [default: the experiment's]
-    #[schema(exclusive_minimum = 0, maximum = 1)]
-    pub reliability: Option<f64>,
-}
-
-impl OracleAnswer {
-    pub fn resolve(self, spaces: &Spaces) -> Result<(Option<String>, OracleReply), Faults> {
-        let mut faults = Faults::default();
-        check(&mut faults, "/source", self.source.as_deref().map(|source| limits::check_name("the source", source)));
-        if self.declined == Some(true) {
-            if self.state.is_some() || self.states.is_some() || self.action.is_some() || self.reliability.is_some() {
-                faults.push(Fault::at("/declined", "a declined query has no state, action or reliability"));
-            }
-            return faults.or((self.source, OracleReply::Decline));
-        }
-        let answer = match &self.action {
-            Some(_) if self.state.is_some() || self.states.is_some() => {
-                Err(Fault::at("/action", "give a state or an action, not both; a second source can give the other")
-                    .into())
-            }
-            Some(action) => evidence::action_answer(spaces, action, self.reliability),
-            None => evidence::answer(spaces, self.state.as_deref(), self.states.as_deref(), self.reliability),
-        };
-        match faults.note(answer) {
-            Some(answer) => faults.or((self.source, OracleReply::Answer(answer))),
-            None => Err(faults),
-        }
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct Retraction {
-    /// Whose answer to take back [default: everyone's]
-    pub source: Option<String>,
 }
 
 /// What to do at a step.

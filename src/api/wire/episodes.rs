@@ -1,11 +1,11 @@
-//! Episodes, steps and queries, as they are looked back on.
+//! Stored episodes and their steps.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
-use super::{QueryReason, list, timestamp};
+use super::{list, timestamp};
 use crate::domain::{self, QueryStatus, Report, Timestep};
 use crate::format::evidence::by_name;
 use crate::format::json::Weights;
@@ -13,7 +13,6 @@ use crate::format::sensors::{self, ReadingSpec};
 use crate::format::task::{self, EpisodeReward};
 use crate::learn::Percept;
 use crate::pomdp::Spaces;
-use crate::service::QueryContext;
 
 /// One run of a robot, from its start.
 #[derive(Serialize, ToSchema)]
@@ -39,7 +38,7 @@ pub struct Episode {
 }
 
 impl Episode {
-    /// With its rewards.
+    /// The episode with its own rewards, which `From` leaves out.
     pub fn in_full(spaces: &Spaces, episode: domain::Episode) -> Self {
         let rewards = episode.start.mission.task.as_ref().map(|own| task::entries(spaces, own));
         Self { rewards, ..episode.into() }
@@ -131,7 +130,7 @@ pub struct StandingAnswer {
 }
 
 impl Step {
-    /// One for each of some consecutive moments. What was done at each is known from the next.
+    /// Converts consecutive timesteps. A step's action and observation are stored with the timestep after it.
     pub fn all(spaces: &Spaces, timesteps: &[Timestep]) -> Vec<Self> {
         let reports = timesteps.iter().skip(1).map(|next| next.arrival.as_ref()).chain([None]);
         timesteps.iter().zip(reports).map(|(timestep, report)| Self::of(spaces, timestep, report)).collect()
@@ -179,117 +178,3 @@ list!(
     /// An episode's steps, in order. The cursor is a step's number.
     StepList of Step
 );
-
-/// A question about one step, with what a person needs to answer it.
-#[derive(Serialize, ToSchema)]
-pub struct Query {
-    pub episode: String,
-    pub step: i32,
-    pub status: QueryStatus,
-    /// A code for why it was asked. With `preference`, the answer that it wants is an action.
-    pub reason: String,
-    /// The same as a sentence.
-    pub explanation: String,
-    #[schema(format = DateTime)]
-    pub asked_at: String,
-    /// The controller's time of the moment in question.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<String>,
-    pub context: BTreeMap<String, String>,
-    /// The likeliest states when it was asked, likeliest first.
-    pub belief: Weights,
-    /// The few steps that led there, oldest first.
-    pub recent_steps: Vec<Step>,
-    pub answers: Vec<StandingAnswer>,
-}
-
-impl Query {
-    pub fn of(spaces: &Spaces, QueryContext { episode, timesteps }: QueryContext) -> Self {
-        let mut recent_steps = Step::all(spaces, &timesteps);
-        let (step, timestep) = recent_steps.pop().zip(timesteps.last()).expect("a query has its step");
-        let (asked_at, asked) = timestep.asking().expect("the step was asked about");
-        let QueryReason { reason, explanation } = QueryReason::of(asked.reason.as_deref().unwrap_or_default());
-        Self {
-            episode,
-            step: step.step,
-            status: step.query.expect("the step was asked about"),
-            reason,
-            explanation,
-            asked_at: timestamp(asked_at),
-            time: step.time,
-            context: step.context,
-            belief: by_name(&spaces.states, asked.belief.iter().copied()),
-            recent_steps,
-            answers: step.answers,
-        }
-    }
-}
-
-list!(
-    /// Queries. Open ones come oldest first, and other lists newest first.
-    QueryList of Query
-);
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct QueryFilter {
-    /// `open` gives the oracle's inbox. With another status, a page may be short and yet have a `next`.
-    pub status: Option<QueryStatus>,
-    /// The `next` of the page before.
-    pub cursor: Option<String>,
-    /// The most items in a page [default: 100]
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<i32>,
-}
-
-/// What an import added.
-#[derive(Serialize, ToSchema)]
-pub struct ImportSummary {
-    pub episodes: i64,
-    pub steps: i64,
-    pub answers: i64,
-    /// Steps and answers that were held already.
-    pub skipped: i64,
-    /// Steps that were held already, and gained a reward, an end, a time or a note.
-    pub amended: i64,
-    /// The episode that a file without an episode column went into.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub episode: Option<String>,
-    /// What was left out or moved, in words.
-    pub warnings: Vec<String>,
-}
-
-/// A history's layout.
-#[derive(Clone, Copy, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum HistoryFormat {
-    Csv,
-    Jsonl,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct HistoryOptions {
-    /// [default: csv, or jsonl if the Accept header asks for it]
-    pub format: Option<HistoryFormat>,
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct ImportOptions {
-    /// It makes no difference, since a file is known by its content.
-    #[expect(dead_code, reason = "it is only accepted")]
-    pub format: Option<HistoryFormat>,
-    /// The id for a file without an episode column [default: the one that it continues of `log`, `log-2` and so on, or else the next]
-    #[param(min_length = 1, max_length = 200)]
-    pub episode: Option<String>,
-    /// How long a step lasts, such as `1 month`, or a number if the times are numbers. Each row's time then says which step it is, and gaps are filled with idle steps
-    #[param(min_length = 1, max_length = 200)]
-    pub step_length: Option<String>,
-    /// The action that was taken in gaps, and in rows that name none [default: the only action]
-    #[param(min_length = 1, max_length = 200)]
-    pub idle_action: Option<String>,
-}

@@ -163,7 +163,6 @@ pub struct CurvePoint {
 impl CurvePoint {
     /// A point for each record but the first.
     pub fn all(records: &[Record]) -> Vec<Self> {
-        let mean = |sum: f64, count: u64| (count > 0).then(|| sum / count as f64);
         let point = |[Record { totals: then, .. }, Record { seq, at, totals, .. }]: &[Record; 2]| Self {
             position: *seq as i64,
             at: timestamp(*at),
@@ -172,8 +171,8 @@ impl CurvePoint {
             total_reward: totals.reward,
             queries: totals.answered as i64,
             query_cost: totals.paid,
-            episode_return: mean(totals.finished_reward - then.finished_reward, totals.finished - then.finished),
-            step_reward: mean(totals.reward - then.reward, totals.steps - then.steps),
+            episode_return: totals.episode_return_since(then),
+            step_reward: totals.step_reward_since(then),
         };
         records.array_windows().map(point).collect()
     }

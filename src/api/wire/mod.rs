@@ -3,15 +3,19 @@
 mod control;
 mod episodes;
 mod experiments;
+mod history;
 mod keys;
 mod learning;
+mod oracle;
 mod posterior;
 
 pub use control::*;
 pub use episodes::*;
 pub use experiments::*;
+pub use history::*;
 pub use keys::*;
 pub use learning::*;
+pub use oracle::*;
 pub use posterior::*;
 
 use serde::Deserialize;
@@ -58,7 +62,7 @@ impl Paging {
         Ok((cursor, bounded("limit", self.limit.unwrap_or(USUAL_PAGE))?))
     }
 
-    /// The same, for a list whose cursor is a number.
+    /// [`Paging::read`] for a list whose cursor is a number.
     pub fn numbered<T: std::str::FromStr>(&self) -> Reply<(Option<T>, u32)> {
         self.read(|text| text.parse().ok())
     }

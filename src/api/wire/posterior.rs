@@ -9,7 +9,7 @@ use crate::learn::{self, Prior};
 use crate::pomdp::{Gauge, GaugeError, Spaces};
 use crate::service::Learned;
 
-/// A Dirichlet may be tied across a million rows.
+/// The most rows listed for a Dirichlet, which may be tied across a million.
 const ROWS_NAMED: usize = 10;
 const DIFFERENCES_NAMED: usize = 10;
 
@@ -29,8 +29,8 @@ pub struct Posterior {
     pub dirichlets: Vec<DirichletEstimate>,
     /// Outcomes that the guess ruled out and the data did not.
     pub overlooked: Vec<OverlookedOutcome>,
-    /// Whether the data spoke so strongly against the prior's flat counts that `mean`, `low` and `high`
-    /// no longer rest on most of them.
+    /// Whether the data contradicted the prior's flat counts so strongly that `mean`, `low` and `high` are worked out
+    /// with much smaller counts.
     pub prior_weakened: bool,
     pub changes: Vec<WorldChange>,
     /// The named sensors that give numbers.
@@ -38,7 +38,7 @@ pub struct Posterior {
     pub rewards: Vec<RewardEstimate>,
 }
 
-/// An outcome that the guess gave no chance. The row's Dirichlet shares out what such outcomes leave.
+/// An outcome that the guess gave no chance. The row's Dirichlet divides the probability that such outcomes leave.
 #[derive(Serialize, ToSchema)]
 pub struct OverlookedOutcome {
     /// As `table/action/state`.
@@ -162,11 +162,11 @@ impl Posterior {
 #[derive(Serialize, ToSchema)]
 pub struct SensorEstimate {
     pub name: String,
-    /// What it reads too much.
+    /// The mean amount by which its readings are too high.
     pub bias: f64,
     /// The standard deviation of its noise.
     pub noise: f64,
-    /// The share of its readings that are wild.
+    /// The share of its readings that are outliers, and say nothing of the state.
     pub outliers: f64,
 }
 

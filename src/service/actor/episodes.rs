@@ -33,7 +33,7 @@ impl EpisodeCache {
         self.by_key.get(&key).map(|cached| &cached.0)
     }
 
-    /// Counts as a use.
+    /// Also marks the episode as used now, which delays its eviction.
     pub fn get_mut(&mut self, key: EpisodeKey) -> Option<&mut Episode> {
         let (episode, used) = self.by_key.get_mut(&key)?;
         *used = Instant::now();

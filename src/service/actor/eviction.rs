@@ -13,14 +13,15 @@ use crate::service::{Experiment, limits, setup};
 pub const TICK: Duration = Duration::from_secs(1);
 /// An episode that has been quiet for this long leaves memory. Resuming it takes three reads.
 const EPISODE_TIMEOUT: Duration = Duration::from_secs(120);
-/// The same, when memory holds more than half as many episodes as it may.
+/// The timeout when memory holds more than half of [`limits::ACTIVE_EPISODES`].
 const CROWDED_TIMEOUT: Duration = Duration::from_secs(1);
-/// The bounds on how long an experiment counts as in use after a call. Within them it gets its age
-/// at its last write, so that a slow robot keeps its candidates and yet thousands of experiments
-/// that were each used briefly do not pile up.
+/// The bounds on the grace period, for which an experiment counts as in use after a call. Within them, the period is
+/// the experiment's age at its last write. So a slow robot keeps its candidates, and yet thousands of experiments that
+/// were each used briefly do not pile up.
 const GRACE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(120)];
-/// It also gets this many times what loading it took, so that polling it cannot keep the solvers busy.
-const WARM_UPS: u32 = 20;
+/// The grace period is also at least this many times as long as solving the first candidates took. Otherwise polling an
+/// experiment could keep the solvers busy with reloading it.
+const WARM_UP_FACTOR: u32 = 20;
 /// The longest that an idle experiment keeps its share of the memory for idle ones.
 const LONGEST_IDLE: Duration = Duration::from_secs(30 * 60);
 
@@ -55,16 +56,17 @@ impl Eviction {
             return None;
         }
         let quiet = self.last_call.elapsed();
-        if state.as_mut().map_or(quiet < TICK, |state| self.tidy(state, quiet)) {
+        if state.as_mut().map_or(quiet < TICK, |state| self.maintain(state, quiet)) {
             return Some(TICK);
         }
         let kibibytes = u32::try_from(bytes(&experiment.prior, state.map(|state| &state.learner)) >> 10).ok()?;
-        self.idle_share = Some(experiment.service.0.idle_room.clone().try_acquire_many_owned(kibibytes).ok()?);
+        self.idle_share = Some(experiment.service.0.idle_memory.clone().try_acquire_many_owned(kibibytes).ok()?);
         Some(LONGEST_IDLE)
     }
 
-    /// Does the chores that time brings, and returns whether the experiment still counts as in use.
-    fn tidy(&self, state: &mut ActorState, quiet: Duration) -> bool {
+    /// Evicts quiet episodes, starts a job and saves a checkpoint if those are due, and returns whether the experiment
+    /// still counts as in use.
+    fn maintain(&self, state: &mut ActorState, quiet: Duration) -> bool {
         if state.episodes.len() > limits::ACTIVE_EPISODES / 2 {
             state.evict(state.episodes.unused_for(CROWDED_TIMEOUT));
         } else if !state.is_lockstep() {
@@ -72,7 +74,7 @@ impl Eviction {
             state.evict(state.episodes.unused_for(EPISODE_TIMEOUT));
         }
         state.start_job();
-        let grace = self.age.max(WARM_UPS * state.jobs.warm_up).clamp(GRACE[0], GRACE[1]);
+        let grace = self.age.max(WARM_UP_FACTOR * state.jobs.warm_up).clamp(GRACE[0], GRACE[1]);
         state.jobs.save_if_due(&state.learner, quiet >= grace);
         state.jobs.is_running() || quiet < grace
     }

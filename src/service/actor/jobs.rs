@@ -9,7 +9,7 @@ use crate::domain::{Event, Id, Record};
 use crate::learn::{Checkpoint, Learner, Outcome};
 use crate::service::{Error, Lane, Result, Service};
 
-/// The time between checkpoints of a busy experiment: the learning that a crash makes it do again.
+/// The time between checkpoints of a busy experiment. After a crash, the learning of this period is done again.
 const SAVE_EVERY: Duration = Duration::from_secs(5);
 /// A large checkpoint is stored less often, so that it takes at most this many bytes a second.
 const SAVED_BYTES_A_SECOND: f64 = 500_000.0;
@@ -27,7 +27,7 @@ pub struct Jobs {
     failure: Option<(Error, Duration, Instant)>,
     /// Callers who wait for a condition to hold. Dropping a sender tells its caller to go on.
     waiting: Vec<(Condition, oneshot::Sender<()>)>,
-    /// How long the first candidates took, which is what leaving memory would cost.
+    /// How long solving the first candidates took, which is the cost of loading the experiment again.
     pub warm_up: Duration,
     unsaved: bool,
     next_save: Instant,
@@ -57,7 +57,7 @@ impl Jobs {
         self.failure.as_ref().map_or_else(none, |(error, ..)| error.clone())
     }
 
-    /// Ends the pause after a failed job, if this record may have cured it.
+    /// Ends the pause after a failed job, if this record changes settings or removes data, and so may remove the cause.
     pub fn note(&mut self, record: &Record) {
         if let (Some((_, pause, _)), Event::Settings(_) | Event::Learn(_) | Event::Answer { answer: None, .. }) =
             (&mut self.failure, &record.event)
@@ -130,7 +130,8 @@ impl Jobs {
         self.warm_up = first.map_or(self.warm_up, |started| started.elapsed());
     }
 
-    /// `None` if the condition holds. The receiver closes when it does, or when jobs stop coming.
+    /// Returns `None` if the condition holds now. Otherwise it returns a receiver that closes once the condition holds,
+    /// or no more jobs are due, or one fails.
     pub fn until(
         &mut self,
         learner: &Learner,

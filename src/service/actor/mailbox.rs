@@ -9,7 +9,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::{Actor, ActorState};
 use crate::service::{Error, Experiment, Result, limits};
 
-/// What a command needs of the learner. One that could cure a failing job must not need candidates.
+/// What a command needs of the learner. A command that could remove the cause of a failing job, such as a retraction,
+/// must be able to run without candidates.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
     Nothing,
@@ -37,7 +38,7 @@ pub trait Call: Send {
     /// Runs the command, and holds its result back.
     fn attempt<'a>(&'a mut self, state: &'a mut ActorState) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
 
-    /// Sends the last attempt's result, or the reason why it does not stand.
+    /// Sends the last attempt's result, or the commit's error if that failed.
     fn reply(self: Box<Self>, committed: Result<()>);
 }
 

@@ -5,9 +5,9 @@
 
 mod episodes;
 mod eviction;
+mod inline;
 mod jobs;
 mod mailbox;
-mod resident;
 mod state;
 
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tracing::Instrument;
 
+pub(super) use inline::InlineActor;
 pub(super) use mailbox::{Command, Mailbox, Needs};
-pub(super) use resident::Resident;
 pub(super) use state::ActorState;
 
 use super::{Error, Experiment, Result, limits};
@@ -31,7 +31,8 @@ const MOST_CALLS: usize = 64;
 /// After meeting another replica's writes, the log counts as contended for this long, and each
 /// batch takes the store's write lock first. That costs three round trips, but a lost race costs a reload.
 const CONTENDED_TIME: Duration = Duration::from_secs(5);
-/// An attempt under the lock cannot lose a race, so a third is only for contention that lapsed in between.
+/// The second attempt takes the write lock, and so cannot lose a race. A third is needed only if [`CONTENDED_TIME`] ran
+/// out between the two.
 const MOST_ATTEMPTS: usize = 3;
 
 struct Actor {
@@ -92,7 +93,7 @@ impl Actor {
         calls.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(most - 1));
         let mut committed = self.run_batch(&mut calls).await;
         match &committed {
-            // The data of one call is to blame, and the others must not fail with it.
+            // The database refused one call's data. Each is run again alone, so that only that one fails.
             Err(Error::Store(StoreError::Rejected(_))) if calls.len() > 1 => {
                 for mut call in calls.drain(..) {
                     committed = Box::pin(self.run_batch(std::slice::from_mut(&mut call))).await;

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use super::episodes::EpisodeCache;
 use super::jobs::Jobs;
-use crate::domain::{Episode, Event, Ledger, QueryStatus, Record, Timestep, now};
+use crate::domain::{Episode, Event, Ledger, LoggedAdvice, OpenQuery, QueryStatus, Record, Timestep, now};
 use crate::learn::{EpisodeKey, Learner, Pace, Span, Warning};
 use crate::service::{Error, Experiment, Result, setup};
 use crate::store::{History, Store};
 
-/// Further behind than this many records, the learner is left to read them in the background.
+/// When other writers have added more records than this, they are not replayed. The learner's jobs read them in the
+/// background.
 const MOST_REPLAYED: u64 = 2_000;
-/// Past this many probabilities in all candidates, a step can take a millisecond, and so should
-/// not keep a request thread from other experiments.
+/// With more probabilities than this in all candidates, a step can take a millisecond. It then runs where it does not
+/// block other experiments' requests.
 const HEAVY_CELLS: usize = 2_000_000;
 
 /// The log folded up to its last record, pending ones included. Commands read and move it.
@@ -84,21 +85,26 @@ impl ActorState {
 
     /// Makes the last record change the status of its step's query.
     pub fn move_query(&mut self, from: Option<QueryStatus>, to: QueryStatus) {
-        let record = self.ledger.move_query(from, to);
-        if let Some(episode) =
-            self.episodes.get_mut(record.episode).filter(|episode| episode.latest.step == record.step)
-        {
-            episode.latest.annotate(record);
-        }
+        annotate(&mut self.episodes, self.ledger.move_query(from, to));
     }
 
-    /// Gives the places and the budget of queries that have waited too long back.
+    /// Adds advice to the last record.
+    pub fn attach_advice(&mut self, advice: LoggedAdvice) {
+        annotate(&mut self.episodes, self.ledger.advise(self.ledger.summary.head, advice));
+    }
+
+    /// Marks an open query as expired, which frees its place in the inbox and its share of the budget.
+    pub fn expire(&mut self, query: OpenQuery) {
+        self.record(query.episode, query.step, Event::Query);
+        self.move_query(Some(QueryStatus::Open), QueryStatus::Expired);
+    }
+
+    /// Expires the queries that have waited too long.
     pub fn expire_queries(&mut self) {
         loop {
             let summary = &self.ledger.summary;
             let Some(&query) = summary.inbox.iter().find(|query| summary.has_expired(query, now())) else { return };
-            self.record(query.episode, query.step, Event::Query);
-            self.move_query(Some(QueryStatus::Open), QueryStatus::Expired);
+            self.expire(query);
         }
     }
 
@@ -175,6 +181,11 @@ impl ActorState {
         if step == self.episode(episode).latest.step {
             return Ok(self.episode(episode).latest.clone());
         }
+        self.read_timestep(episode, step).await
+    }
+
+    /// Reads a step of any episode from the store and the pending records.
+    pub async fn read_timestep(&mut self, episode: EpisodeKey, step: u32) -> Result<Timestep> {
         let stored = self.history().within(&[Span { episode, steps: step..=step }]).await?;
         let pending = self.ledger.pending.iter().filter(|record| (record.episode, record.step) == (episode, step));
         Ok(Timestep::gather(stored.iter().chain(pending)).into_values().next().unwrap_or_default())
@@ -197,6 +208,14 @@ impl ActorState {
     }
 }
 
+/// Passes a record's advice and query status on to its episode, if that is in memory and at the record's step.
+fn annotate(episodes: &mut EpisodeCache, record: &Record) {
+    if let Some(episode) = episodes.get_mut(record.episode).filter(|episode| episode.latest.step == record.step) {
+        episode.latest.annotate(record);
+    }
+}
+
+/// Passes a record on to its episode, if that is in memory, and to the learner.
 fn absorb(learner: &mut Learner, episodes: &mut EpisodeCache, record: &Record) -> Vec<Warning> {
     match Episode::begun_by(record) {
         Some(episode) => episodes.insert(episode),

@@ -26,8 +26,9 @@ pub(super) async fn give(state: &mut ActorState, key: EpisodeKey, seq: u64, warn
     advised
 }
 
-/// Asks the learner about the episode's latest step, and puts the advice in the pending record `seq`.
-/// It may ask the oracle if it is told the queries `spent`. Also returns whether to ask about an earlier step.
+/// Gets the learner's advice for the episode's latest step, and puts it in the pending record `seq`. `spent` is the
+/// number of queries that count against the budget, or `None` if no query may be asked. Also returns whether the
+/// learner wants to ask about an earlier step.
 fn consult(
     state: &mut ActorState,
     key: EpisodeKey,
@@ -75,7 +76,7 @@ pub(super) async fn pending(state: &mut ActorState, key: EpisodeKey) -> Result<A
     Ok(Advised { episode: id.clone(), step: timestep.step, given })
 }
 
-/// The reply to the call that led to this step.
+/// The reply that the call leading to this step got, for a repeat of that call.
 pub(super) async fn first(state: &mut ActorState, key: EpisodeKey, step: u32) -> Result<Advised> {
     match state.timestep(key, step).await?.first_advice {
         Some(given) => Ok(Advised { episode: state.episode(key).id.clone(), step, given }),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::advice::{self, Advised};
-use crate::domain::{DEFAULT_SOURCE, Event, QueryStatus, Summary, Timestep};
-use crate::learn::{Answer, Warning};
+use crate::domain::{DEFAULT_SOURCE, Event, LoggedAdvice, QueryStatus, Summary, Timestep};
+use crate::learn::Answer;
 use crate::service::actor::{ActorState, Command, Needs};
 use crate::service::{Error, Experiment, Result, limits};
 
@@ -14,12 +14,12 @@ pub enum OracleReply {
     Answer(Answer),
     /// It cannot tell, and takes back whatever it said before.
     Decline,
-    /// It takes back its answer, or its refusal. With no source named, all do.
+    /// It takes back its answer or its refusal. With no source named, all answers for the step are taken back.
     Retract,
 }
 
 impl Experiment {
-    /// Returns the episode's pending advice. Saying the same again changes nothing.
+    /// Returns the episode's pending advice. Repeating an answer changes nothing, and gets its warnings again.
     pub async fn answer(
         self: &Arc<Self>,
         episode: String,
@@ -55,7 +55,12 @@ impl Command for AnswerQuery {
         let status = self.status(&timestep, timestep.answers.len() > retracted, &state.ledger.summary);
         let (changed, mut warnings) = (!changes.is_empty(), Vec::new());
         for (source, answer) in changes {
-            warnings.extend(state.record(key, step, Event::Answer { source, answer }));
+            let is_retraction = answer.is_none();
+            let codes = advice::codes(state.record(key, step, Event::Answer { source, answer }));
+            if !is_retraction && !codes.is_empty() {
+                state.attach_advice(LoggedAdvice { warnings: codes.clone(), ..LoggedAdvice::default() });
+            }
+            warnings.extend(codes);
         }
         if let Some(status) = status.filter(|_| status != timestep.query) {
             if !changed {
@@ -68,26 +73,29 @@ impl Command for AnswerQuery {
         }
         state.episodes.check_later(key);
         let mut advised = advice::pending(state, key).await?;
-        let gives_action = matches!(&self.reply, OracleReply::Answer(answer) if answer.action.is_some());
         if changed {
-            advised.given.warnings = advice::codes(warnings);
-        } else if gives_action && state.experiment.prior.guessed_rewards().is_empty() {
-            // The first reply may have been lost.
-            advised.given.warnings = advice::codes(vec![Warning::RewardsNotLearned]);
+            advised.given.warnings = warnings;
+        } else if let OracleReply::Answer(_) = self.reply {
+            // This is a repeat, and the first reply may have been lost.
+            advised.given.warnings = timestep.answer_warnings.get(self.source()).cloned().unwrap_or_default();
         }
         Ok(advised)
     }
 }
 
 impl AnswerQuery {
-    /// Each source whose word changes, with its new word.
+    fn source(&self) -> &str {
+        self.source.as_deref().unwrap_or(DEFAULT_SOURCE)
+    }
+
+    /// Each source whose answer changes, with its new answer, or `None` for a retraction.
     fn changes(&self, timestep: &Timestep) -> Result<Vec<(String, Option<Answer>)>> {
-        let source = self.source.as_deref().unwrap_or(DEFAULT_SOURCE);
+        let source = self.source();
         let said = timestep.answers.get(source);
         Ok(match &self.reply {
             OracleReply::Answer(answer) if said == Some(answer) => Vec::new(),
             OracleReply::Answer(_) if said.is_none() && timestep.answers.len() >= limits::SOURCES => {
-                return Err(Error::conflict(format!("at most {} sources may answer for one step", limits::SOURCES)));
+                return Err(Error::conflict(limits::too_many_sources()));
             }
             OracleReply::Answer(answer) => vec![(source.into(), Some(answer.clone()))],
             OracleReply::Retract if self.source.is_none() => {

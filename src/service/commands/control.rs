@@ -12,12 +12,12 @@ use crate::service::{Error, Experiment, Result, limits};
 const CONTROLLER: &str = "controller";
 
 impl Experiment {
-    /// A repeat, known by its id or its request's key, gets the first reply again.
+    /// Starts an episode. A repeat, recognised by its id or its Idempotency-Key, gets the first reply again.
     pub async fn start(self: &Arc<Self>, id: Option<String>, key: Option<String>, start: Start) -> Result<Advised> {
         self.call(StartEpisode { id, request_key: key, start }).await
     }
 
-    /// A repeat gets the first reply again.
+    /// Takes the report of a step. A repeat gets the first reply again.
     pub async fn report(self: &Arc<Self>, episode: String, step: u32, report: Report) -> Result<Advised> {
         self.call(ReportStep { episode, step, report }).await
     }
@@ -162,8 +162,8 @@ async fn started_by(state: &mut ActorState, wanted: &str) -> Result<Option<Strin
     if pending.is_some() { Ok(pending) } else { Ok(state.history().started_by(wanted).await?) }
 }
 
-/// The episode's number, unless a user has taken that for an id. Being no random draw, it is
-/// the same when a lockstep run is repeated.
+/// A default id: the episode's number, with a suffix if a user has taken that for an id. It is not random, so that a
+/// lockstep run repeats exactly.
 async fn unused_id(state: &mut ActorState) -> Result<String> {
     let number = state.ledger.summary.totals.episodes + 1;
     let (mut id, mut tries) = (number.to_string(), 1);

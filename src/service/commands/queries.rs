@@ -1,13 +1,14 @@
 //! Putting queries in the inbox.
 
-use crate::domain::{Event, LoggedAdvice, QueryStatus, Summary, Timestep, now};
-use crate::learn::{Question, Reason, Span};
+use crate::domain::{Event, LoggedAdvice, QueryStatus, Summary, now};
+use crate::learn::{Question, Reason};
 use crate::service::actor::ActorState;
 
-/// In a full inbox, a query gives its place to a new one after this share of its time.
+/// In a full inbox, the oldest query can be displaced once it has waited this share of `expires_after`.
 const STALE: f64 = 1.0 / 60.0;
 
-/// If there is room for another query, how many count as spent. One that it would displace does not.
+/// Returns `None` if the inbox has no room for another query. Otherwise it returns how many queries count against the
+/// budget, leaving out one that the new query would displace.
 pub(super) fn room(summary: &Summary) -> Option<u64> {
     let inbox = summary.setup.inbox;
     match summary.inbox.len().cmp(&(inbox.size as usize)) {
@@ -24,24 +25,20 @@ pub(super) fn open(state: &mut ActorState) {
     state.move_query(None, QueryStatus::Open);
     let Summary { inbox, setup, .. } = &state.ledger.summary;
     if inbox.len() > setup.inbox.size as usize {
-        let oldest = inbox[0];
-        state.record(oldest.episode, oldest.step, Event::Query);
-        state.move_query(Some(QueryStatus::Open), QueryStatus::Expired);
+        state.expire(inbox[0]);
     }
 }
 
 /// Opens a query about the best earlier step that has been neither asked about nor answered.
 pub(super) async fn look_back(state: &mut ActorState) {
     while let Some(Question { episode, step, belief, .. }) = state.learner.next_question() {
-        // The step that brought this about is recorded already, and must not fail for a query's sake.
-        let Ok(stored) = state.history().within(&[Span { episode, steps: step..=step }]).await else { return };
-        let pending = state.ledger.pending.iter().filter(|record| (record.episode, record.step) == (episode, step));
-        let untouched = |timestep: &Timestep| timestep.query.is_none() && timestep.answers.is_empty();
-        if Timestep::gather(stored.iter().chain(pending)).values().all(untouched) {
+        // The controller's step is recorded already, and must not fail just because a query could not be opened.
+        let Ok(timestep) = state.read_timestep(episode, step).await else { return };
+        if timestep.query.is_none() && timestep.answers.is_empty() {
             state.record(episode, step, Event::Query);
             let asked =
                 LoggedAdvice { belief, reason: Some(Reason::Hindsight.code().into()), ..LoggedAdvice::default() };
-            state.ledger.advise(state.ledger.summary.head, asked);
+            state.attach_advice(asked);
             return open(state);
         }
     }

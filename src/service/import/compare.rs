@@ -1,4 +1,4 @@
-//! What a file's row adds to the same step as it is held.
+//! Comparing a file's row with the same step in the log, which is called `held` here.
 //!
 //! A file may have been through a spreadsheet, which rounds numbers and rewrites times. And the
 //! held step may come from a log that was cut off within its last cell.
@@ -22,7 +22,7 @@ pub fn reports(new: &Report, held: &Report, is_latest: bool) -> Result<Amendment
     Ok(Amendment { reward, done: new.done && !held.done, info: infos(&new.info, &held.info) })
 }
 
-/// The same for how an episode began. What the file leaves at its default contradicts nothing.
+/// What a file's start adds to the stored one, or how it contradicts it. A field at its default contradicts nothing.
 pub fn starts(new: &Start, held: &Episode) -> Result<Amendment, String> {
     let is_close = |a: &[_], b: &[_]| {
         a.len() == b.len()

@@ -1,4 +1,4 @@
-//! Whether a file's episodes come after those that are held, in time as they do in the log.
+//! Deciding whether a file's episodes happened after those in the log.
 
 use jiff::Timestamp;
 
@@ -8,11 +8,11 @@ use crate::format::history::{is_earlier, when};
 use crate::service::Result;
 use crate::store::History;
 
-/// The latest episodes, among which one with steps is looked for.
+/// How many of the latest episodes are searched for a dated one that has steps.
 const LOOKED_AT: u32 = 16;
 
-/// Takes new episodes for undated unless they are known to follow the latest dated one. An old log that
-/// is loaded late must not pass for a change in the world, and make the learner forget the present.
+/// Marks the new episodes as undated, unless their times show that they follow the latest dated episode. Otherwise an
+/// old log that is loaded late could look like a change in the world, and the learner would forget the present.
 pub async fn check(history: &History, episodes: &mut [FileEpisode]) -> Result<()> {
     let is_new = |episode: &&FileEpisode| episode.held.is_none();
     let Some(first) = episodes.iter().find(is_new).filter(|first| first.start.dated) else { return Ok(()) };
@@ -32,7 +32,7 @@ fn time(info: &StepInfo) -> Option<&str> {
     when(info.time.as_deref(), &info.context)
 }
 
-/// By its own clock if it gave a time, and otherwise by the service's.
+/// When an episode began: the time that its controller gave, or else when the service heard of it.
 fn began(episode: &Episode) -> Option<String> {
     let own = time(&episode.start.info).or_else(|| time(episode.latest.info()?)).map(str::to_owned);
     own.or_else(|| Timestamp::from_microsecond(episode.started_at).ok().map(|at| at.to_string()))

@@ -15,11 +15,11 @@ use crate::service::limits;
 pub struct File {
     /// In order of time if they are dated, and otherwise as they first appear.
     pub episodes: Vec<FileEpisode>,
-    /// If not, it has one episode at most.
+    /// Whether it has an episode column. Without one, it has one episode at most.
     pub names_episodes: bool,
     /// What was left out or moved in reading it.
     pub warnings: Vec<Fault>,
-    /// Answers that were left out because their source speaks of the same step again.
+    /// The number of answers that were dropped because the same source answers for the same step later in the file.
     pub superseded: u64,
 }
 
@@ -31,13 +31,13 @@ pub struct FileEpisode {
     pub start: Start,
     /// By step, with the arrival at a step before its answers.
     pub rows: Vec<Row>,
-    pub held: Option<Held>,
+    pub held: Option<StoredEpisode>,
     /// The status of each query of the episode that the rows may answer.
     pub queries: BTreeMap<u32, QueryStatus>,
 }
 
-/// Where an episode that the log already has stands.
-pub struct Held {
+/// The state in the log of an episode that the file continues.
+pub struct StoredEpisode {
     pub key: EpisodeKey,
     pub step: u32,
     pub done: bool,
@@ -118,7 +118,7 @@ pub fn read(file: &[u8], spaces: &Spaces, conventions: Conventions) -> Result<Fi
     faults.or(File { episodes, names_episodes: reader.names_episodes(), warnings: reader.warnings(), superseded })
 }
 
-/// Sorts rows, keeps only each source's last word on a step, and returns how many it dropped.
+/// Sorts the rows, keeps only each source's last answer for a step, and returns how many it dropped.
 fn put_in_order(rows: &mut Vec<Row>) -> u64 {
     rows.sort_by_key(|row| (row.step, row.report().is_none()));
     let mut keep = Vec::with_capacity(rows.len());
@@ -138,7 +138,7 @@ fn info(note: Note) -> StepInfo {
     StepInfo { time: note.time, context: note.context, ..StepInfo::default() }
 }
 
-/// The limits that a call would be held to.
+/// Applies the limits that the same data would meet in a call to the API.
 fn check(record: &Record) -> Result<(), String> {
     let check_note = |note: &Note| {
         note.time.iter().try_for_each(|time| limits::check_name("the time", time))?;

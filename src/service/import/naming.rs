@@ -1,4 +1,4 @@
-//! Which episode a file without an episode column is: one that is held and has grown, or a new one.
+//! Choosing the episode for a file with no episode column: a stored one that the file continues, or a new one.
 //!
 //! Such episodes are named `log`, `log-2` and so on.
 
@@ -17,14 +17,14 @@ use crate::store::History;
 const IDS_AT_ONCE: usize = 64;
 /// The file's first steps, which are compared with each of those episodes.
 const COMPARED_STEPS: u32 = 256;
-/// Two logs that agree on this many steps for each that differs are one log that has been edited.
+/// A file that has this many agreeing steps for each differing one is taken for an edited copy of the episode.
 const AGREEING_PER_EDIT: usize = 20;
 
 pub const HOW_TO_NAME: &str = "to say which episode the file is, add an episode column, or ?episode=ID to the address";
 
 /// How a file's first steps compare with a held episode's.
 #[derive(Default)]
-struct Likeness {
+struct Agreement {
     agreeing: usize,
     differing: usize,
     /// The line of a step that agrees in all but its time.
@@ -33,14 +33,14 @@ struct Likeness {
 
 pub async fn choose(history: &History, new: &FileEpisode) -> Result<Arc<str>> {
     let id = |number: usize| if number == 1 { ONLY_EPISODE.into() } else { format!("{ONLY_EPISODE}-{number}") };
-    let (mut best, mut doubt, mut first) = (None::<(usize, String)>, None, 1);
+    let (mut best, mut ambiguous, mut first) = (None::<(usize, String)>, None, 1);
     let unused = loop {
         let ids: Vec<String> = (first..first + IDS_AT_ONCE).map(id).collect();
         let found = history.episodes_named(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await?;
         for held in &found {
-            match fit(history, new, held).await? {
-                Some(Likeness { other_time: Some(line), .. }) => doubt = Some((line, held.id.clone())),
-                Some(Likeness { agreeing, .. }) if best.as_ref().is_none_or(|best| agreeing >= best.0) => {
+            match compare_with(history, new, held).await? {
+                Some(Agreement { other_time: Some(line), .. }) => ambiguous = Some((line, held.id.clone())),
+                Some(Agreement { agreeing, .. }) if best.as_ref().is_none_or(|best| agreeing >= best.0) => {
                     best = Some((agreeing, held.id.clone()));
                 }
                 _ => {}
@@ -51,7 +51,7 @@ pub async fn choose(history: &History, new: &FileEpisode) -> Result<Arc<str>> {
             None => first += IDS_AT_ONCE,
         }
     };
-    match (best, doubt) {
+    match (best, ambiguous) {
         (Some((_, id)), _) => Ok(id.into()),
         (None, Some((line, id))) => {
             Err(Fault::on_line(line, format!("episode {id:?} has the same steps, at other times; {HOW_TO_NAME}"))
@@ -62,30 +62,30 @@ pub async fn choose(history: &History, new: &FileEpisode) -> Result<Arc<str>> {
 }
 
 /// `None` if the file cannot be that episode.
-async fn fit(history: &History, new: &FileEpisode, held: &Episode) -> Result<Option<Likeness>> {
+async fn compare_with(history: &History, new: &FileEpisode, held: &Episode) -> Result<Option<Agreement>> {
     let (mission, held_mission) = (&new.start.mission, &held.start.mission);
     if held_mission.unit.is_some() && compare::other_mission(mission, held_mission).is_some() {
         return Ok(None);
     }
-    let (Some(first), Some(last)) = (new.rows.first(), new.rows.last()) else { return Ok(Some(Likeness::default())) };
+    let (Some(first), Some(last)) = (new.rows.first(), new.rows.last()) else { return Ok(Some(Agreement::default())) };
     if first.step > held.latest.step + 1 {
         return Ok(None);
     }
     let steps = first.step..=held.latest.step.min(first.step.saturating_add(COMPARED_STEPS));
     let timesteps = Timestep::gather(&history.within(&[Span { episode: held.key, steps: steps.clone() }]).await?);
-    let mut likeness = Likeness::default();
+    let mut agreement = Agreement::default();
     for row in new.rows.iter().take_while(|row| steps.contains(&row.step)) {
         let Some((new, old)) = row.report().zip(timesteps[&(held.key, row.step)].arrival.as_ref()) else { continue };
         match compare::reports(new, old, row.step == held.latest.step) {
             Ok(added) => {
-                likeness.agreeing += 1;
+                agreement.agreeing += 1;
                 if added.info.time.is_none() && new.info.time.is_some() && new.info.time != old.info.time {
-                    likeness.other_time.get_or_insert(row.line);
+                    agreement.other_time.get_or_insert(row.line);
                 }
             }
-            Err(_) => likeness.differing += 1,
+            Err(_) => agreement.differing += 1,
         }
     }
-    likeness.differing += usize::from(held.latest.is_done() && last.step > held.latest.step);
-    Ok((likeness.agreeing >= AGREEING_PER_EDIT * likeness.differing).then_some(likeness))
+    agreement.differing += usize::from(held.latest.is_done() && last.step > held.latest.step);
+    Ok((agreement.agreeing >= AGREEING_PER_EDIT * agreement.differing).then_some(agreement))
 }

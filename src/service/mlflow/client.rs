@@ -1,4 +1,4 @@
-//! The few calls of MLflow's REST API that the mirror makes.
+//! The calls of MLflow's REST API that Medusa makes.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// Nothing else is worth trying now.
+    /// MLflow cannot be used at all, so the round ends.
     #[error("MLflow is away: {0}")]
     Away(String),
     #[error("MLflow refused with {0}: {1}")]
@@ -84,7 +84,7 @@ pub struct Client {
     root: String,
     token: Option<String>,
     login: Option<(String, String)>,
-    /// The MLflow experiment that holds the runs, by either or both.
+    /// The MLflow experiment that holds the runs may be given by name, by id, or by both.
     experiment_name: Option<String>,
     experiment_id: Option<String>,
 }
@@ -162,7 +162,7 @@ impl Client {
         loop {
             let found = match self.get_experiment("get-by-name", "experiment_name", &name).await {
                 Err(Failure::Refused(StatusCode::NOT_FOUND, _)) => {
-                    self.tell("experiments/create", json!({"name": name})).await?;
+                    self.post_only("experiments/create", json!({"name": name})).await?;
                     self.get_experiment("get-by-name", "experiment_name", &name).await?
                 }
                 found => found?,
@@ -207,31 +207,32 @@ impl Client {
 
     pub async fn create_run(&self, experiment: &str, name: &str, start_time: i64, tags: &[Pair]) -> Result<()> {
         let body = json!({"experiment_id": experiment, "run_name": name, "start_time": start_time, "tags": tags});
-        self.tell("runs/create", body).await
+        self.post_only("runs/create", body).await
     }
 
     pub async fn delete_run(&self, run: &str) -> Result<()> {
-        self.tell("runs/delete", json!({"run_id": run})).await
+        self.post_only("runs/delete", json!({"run_id": run})).await
     }
 
     /// A run with an end time is finished, and one with none is running.
     pub async fn update_run(&self, run: &str, name: Option<&str>, end_time: Option<i64>) -> Result<()> {
         let status = if end_time.is_some() { "FINISHED" } else { "RUNNING" };
-        self.tell("runs/update", json!({"run_id": run, "run_name": name, "status": status, "end_time": end_time})).await
+        self.post_only("runs/update", json!({"run_id": run, "run_name": name, "status": status, "end_time": end_time}))
+            .await
     }
 
-    /// The tags go last, so that they can say how far the rest has come.
+    /// Logs in batches. The tags go last, so that the position tag is set only once the rest is stored.
     pub async fn log(&self, run: &str, params: &[Pair], metrics: &[Metric], tags: &[Pair]) -> Result<()> {
         let params = params.chunks(PARAMS_IN_BATCH).map(|batch| json!({"run_id": run, "params": batch}));
         let metrics = metrics.chunks(METRICS_IN_BATCH).map(|batch| json!({"run_id": run, "metrics": batch}));
         let batches: Vec<Value> = params.chain(metrics).chain([json!({"run_id": run, "tags": tags})]).collect();
         for batch in batches {
-            self.tell("runs/log-batch", batch).await?;
+            self.post_only("runs/log-batch", batch).await?;
         }
         Ok(())
     }
 
-    async fn tell(&self, path: &str, body: Value) -> Result<()> {
+    async fn post_only(&self, path: &str, body: Value) -> Result<()> {
         self.post::<IgnoredAny>(path, body).await.map(drop)
     }
 

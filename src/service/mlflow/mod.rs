@@ -1,7 +1,7 @@
-//! Mirrors each experiment to MLflow as a run, with its settings and curves.
+//! Copies each experiment to MLflow as a run, with its settings and curves.
 //!
-//! The mirror only reads the store, on a timer, so no step waits for it. How far a run has come is
-//! a tag on the run itself, so the mirror resumes after any outage or restart, on any replica.
+//! A background task reads the store on a timer, so no step waits for MLflow. How far a run has been copied is a tag on
+//! the run itself, so the task resumes after any outage or restart, on any replica.
 
 mod client;
 
@@ -20,46 +20,48 @@ const SETTINGS_TAG: &str = "medusa.settings";
 /// The shortest pause between rounds, and the longest while MLflow is away.
 const PAUSES: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(60)];
 /// A pause is at least this many times as long as listing the experiments took.
-const PATIENCE: u32 = 20;
+const PAUSE_FACTOR: u32 = 20;
 /// A run is shown as finished while its experiment has been idle this long.
 const IDLE: Micros = 600_000_000;
-/// The points for a whole log. A part of it gets its share, so curves grow with the logarithm of the steps.
+/// The points that a whole log would get. Each update gets a share in proportion to its part of the log, so a curve's
+/// length grows with the logarithm of the steps.
 const POINTS: u64 = 400;
 const LEAST_POINTS: u64 = 2;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// How a run stands.
+/// The last record that a run reflects, and whether MLflow shows it as running.
 #[derive(Clone, Copy, PartialEq)]
-struct Mirrored {
+struct RunStatus {
     position: u64,
     running: bool,
 }
 
-impl Mirrored {
+impl RunStatus {
     fn of(run: &Run) -> Self {
         let position = run.tag(POSITION_TAG).and_then(|position| position.parse().ok()).unwrap_or(0);
         Self { position, running: run.info.status == "RUNNING" }
     }
 }
 
-struct Mirror {
+struct MlflowSync {
     service: Service,
     client: Client,
-    /// Spares asking about runs that are up to date. It is read again after MLflow has been away.
-    known: Option<HashMap<Id, Mirrored>>,
+    /// Each run's last known status, which saves requests for runs that are up to date. It is read again after a
+    /// failure.
+    known: Option<HashMap<Id, RunStatus>>,
     /// The id of the MLflow experiment.
     experiment: String,
     listing_time: Duration,
 }
 
 impl Service {
-    /// Starts the mirror if `MLFLOW_TRACKING_URI` is set.
-    pub fn mirror_to_mlflow(&self) {
+    /// Starts the background task if `MLFLOW_TRACKING_URI` is set.
+    pub fn sync_to_mlflow(&self) {
         match Client::from_environment() {
             Ok(Some(client)) => {
                 let (service, experiment) = (self.clone(), String::new());
-                self.spawn(Mirror { service, client, known: None, experiment, listing_time: Duration::ZERO }.run());
+                self.spawn(MlflowSync { service, client, known: None, experiment, listing_time: Duration::ZERO }.run());
             }
             Ok(None) => {}
             // A lab's shell may set it for other tools, to a folder or a database.
@@ -68,7 +70,7 @@ impl Service {
     }
 }
 
-impl Mirror {
+impl MlflowSync {
     async fn run(mut self) -> super::Result<()> {
         let [shortest, longest] = PAUSES;
         let (mut pause, mut last_failure) = (shortest, None);
@@ -82,13 +84,14 @@ impl Mirror {
             }
             last_failure = failure;
             pause = if outcome.is_ok() { shortest } else { longest.min(pause * 3 / 2) };
-            tokio::time::sleep(pause.max(self.listing_time * PATIENCE)).await;
+            tokio::time::sleep(pause.max(self.listing_time * PAUSE_FACTOR)).await;
         }
     }
 
     async fn round(&mut self) -> Outcome {
         let (summaries, time, mut outcome) = (self.summaries().await?, now(), Ok(()));
-        let wanted = |summary: &Summary| Mirrored { position: summary.head, running: time - summary.updated_at < IDLE };
+        let wanted =
+            |summary: &Summary| RunStatus { position: summary.head, running: time - summary.updated_at < IDLE };
         let mut known = self.known.take();
         let is_current =
             |known: &HashMap<_, _>| summaries.iter().all(|(id, summary)| known.get(id) == Some(&wanted(summary)));
@@ -102,7 +105,7 @@ impl Mirror {
         }
         let mut known = match known {
             Some(known) => known,
-            None => self.survey(&summaries).await?,
+            None => self.existing_runs(&summaries).await?,
         };
         for (id, summary) in &summaries {
             let wanted = wanted(summary);
@@ -118,7 +121,7 @@ impl Mirror {
         }
         let deleted: Vec<Id> = known.extract_if(|id, _| !summaries.contains_key(id)).map(|(id, _)| id).collect();
         for id in deleted {
-            if let Some(run) = self.run_of(id).await?.filter(|run| is_active(run) && Mirrored::of(run).running) {
+            if let Some(run) = self.run_of(id).await?.filter(|run| is_active(run) && RunStatus::of(run).running) {
                 self.client.update_run(&run.info.run_id, None, Some(milliseconds(now()))).await?;
             }
         }
@@ -127,12 +130,12 @@ impl Mirror {
     }
 
     /// The runs of experiments that exist. Others may belong to another Medusa.
-    async fn survey(&self, summaries: &HashMap<Id, Summary>) -> Outcome<HashMap<Id, Mirrored>> {
+    async fn existing_runs(&self, summaries: &HashMap<Id, Summary>) -> Outcome<HashMap<Id, RunStatus>> {
         let runs = self.client.runs(&self.experiment, &format!("tags.`{ID_TAG}` LIKE '%'")).await?;
         let keyed = runs
             .iter()
             .filter(|run| is_active(run))
-            .filter_map(|run| Some((run.tag(ID_TAG)?.parse().ok()?, Mirrored::of(run))));
+            .filter_map(|run| Some((run.tag(ID_TAG)?.parse().ok()?, RunStatus::of(run))));
         Ok(keyed.filter(|(id, _)| summaries.contains_key(id)).collect())
     }
 
@@ -143,12 +146,13 @@ impl Mirror {
         Ok(all.into_iter().map(|summary| (summary.id, summary)).collect())
     }
 
-    /// Replicas may each have created a run at once. All agree on which one stays.
+    /// The experiment's run. Several replicas may have created one at once; each keeps the lowest id, and deletes the
+    /// rest.
     async fn run_of(&self, id: Id) -> Result<Option<Run>, Failure> {
         let mut runs = self.client.runs(&self.experiment, &format!("tags.`{ID_TAG}` = '{id}'")).await?;
         runs.sort_by_key(|run| (!is_active(run), run.info.run_id.clone()));
-        for twin in runs.iter().skip(1).filter(|run| is_active(run)) {
-            self.client.delete_run(&twin.info.run_id).await?;
+        for duplicate in runs.iter().skip(1).filter(|run| is_active(run)) {
+            self.client.delete_run(&duplicate.info.run_id).await?;
         }
         Ok(runs.into_iter().next())
     }
@@ -163,7 +167,7 @@ impl Mirror {
         }
         // A run that someone has deleted in MLflow stays deleted.
         let Some(run) = found.filter(is_active) else { return Ok(()) };
-        let (run_id, before) = (&run.info.run_id, Mirrored::of(&run));
+        let (run_id, before) = (&run.info.run_id, RunStatus::of(&run));
         if before.position < summary.head {
             let points = (POINTS * (summary.head - before.position) / summary.head).max(LEAST_POINTS);
             let records = self.service.curve(id, before.position, points as u32).await?;
@@ -192,15 +196,11 @@ fn milliseconds(time: Micros) -> i64 {
 
 /// The curves' points at each record but the first.
 fn metrics(records: &[Record]) -> Vec<Metric> {
-    let mean = |sum: f64, count: u64| (count > 0).then(|| sum / count as f64);
     let mut metrics = Vec::new();
     for [before, Record { at, totals, .. }] in records.array_windows() {
         let values = [
-            (
-                "episode_return",
-                mean(totals.finished_reward - before.totals.finished_reward, totals.finished - before.totals.finished),
-            ),
-            ("step_reward", mean(totals.reward - before.totals.reward, totals.steps - before.totals.steps)),
+            ("episode_return", totals.episode_return_since(&before.totals)),
+            ("step_reward", totals.step_reward_since(&before.totals)),
             ("total_reward", Some(totals.reward)),
             ("queries", Some(totals.answered as f64)),
             ("query_cost", Some(totals.paid)),

@@ -43,7 +43,7 @@ function change(button, click) {
 /** @param {HTMLInputElement} input */
 function upload(input) {
   const file = input.files?.[0];
-  // Or choosing the same file again would be no change.
+  // Otherwise choosing the same file again would fire no change event.
   input.value = "";
   if (!file) return;
   attempt(input, `Nothing was imported from ${file.name}.`, async () => {

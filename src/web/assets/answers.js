@@ -74,7 +74,7 @@ function save(all) {
 }
 
 /**
- * Takes up the answers of one caller, and sends what an earlier visit could not.
+ * Switches to the answers of one caller, and sends what an earlier visit could not.
  * @param {string} caller
  */
 export function resume(caller) {

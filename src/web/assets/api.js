@@ -16,7 +16,7 @@ export class Problem extends Error {
 }
 
 /** A failure that may pass, such as an overload or a proxy's error. The call may have had its effect. */
-class Setback extends Error {}
+class TransientError extends Error {}
 
 /**
  * Why a call failed, as a sentence.
@@ -25,7 +25,7 @@ class Setback extends Error {}
 export function describe(error) {
   const isLate = error instanceof DOMException && error.name === "TimeoutError";
   const cause = isLate ? "the service is not answering" : "the service cannot be reached";
-  const text = error instanceof Problem || error instanceof Setback ? error.message : cause;
+  const text = error instanceof Problem || error instanceof TransientError ? error.message : cause;
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.?]$/.test(text) ? "" : "."}`;
 }
 
@@ -65,10 +65,10 @@ export async function call(url, request = {}) {
   if (response.headers.get("content-type") !== "application/problem+json") {
     const isTooLarge = status === 413;
     if (isTooLarge) throw new Problem({ detail: "it is too large for the proxy in front of the service" });
-    throw new Setback(`the service answered ${status}`);
+    throw new TransientError(`the service answered ${status}`);
   }
   const body = await response.json();
-  throw status >= 500 || [401, 408, 429].includes(status) ? new Setback(body.detail) : new Problem(body);
+  throw status >= 500 || [401, 408, 429].includes(status) ? new TransientError(body.detail) : new Problem(body);
 }
 
 on("submit", "#sign-in", (_, event) => {

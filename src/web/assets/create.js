@@ -56,7 +56,7 @@ function moveMarks(before, after) {
 function readFile(input) {
   // Unlike `File.text`, a reader honours a byte order mark.
   const [file, reader] = [input.files?.[0], new FileReader()];
-  // Or choosing the same file again would be no change.
+  // Otherwise choosing the same file again would fire no change event.
   input.value = "";
   if (!file) return;
   reader.addEventListener("load", () => {
@@ -71,7 +71,7 @@ function readFile(input) {
   reader.readAsText(file);
 }
 
-function recipe() {
+function requestBody() {
   /** @param {string} name */
   const text = (name) => field(name).value || undefined;
   /** @param {string} name */
@@ -151,7 +151,7 @@ function showReport({ dirichlets, counts, tables }, learnsRewards) {
 
 /** The same body goes with the same key, so pressing again after a lost reply makes no second experiment. */
 async function create() {
-  const body = JSON.stringify(recipe());
+  const body = JSON.stringify(requestBody());
   if (draft.sent?.body !== body) draft.sent = { body, key: randomId() };
   const reply = await call("v1/experiments", { method: "POST", body, headers: { "idempotency-key": draft.sent.key } });
   const { id } = await reply.json();
@@ -160,7 +160,7 @@ async function create() {
 }
 
 async function check() {
-  const [{ values }, sent] = [draft, recipe()];
+  const [{ values }, sent] = [draft, requestBody()];
   const report = await (await call("v1/dry-run", { method: "POST", body: JSON.stringify(sent) })).json();
   const learnsRewards = "prior" in sent && !!sent.prior.learn?.includes("rewards");
   const isUnedited = draft.values === values;

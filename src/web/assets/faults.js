@@ -17,7 +17,7 @@ export function faultList(error, show = plainFault) {
     return element("ul", { class: "fault" }, plainFault({ detail: `${describe(error)} It is safe to try again.` }));
   }
   const items = error.faults.map((fault) => show(fault));
-  // The service lists so many faults, and ends its summary with the number of the rest.
+  // The service cuts a long list of faults short, and ends its summary with the number of the rest.
   const unlisted = Number(/\nand (\d+) more$/.exec(error.message)?.[1] ?? 0);
   if (unlisted)
     items.push(element("li", {}, element("b", {}, `And ${counted(unlisted, "more fault", "more faults")}.`)));

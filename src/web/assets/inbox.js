@@ -1,8 +1,8 @@
 // The oracle's inbox.
 //
-// One query is current. Only the person's own act replaces it, and it does so at once, never when a reply
-// comes. Its card stays as first shown, but for the status under its buttons. Every answer takes its query
-// from the card, and every undo from the line that it stands on.
+// One query is current. Only the person's own action replaces it, and it does so at once, never when a reply arrives.
+// Its card stays as first shown, except for the status under its buttons. Every answer takes its query from the card,
+// and every undo from the line that its button is on, so neither can land on another query.
 
 import { answers, answerTo, inWords, repliedAt, resume, said, say, source } from "./answers.js";
 import { element, find, findAll, isShortcut, morph, on, parse } from "./dom.js";
@@ -171,7 +171,7 @@ function showPicked() {
   for (const button of findAll("#current [data-state]")) {
     button.ariaPressed = isSeveral() ? String(picked.has(button.dataset.state ?? "")) : null;
   }
-  // Or a digit that is meant to pick a state could answer with an action.
+  // Otherwise a digit that is meant to pick a state could answer with an action.
   for (const button of findAll("#current [data-action]")) button.toggleAttribute("disabled", isSeveral());
   const words = picked.size ? `Answer ${[...picked].join(" or ")}` : "Pick each state that it may be";
   Object.assign(find("#picked"), { hidden: !isSeveral(), disabled: !picked.size, textContent: words });
@@ -253,7 +253,7 @@ async function searchKey(input, event) {
     clear(found);
     find("#desk").focus({ preventScroll: true });
   } else if (event.key === "Enter") {
-    // Or this very key would press the button that gets the focus.
+    // Otherwise this same key press would activate the button that gets the focus.
     event.preventDefault();
     if (!found.childElementCount && !(await refresh(found, { search }))) return;
     const [named, first] = [findAll("[data-named]", found)[0], findAll("button", found)[0]];

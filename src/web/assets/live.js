@@ -13,7 +13,7 @@ import { visit } from "./visit.js";
 
 const PAUSE_MS = 1500;
 /** A slow region waits this many times as long as it took, which leaves the service to the robots. */
-const PATIENCE = 5;
+const PAUSE_FACTOR = 5;
 /** When the user is told of a silent service, and when the fetch is given up and made again. */
 const [LATE_MS, LOST_MS, SLOW_LOST_MS] = [4000, 20_000, 600_000];
 const TYPING_PAUSE_MS = 150;
@@ -65,7 +65,7 @@ export async function refresh(region, options = {}) {
   state.html = reply;
   region.dispatchEvent(new CustomEvent("filled", { bubbles: true, detail: { began } }));
   if (!("idle" in region.dataset || region.querySelector("[data-still]"))) {
-    const pause = Math.max(PAUSE_MS, PATIENCE * (performance.now() - began));
+    const pause = Math.max(PAUSE_MS, PAUSE_FACTOR * (performance.now() - began));
     repeat(region, "slow" in region.dataset ? pause : Math.min(pause, LATE_MS));
   }
   await start(region);

@@ -3,13 +3,13 @@
 import { find, on } from "./dom.js";
 
 /**
- * What is amiss, by the element that it keeps from working.
+ * The message for each ongoing failure, by the element that it affects.
  * @type {Map<Element, string>}
  */
 const troubles = new Map();
 
 /**
- * Says what is amiss until it is called again with no words, or `subject` leaves the page.
+ * Shows a failure in the banner, until it is called again with no words, or `subject` leaves the page.
  * @param {Element} subject
  * @param {string} [words]
  */
@@ -23,7 +23,7 @@ export function trouble(subject, words) {
 }
 
 /**
- * Tells what came of an act, until it is dismissed or the page is left.
+ * Shows the outcome of an action, until it is dismissed or the page is left.
  * @param {string} words
  * @param {"done" | "failed"} outcome
  */

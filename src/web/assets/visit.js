@@ -11,7 +11,7 @@ const MOST_KEPT = 100;
 const visits = new Map();
 
 /**
- * That of the page on show. Its `options` are by the id of a live region.
+ * The visit to the page that is showing. Its `options` are by the id of a live region.
  * @type {Visit}
  */
 export let visit = { options: new Map(), ticked: new Set(), scroll: 0 };

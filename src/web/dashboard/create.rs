@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use super::Html;
-use crate::api::access::{Controller, Everywhere};
+use crate::api::access::{Controller, Unscoped};
 use crate::study::worlds::{NAMES, SUMMARIES};
 
-pub async fn page(_: Everywhere<Controller>) -> Html {
+pub async fn page(_: Unscoped<Controller>) -> Html {
     Html(html! {
         form #create.stack.narrow data-still autocomplete="off" {
-            header.title { div { p.trail { a href="#/experiments" { "Experiments" } } h1 { "New experiment" } } }
+            header.title { div { p.breadcrumbs { a href="#/experiments" { "Experiments" } } h1 { "New experiment" } } }
             section.card.stack {
                 label.field { "Name" input name="name" required maxlength="200" autocomplete="off"; }
                 fieldset.sources {

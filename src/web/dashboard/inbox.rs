@@ -1,4 +1,4 @@
-//! The oracle's inbox: the desk at which one query is answered, and the list of those that are open.
+//! The oracle's inbox: the panel `#desk`, on which one query is answered, and the list of those that are open.
 //!
 //! `inbox.js` decides which query is on the desk, and keeps the person's recent answers.
 
@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::parts::{ago, trail, visible};
+use super::parts::{ago, breadcrumbs, visible};
 use super::query::{card, query_path};
 use crate::api::access::{Caller, Opened, Viewer};
 use crate::api::extract::{Options, bad_option};
@@ -38,7 +38,7 @@ pub async fn page(State(app): State<App>, caller: Caller<Viewer>, Options(filter
     let name = caller.key.map_or("dashboard".into(), |key| format!("dashboard-{key}"));
     Ok(Html(html! {
         .inbox data-still data-caller=(name) {
-            header.title { div { @if let Some(summary) = &summary { (trail(summary)) } h1 { "Inbox" } } }
+            header.title { div { @if let Some(summary) = &summary { (breadcrumbs(summary)) } h1 { "Inbox" } } }
             .stack {
                 #desk.stack tabindex="-1" role="group" aria-label="The current query" {
                     #latest role="status" hidden[caller.role < Role::Oracle] {}

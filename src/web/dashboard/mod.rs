@@ -3,15 +3,21 @@
 //! The script sends the user's key with each fetch, so a fragment is guarded as an API call is.
 //! Everything that changes data goes through the API itself.
 
+mod compare;
 mod create;
-mod episodes;
-mod experiment;
+mod episode;
+mod episode_list;
 mod experiments;
 mod inbox;
-mod learned;
+mod model;
+mod overview;
 mod parts;
+mod policy;
+mod posterior;
 mod query;
 mod settings;
+mod step;
+mod tabs;
 mod units;
 
 use axum::Router;
@@ -50,31 +56,31 @@ pub fn pages() -> Router<App> {
         .route("/", get(async || Html(shell())))
         .route("/ui/experiments", get(experiments::page))
         .route("/ui/table", get(experiments::table))
-        .route("/ui/compare", get(experiments::compare))
+        .route("/ui/compare", get(compare::page))
         .route("/ui/new", get(create::page))
         .route("/ui/inbox", get(inbox::page))
         .route("/ui/inbox/open", get(inbox::open))
-        .route("/ui/experiments/{id}", get(experiment::page))
-        .route("/ui/experiments/{id}/surprises", get(learned::surprises))
-        .route("/ui/experiments/{id}/model", get(learned::model))
-        .route("/ui/experiments/{id}/estimates", get(learned::estimates))
-        .route("/ui/experiments/{id}/fit", get(learned::fit))
-        .route("/ui/experiments/{id}/tables", get(learned::tables))
-        .route("/ui/experiments/{id}/probabilities", get(learned::probabilities))
-        .route("/ui/experiments/{id}/dirichlets/{at}", get(learned::dirichlet))
-        .route("/ui/experiments/{id}/dirichlets/{at}/trend", get(learned::trend))
+        .route("/ui/experiments/{id}", get(overview::page))
+        .route("/ui/experiments/{id}/surprises", get(overview::surprises))
+        .route("/ui/experiments/{id}/model", get(model::page))
+        .route("/ui/experiments/{id}/estimates", get(model::estimates))
+        .route("/ui/experiments/{id}/fit", get(overview::fit))
+        .route("/ui/experiments/{id}/tables", get(model::tables))
+        .route("/ui/experiments/{id}/probabilities", get(model::probabilities))
+        .route("/ui/experiments/{id}/dirichlets/{at}", get(model::dirichlet))
+        .route("/ui/experiments/{id}/dirichlets/{at}/trend", get(model::trend))
         .route("/ui/experiments/{id}/questions", get(inbox::questions))
-        .route("/ui/experiments/{id}/policy", get(learned::policy))
-        .route("/ui/experiments/{id}/decisions", get(learned::decisions))
+        .route("/ui/experiments/{id}/policy", get(policy::page))
+        .route("/ui/experiments/{id}/decisions", get(policy::decisions))
         .route("/ui/experiments/{id}/units", get(units::page))
         .route("/ui/experiments/{id}/fleet", get(units::list))
         .route("/ui/experiments/{id}/standouts", get(units::standouts))
         .route("/ui/experiments/{id}/unit", get(units::unit))
         .route("/ui/experiments/{id}/differences", get(units::differences))
         .route("/ui/experiments/{id}/settings", get(settings::page))
-        .route("/ui/experiments/{id}/episodes", get(episodes::list))
-        .route("/ui/experiments/{id}/episodes/{episode}", get(episodes::page))
-        .route("/ui/experiments/{id}/episodes/{episode}/timeline", get(episodes::timeline))
+        .route("/ui/experiments/{id}/episodes", get(episode_list::page))
+        .route("/ui/experiments/{id}/episodes/{episode}", get(episode::page))
+        .route("/ui/experiments/{id}/episodes/{episode}/timeline", get(episode::timeline))
         .route("/ui/experiments/{id}/episodes/{episode}/queries/{step}", get(query::page))
         .route("/ui/experiments/{id}/episodes/{episode}/queries/{step}/status", get(query::status))
         .route("/ui/experiments/{id}/states", get(query::states))

@@ -7,7 +7,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::parts::{context, encoded, episode_path, meter, own_rewards, said, seen, unit_link};
+use super::parts::{encoded, episode_path, unit_link};
+use super::step::{context, meter, own_rewards, said, seen};
 use crate::api::access::{Caller, InEpisode, Opened, Viewer};
 use crate::api::extract::{Options, StepInPath};
 use crate::api::wire::{Query, Step};
@@ -19,12 +20,12 @@ use crate::pomdp::{Spaces, nearest};
 use crate::service::{Error, Experiment, QueryContext};
 use crate::web::text;
 
-/// Each is also a key on the keyboard, from 1.
+/// The states that get a button, each with a digit from 1 as its key.
 const LIKELY_STATES: usize = 6;
 /// The steps shown on either side of the one in question.
 const STEPS_BEFORE: u32 = 4;
 const STEPS_AFTER: u32 = 3;
-/// The steps before it that the link to its episode shows.
+/// The link to a query's episode opens this many steps before the query.
 const LEAD_IN: u32 = 10;
 const STATES_FOUND: usize = 12;
 /// The actions that show at first, each of which may have a digit for its key. The rest are folded away.
@@ -247,7 +248,7 @@ pub async fn states(Opened(experiment, _): Opened<Viewer>, Options(Search { sear
     }
     Html(html! {
         @for &state in found.iter().take(STATES_FOUND) { button data-state=(state) data-named[Some(state) == named] { span { (state) } } }
-        @if found.len() > STATES_FOUND { p.muted { (text::counted(found.len() - STATES_FOUND, "more matches", "more match")) ". Type more of the name." } }
+        @if found.len() > STATES_FOUND { p.muted { (text::counted(found.len() - STATES_FOUND, "more state matches", "more states match")) ". Type more of the name." } }
         @if found.is_empty() { p.muted { "No state has that in its name." } }
     })
 }

@@ -5,18 +5,16 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use axum::extract::State;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use super::Html;
-use super::experiment::{Tab, heading};
-use crate::api::access::{Caller, Opened, Viewer};
-use crate::api::{App, Reply, spec};
+use super::tabs::{Tab, TabPage};
+use crate::api::spec;
 use crate::domain::{Role, Summary};
 use crate::format::prior::{PriorReport, PriorTable};
 use crate::learn::{Prior, Trust};
-use crate::service::listed_settings;
+use crate::service::{listed_settings, setting_text};
 use crate::web::text;
 
 /// The groups of a change's fields, in the form's order.
@@ -70,22 +68,18 @@ fn prior_summary(prior: &Prior) -> [(&'static str, String); 8] {
     ]
 }
 
-pub async fn page(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-) -> Reply<Html> {
-    let summary = app.service.summary(experiment.id).await?;
-    let (id, is_admin) = (summary.id, caller.role >= Role::Admin);
+pub async fn page(page: TabPage) -> Html {
+    let TabPage { experiment, summary, role } = &page;
+    let (id, is_admin) = (summary.id, *role >= Role::Admin);
     let is_fixed = |name: &str| name.starts_with("model.") || name.starts_with("prior.") || name == "seed";
-    Ok(Html(html! {
-        (heading(&summary, caller.role, Tab::Settings))
-        @if is_admin { (form(&summary, experiment.spaces().actions.names())) }
+    Html(html! {
+        (page.heading(Tab::Settings))
+        @if is_admin { (form(summary, experiment.spaces().actions.names())) }
         section.card data-still {
             .tools { h2 { @if is_admin { "Fixed when it was created" } @else { "Settings" } } }
             dl.settings {
                 div { dt { "id" } dd { code { (id) } } }
-                @for (name, value) in listed(&summary, &experiment.prior) {
+                @for (name, value) in listed(summary, &experiment.prior) {
                     @if !is_admin || is_fixed(&name) { div { dt { (name) } dd { (value) } } }
                 }
             }
@@ -96,7 +90,7 @@ pub async fn page(
                     data-confirm={ "Delete “" (summary.setup.name) "” with all its history? This cannot be undone." } { "Delete experiment" }
             }
         }
-    }))
+    })
 }
 
 fn form(summary: &Summary, actions: &[String]) -> Markup {
@@ -122,20 +116,15 @@ fn resolved(schema: &Value) -> &Value {
     schema["$ref"].as_str().and_then(|reference| SPEC.pointer(reference.trim_start_matches('#'))).unwrap_or(schema)
 }
 
-/// The one setting that is a list holds actions.
+/// The form's field for one property of the schema. The only setting that is a list, `never_explore`, offers the
+/// actions.
 fn field(path: &str, property: &Value, value: &Value, actions: &[String]) -> Markup {
     let schema = resolved(property);
     let about = property["description"].as_str().or(schema["description"].as_str()).unwrap_or_default();
     let bound = |names: [&str; 2]| names.into_iter().find_map(|name| schema[name].as_f64());
-    let plain = |value: &Value| match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),
-        other => other.to_string(),
-    };
     let options = |all: &[Value]| {
         let is_chosen = |one: &Value| one == value || value.as_array().is_some_and(|chosen| chosen.contains(one));
-        html! { @for one in all { option value=(one) selected[is_chosen(one)] { (plain(one)) } } }
+        html! { @for one in all { option value=(one) selected[is_chosen(one)] { (setting_text(one)) } } }
     };
     let choice = |all: &[Value]| html! { select name=(path) { option value="" selected[value.is_null()] { "Default" } (options(all)) } };
     html! {
@@ -148,8 +137,8 @@ fn field(path: &str, property: &Value, value: &Value, actions: &[String]) -> Mar
                     (Some("array"), _) => select name=(path) multiple size=(actions.len().min(LIST_ROWS)) {
                         (options(&actions.iter().map(|name| json!(name)).collect::<Vec<_>>()))
                     },
-                    (Some("string"), _) => input name=(path) value=(plain(value)) required maxlength=(schema["maxLength"]);,
-                    (kind, _) => input name=(path) type="number" value=(plain(value)) placeholder="Default"
+                    (Some("string"), _) => input name=(path) value=(setting_text(value)) required maxlength=(schema["maxLength"]);,
+                    (kind, _) => input name=(path) type="number" value=(setting_text(value)) placeholder="Default"
                         step=(if kind == Some("integer") { "1" } else { "any" })
                         min=[bound(["minimum", "exclusiveMinimum"])] max=[bound(["maximum", "exclusiveMaximum"])];,
                 }

@@ -1,26 +1,26 @@
 //! The robots, users or assets that episodes name, and how each differs from the fleet.
 
-use axum::extract::State;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::experiment::{Tab, heading};
-use super::learned::{Search, catching_up, probabilities_card, region};
+use super::model::{Search, probabilities_card};
 use super::parts::{encoded, paged, unit_link};
-use crate::api::access::{Caller, Opened, Viewer};
+use super::posterior::{catching_up, region};
+use super::tabs::{Tab, TabPage};
+use crate::api::Reply;
+use crate::api::access::{Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::wire::FleetUnit;
-use crate::api::{App, Reply};
 use crate::domain::Id;
 use crate::learn::{Method, UnitSummary};
 use crate::service::Error;
 use crate::web::text;
 
 const UNITS_IN_PAGE: usize = 25;
-/// On the overview.
-const MOST_TOLD: usize = 5;
-/// For one unit of a list. Its own page has more.
+/// The most units that the overview lists.
+const MOST_SHOWN: usize = 5;
+/// The differences that a list shows for each unit. The unit's own page has more.
 const DIFFERENCES_IN_LIST: usize = 2;
 const DOWNLOADS: [(&str, &str); 2] = [("Its model (.pomdp)", "model"), ("Its policy (.alpha)", "policy")];
 
@@ -29,14 +29,10 @@ pub struct Named {
     unit: String,
 }
 
-pub async fn page(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-) -> Reply<Html> {
-    let summary = app.service.summary(experiment.id).await?;
-    Ok(Html(html! {
-        (heading(&summary, caller.role, Tab::Units))
+pub async fn page(page: TabPage) -> Html {
+    let summary = &page.summary;
+    Html(html! {
+        (page.heading(Tab::Units))
         section.card {
             .tools {
                 h2 { "Units" }
@@ -45,7 +41,7 @@ pub async fn page(
             @if summary.setup.learner.method == Some(Method::Classic) { p.muted { "The classic learner takes all units for one." } }
             (region(summary.id, "fleet"))
         }
-    }))
+    })
 }
 
 /// A page of the units whose names match, with those that stand out most first.
@@ -79,8 +75,8 @@ pub async fn standouts(Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
         return Ok(notice);
     }
     let units = notable_first(experiment.units().await?);
-    let told = &units[..units.partition_point(is_notable).min(MOST_TOLD)];
-    Ok(Html(html! { (headline(&units)) (entries(experiment.id, &FleetUnit::all(&experiment.prior, told))) }))
+    let shown = &units[..units.partition_point(is_notable).min(MOST_SHOWN)];
+    Ok(Html(html! { (headline(&units)) (entries(experiment.id, &FleetUnit::all(&experiment.prior, shown))) }))
 }
 
 fn is_notable(unit: &UnitSummary) -> bool {
@@ -142,15 +138,10 @@ fn findings(unit: &FleetUnit, most: usize) -> Markup {
 }
 
 /// One unit's page.
-pub async fn unit(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-    Options(Named { unit }): Options<Named>,
-) -> Reply<Html> {
-    let (id, option) = (experiment.id, format!("?unit={}", encoded(&unit)));
-    Ok(Html(html! {
-        (heading(&app.service.summary(id).await?, caller.role, Tab::Units))
+pub async fn unit(page: TabPage, Options(Named { unit }): Options<Named>) -> Html {
+    let (id, option) = (page.summary.id, format!("?unit={}", encoded(&unit)));
+    Html(html! {
+        (page.heading(Tab::Units))
         section.card {
             .tools {
                 h2 { "Unit " (unit) }
@@ -159,7 +150,7 @@ pub async fn unit(
             (region(id, &format!("differences{option}")))
         }
         (probabilities_card(id, Some(&unit)))
-    }))
+    })
 }
 
 pub async fn differences(
@@ -171,8 +162,7 @@ pub async fn differences(
     }
     let mut units = experiment.units().await?;
     units.retain(|own| *own.name == unit);
-    let missing = || Error::NotFound(format!("no episode that is learned from has the unit {unit:?}"));
-    let own = FleetUnit::all(&experiment.prior, &units).pop().ok_or_else(missing)?;
+    let own = FleetUnit::all(&experiment.prior, &units).pop().ok_or_else(|| Error::no_unit(&unit))?;
     Ok(Html(html! {
         ul.findings { li {
             p { (tags(&own)) }

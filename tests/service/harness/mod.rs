@@ -15,6 +15,11 @@ pub use server::{Server, medusa, signal};
 /// Far longer than anything takes, even on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// A Tiger experiment that asks about every step, until its budget runs out during the test.
+pub fn asking(server: &Client) -> Client {
+    server.tiger(serde_json::json!({"learner": {"query_rule": "always", "decay": 1}, "oracle": {"budget": 150}}))
+}
+
 /// Waits for something that is bound to happen.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {

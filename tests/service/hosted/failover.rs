@@ -3,13 +3,8 @@
 use serde_json::json;
 
 use super::programs::{Cut, Nginx, Postgres, Relay};
-use crate::faults::asking;
-use crate::harness::{Client, Database, Server, eventually, listen};
+use crate::harness::{Client, Database, Server, asking, eventually, listen};
 use crate::outages::check_that_one_refused_step_fails_alone;
-
-fn through(relay: &Relay) -> Server {
-    Server::on(&Database::at(&format!("postgres://medusa@127.0.0.1:{}/postgres?sslmode=disable", relay.port)), &[])
-}
 
 #[track_caller]
 fn check_recovers(server: &Server, episode: &Client, step: u32) {
@@ -22,7 +17,7 @@ fn check_recovers(server: &Server, episode: &Client, step: u32) {
 fn a_spell_on_a_standby_is_not_ready_and_leaves_no_trace() {
     let primary = Postgres::started();
     let relay = Relay::to(primary.port);
-    let server = through(&relay);
+    let server = Server::on(&relay.database(), &[]);
     let (episode, standby) = (asking(&server).start(json!({})), primary.standby());
     relay.switch(standby.port, true);
     for _ in 0..4 {
@@ -73,7 +68,7 @@ fn of_several_hosts_it_uses_the_one_that_takes_writes() {
 fn a_connection_that_goes_silent_after_a_commit_is_replaced() {
     let postgres = Postgres::started();
     let relay = Relay::to(postgres.port);
-    let server = through(&relay);
+    let server = Server::on(&relay.database(), &[]);
     let episode = asking(&server).start(json!({}));
     // The next step comes once the connection has rested, and then at once.
     for (step, rest) in [(0, 1), (2, 0)] {

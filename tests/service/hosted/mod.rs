@@ -8,8 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::json;
 
-use crate::faults::asking;
-use crate::harness::{Database, Fleet, Server, eventually, listen};
+use crate::harness::{Database, Fleet, Server, asking, eventually, listen};
 use programs::{Cut, Nginx, Postgres, Relay, run};
 
 #[test]
@@ -40,8 +39,7 @@ fn postgres_crashes_under_load() {
 fn a_connection_is_cut_around_a_commit() {
     let (postgres, mut rng) = (Postgres::started(), ChaCha8Rng::seed_from_u64(3));
     let relay = Relay::to(postgres.port);
-    let server =
-        Server::on(&Database::at(&format!("postgres://medusa@127.0.0.1:{}/postgres?sslmode=disable", relay.port)), &[]);
+    let server = Server::on(&relay.database(), &[]);
     let experiments = [asking(&server), asking(&server)];
     let fleets = experiments.each_ref().map(|experiment| Fleet::start(std::slice::from_ref(experiment)));
     for place in [Cut::BeforeCommit, Cut::AfterCommit].repeat(6) {

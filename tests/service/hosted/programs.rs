@@ -174,7 +174,7 @@ impl Drop for Nginx {
 
 /// Passes connections on to a port, and cuts one when told to.
 pub struct Relay {
-    pub port: u16,
+    port: u16,
     cut: Arc<AtomicI32>,
     /// The port for new connections.
     target: Arc<AtomicI32>,
@@ -221,6 +221,11 @@ impl Relay {
             }
         });
         relay
+    }
+
+    /// The database behind the relay. TLS is off, since the relay reads the statements.
+    pub fn database(&self) -> Database {
+        Database::at(&format!("postgres://medusa@127.0.0.1:{}/postgres?sslmode=disable", self.port))
     }
 
     /// Sends new connections to another port. With `drop_old`, it closes those that it has.

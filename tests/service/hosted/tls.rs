@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::programs::{Nginx, Postgres, certificate, free_port};
-use crate::faults::asking;
-use crate::harness::{Database, Server, eventually, listen, medusa};
+use crate::harness::{Database, Server, asking, eventually, listen, medusa};
 
 fn database(postgres: &Postgres, options: &str) -> Database {
     let options = options.replace("FOLDER/", postgres.file("").to_str().unwrap());

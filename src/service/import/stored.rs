@@ -1,9 +1,9 @@
-//! Fitting a file's rows to what the log already holds.
+//! Removing the rows of a file that the log already has.
 
 use foldhash::HashMap;
 
 use super::compare;
-use super::file::{Addition, FileEpisode, Held, Row};
+use super::file::{Addition, FileEpisode, Row, StoredEpisode};
 use crate::domain::{Amendment, Event, Record, Timestep};
 use crate::learn::{EpisodeKey, Span};
 use crate::pomdp::{Fault, Faults};
@@ -15,9 +15,9 @@ const EPISODES_AT_ONCE: usize = 64;
 /// Steps of each that are read together. With the above, it bounds the records in memory.
 const STEPS_AT_ONCE: u32 = 256;
 
-/// Drops the rows that are held or repeated, and returns how many. A row that adds to a held step
-/// becomes an amendment. It fails if a row contradicts what is held, or if what is left does not follow on from them.
-pub async fn sift(history: &History, episodes: &mut Vec<FileEpisode>) -> Result<u64> {
+/// Drops the rows that are stored already or repeated in the file, and returns how many. A row that adds to a stored
+/// step becomes an amendment. It fails if a row contradicts the log, or if the remaining steps leave a gap.
+pub async fn deduplicate(history: &History, episodes: &mut Vec<FileEpisode>) -> Result<u64> {
     let count = |episodes: &[FileEpisode]| episodes.iter().map(|episode| episode.rows.len() as u64).sum::<u64>();
     let (before, mut faults) = (count(episodes), Faults::default());
     for chunk in episodes.chunks_mut(EPISODES_AT_ONCE) {
@@ -31,9 +31,9 @@ pub async fn sift(history: &History, episodes: &mut Vec<FileEpisode>) -> Result<
             let amendment = faults.note(compare::starts(&episode.start, held).map_err(refusal));
             let amendment = amendment.filter(|amendment| *amendment != Amendment::default()).map(Box::new);
             let Timestep { step, reward, .. } = held.latest;
-            episode.held = Some(Held { key: held.key, step, done: held.latest.is_done(), reward, amendment });
+            episode.held = Some(StoredEpisode { key: held.key, step, done: held.latest.is_done(), reward, amendment });
         }
-        drop_held(history, chunk, &mut faults).await?;
+        drop_stored(history, chunk, &mut faults).await?;
         for episode in chunk {
             faults.note(check_order(episode));
         }
@@ -45,7 +45,7 @@ pub async fn sift(history: &History, episodes: &mut Vec<FileEpisode>) -> Result<
     Ok(before - count(episodes))
 }
 
-async fn drop_held(history: &History, episodes: &mut [FileEpisode], faults: &mut Faults) -> Result<()> {
+async fn drop_stored(history: &History, episodes: &mut [FileEpisode], faults: &mut Faults) -> Result<()> {
     let mut unread: Vec<_> = episodes.iter_mut().map(|episode| std::mem::take(&mut episode.rows).into_iter()).collect();
     loop {
         let next_span = |(episode, rows): (&FileEpisode, &std::vec::IntoIter<Row>)| {
@@ -68,9 +68,9 @@ async fn drop_held(history: &History, episodes: &mut [FileEpisode], faults: &mut
             let within = rows.as_slice().partition_point(|row| span.steps.contains(&row.step));
             let (mut rows, latest) = (rows.take(within).peekable(), episode.held.as_ref().map_or(0, |held| held.step));
             while let Some(step) = rows.peek().map(|row| row.step) {
-                let mut held = HeldStep::of(&held[&(span.episode, step)], step == latest);
+                let mut held = StoredStep::of(&held[&(span.episode, step)], step == latest);
                 while let Some(row) = rows.next_if(|row| row.step == step) {
-                    if let Some(row) = faults.note(held.sift(&episode.id, row)).flatten() {
+                    if let Some(row) = faults.note(held.deduplicate(&episode.id, row)).flatten() {
                         episode.queries.extend(held.timestep.query.map(|status| (step, status)));
                         episode.rows.push(row);
                     }
@@ -81,13 +81,13 @@ async fn drop_held(history: &History, episodes: &mut [FileEpisode], faults: &mut
 }
 
 /// One step as the log has it.
-struct HeldStep<'a> {
+struct StoredStep<'a> {
     records: &'a [Record],
     timestep: Timestep,
     is_latest: bool,
 }
 
-impl<'a> HeldStep<'a> {
+impl<'a> StoredStep<'a> {
     fn of(records: &'a [Record], is_latest: bool) -> Self {
         let mut timestep = Timestep::default();
         records.iter().for_each(|record| timestep.fold(record));
@@ -95,20 +95,20 @@ impl<'a> HeldStep<'a> {
     }
 
     /// What a row adds to this step, if anything.
-    fn sift(&mut self, id: &str, mut row: Row) -> std::result::Result<Option<Row>, Fault> {
+    fn deduplicate(&mut self, id: &str, mut row: Row) -> std::result::Result<Option<Row>, Fault> {
         let refuse = |cause: String| Fault::on_line(row.line, cause);
         let report = match row.addition {
             Addition::Step(report) => report,
             Addition::Amended(amended) => amended.0,
             Addition::Answer(ref source, ref answer) => {
-                // Even if it was corrected or retracted since, which uploading the file again must not undo.
+                // An answer that was ever stored is skipped, so that uploading a file again does not undo a correction.
                 let says_so = |record: &Record| matches!(&record.event, Event::Answer { source: by, answer: Some(said) } if by == source && said == answer);
                 if self.records.iter().any(says_so) {
                     return Ok(None);
                 }
                 let is_new_source = self.timestep.answers.insert(source.clone(), answer.clone()).is_none();
                 if is_new_source && self.timestep.answers.len() > limits::SOURCES {
-                    return Err(refuse(format!("at most {} sources may answer for one step", limits::SOURCES)));
+                    return Err(refuse(limits::too_many_sources()));
                 }
                 return Ok(Some(row));
             }

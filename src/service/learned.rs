@@ -12,10 +12,12 @@ use super::{Error, Experiment, Lane, Result};
 use crate::learn::{self, ActionValue, Decoder, LogError, Posterior, Progress, Question, Snapshot, UnitSummary};
 use crate::pomdp::{State, Task};
 use crate::solve::Solution;
+use crate::store::Facts;
 
 /// The longest that a call waits for the candidates to catch up.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// A snapshot reads a backlog of this many steps itself. It leaves a longer one to the jobs, whose work is kept.
+/// A snapshot reads up to this many unread steps itself. With more, the call first waits for the background jobs, since
+/// their work is kept and a snapshot's is not.
 const SHORT_BACKLOG: u64 = 10_000;
 
 /// The posterior at one place in the log.
@@ -27,9 +29,9 @@ pub struct Learned {
 }
 
 impl Learned {
-    /// A posterior that belongs to no experiment.
-    pub fn apart(steps: u64, posterior: Posterior) -> Self {
-        Self { head: 0, steps, posterior, plan: OnceCell::new() }
+    /// `head` is the last record that the posterior reflects, or 0 if it belongs to no hosted experiment.
+    pub fn at(head: u64, steps: u64, posterior: Posterior) -> Self {
+        Self { head, steps, posterior, plan: OnceCell::new() }
     }
 }
 
@@ -96,37 +98,36 @@ impl Experiment {
         if let Some(learned) = latest.as_ref().filter(|learned| learned.head >= wanted) {
             return Ok(learned.clone());
         }
-        let (((head, steps), mut snapshot), facts) =
-            (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
-        let posterior = self.service.compute(Lane::Report, move || snapshot.posterior(&facts)).await??;
-        Ok(latest.insert(Arc::new(Learned { head, steps, posterior, plan: OnceCell::new() })).clone())
+        let learned = self
+            .on_snapshot(|snapshot, facts, (head, steps)| Ok(Learned::at(head, steps, snapshot.posterior(facts)?)))
+            .await?;
+        Ok(latest.insert(Arc::new(learned)).clone())
     }
 
-    /// One unit's posterior, or with none the fleet's.
+    /// One unit's posterior, or the fleet's if no unit is named.
     pub async fn learned_of(self: &Arc<Self>, unit: Option<String>) -> Result<Arc<Learned>> {
         let fleet = self.learned().await?;
         let Some(unit) = unit else { return Ok(fleet) };
-        let (((head, steps), mut snapshot), facts) =
-            (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
-        let missing = Error::NotFound(format!("no episode that is learned from has the unit {unit:?}"));
-        let summarise = move || snapshot.unit_posterior(&facts, &unit, &fleet.posterior);
-        let posterior = self.service.compute(Lane::Report, summarise).await??.ok_or(missing)?;
-        Ok(Arc::new(Learned { head, steps, posterior, plan: OnceCell::new() }))
+        let missing = Error::no_unit(&unit);
+        let learned = self.on_snapshot(move |snapshot, facts, (head, steps)| {
+            let posterior = snapshot.unit_posterior(facts, &unit, &fleet.posterior)?;
+            Ok(posterior.map(|posterior| Arc::new(Learned::at(head, steps, posterior))))
+        });
+        learned.await?.ok_or(missing)
     }
 
     /// All units, with how each differs from the fleet. Those that stand out most come first.
     pub async fn units(self: &Arc<Self>) -> Result<Vec<UnitSummary>> {
-        let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
-        Ok(self.service.compute(Lane::Report, move || snapshot.units(&facts)).await??)
+        self.on_snapshot(|snapshot, facts, _| snapshot.units(facts)).await
     }
 
     /// The steps most worth asking about, best first, each with its episode's id.
     pub async fn questions(self: &Arc<Self>, most: u32) -> Result<Vec<(String, Question)>> {
-        let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
-        let history = self.service.store().history(self.id, snapshot.head());
-        let questions = self.service.compute(Lane::Report, move || snapshot.questions(&facts, most as usize)).await??;
+        let (head, questions) = self
+            .on_snapshot(move |snapshot, facts, _| Ok((snapshot.head(), snapshot.questions(facts, most as usize)?)))
+            .await?;
         let keys: BTreeSet<_> = questions.iter().map(|question| question.episode).collect();
-        let episodes = history.episodes(&Vec::from_iter(keys)).await?;
+        let episodes = self.service.store().history(self.id, head).episodes(&Vec::from_iter(keys)).await?;
         let ids: BTreeMap<_, _> = episodes.into_iter().map(|episode| (episode.key, episode.id)).collect();
         Ok(questions.into_iter().map(|question| (ids[&question.episode].clone(), question)).collect())
     }
@@ -144,21 +145,26 @@ impl Experiment {
         self: &Arc<Self>,
         decode: impl FnOnce(&mut Decoder) -> std::result::Result<T, LogError> + Send + 'static,
     ) -> Result<T> {
-        let ((_, mut snapshot), facts) = (self.snapshot_of_learner().await?, self.service.store().facts(self.id));
-        Ok(self.service.compute(Lane::Report, move || decode(&mut snapshot.decoder(&facts, None)?)).await??)
+        self.on_snapshot(move |snapshot, facts, _| decode(&mut snapshot.decoder(facts, None)?)).await
     }
 
-    /// The log's head and steps, and the learner's state once it has little of the log left to read.
-    async fn snapshot_of_learner(self: &Arc<Self>) -> Result<((u64, u64), Snapshot)> {
+    /// Runs `work` off the request threads, on a copy of the learner's state. It also gets the log, and the log's head
+    /// and number of steps at the time of the copy. The copy is taken once the learner has little of the log left to read.
+    async fn on_snapshot<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Snapshot, &Facts, (u64, u64)) -> std::result::Result<T, LogError> + Send + 'static,
+    ) -> Result<T> {
         self.wait(|state| {
             let steps = state.ledger.summary.totals.steps;
             state.jobs.until(&state.learner, move |learner| learner.lag(steps) <= SHORT_BACKLOG)
         })
         .await?;
-        self.call(Inspect(|state| {
-            ((state.ledger.summary.head, state.ledger.summary.totals.steps), state.learner.snapshot())
-        }))
-        .await
+        let copy = Inspect(|state| {
+            let summary = &state.ledger.summary;
+            ((summary.head, summary.totals.steps), state.learner.snapshot())
+        });
+        let ((position, mut snapshot), facts) = (self.call(copy).await?, self.service.store().facts(self.id));
+        Ok(self.service.compute(Lane::Report, move || work(&mut snapshot, &facts, position)).await??)
     }
 
     /// The policy of a posterior's mean model, well solved, for a task or for the model's own rewards.

@@ -1,4 +1,4 @@
-//! What an experiment has learned: its model's page and its policy's.
+//! The Model tab: tables, learned probabilities, and one Dirichlet over time.
 
 use std::sync::Arc;
 
@@ -7,25 +7,21 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::experiment::{Tab, heading};
 use super::parts::{encoded, paged};
-use crate::api::access::{Caller, Opened, Viewer};
+use super::posterior::{address, catching_up, drawn, region};
+use super::tabs::{Tab, TabPage};
+use crate::api::access::{Opened, Viewer};
 use crate::api::extract::Options;
 use crate::api::{App, Reply};
 use crate::domain::Id;
-use crate::learn::{self, Prior, Scorer, Span};
-use crate::service::{Error, Experiment, Lane, Learned};
+use crate::learn::Prior;
+use crate::service::{Error, Learned};
 use crate::study::trend::{MOST_COUNTS, Stage};
 use crate::web::probabilities::{self, Order, Probabilities};
 use crate::web::tables::Slice;
-use crate::web::{decisions, estimates, fit, policy_graph, text};
+use crate::web::{estimates, text};
 
 const DIRICHLETS_IN_PAGE: usize = 20;
-/// The posterior covers every step, so after a large import it would repeat the work of catching up.
-const GREATEST_LAG: u64 = 20_000;
-/// The fit is scored on as many steps as this budget of states times steps allows, within these bounds.
-const SCORED_STEPS: (usize, usize, usize) = (4_000_000, 100, 10_000);
-const SCORED_EPISODES: u32 = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,40 +34,11 @@ pub struct Search {
     slice: usize,
 }
 
-/// A live region whose content needs the posterior. `path` ends its address, and without any options is its id.
-pub fn region(id: Id, path: &str) -> Markup {
-    html! { div id=[path.split('?').next()] data-slow data-live={ "ui/experiments/" (id) "/" (path) } { p.blank { "Working out the posterior…" } } }
-}
-
-/// Draws from the posterior, off the request threads.
-async fn drawn(
-    app: &App,
-    experiment: Arc<Experiment>,
-    draw: impl FnOnce(&Prior, &Learned) -> Markup + Send + 'static,
-) -> Reply<Html> {
-    if let Some(notice) = catching_up(&experiment).await? {
-        return Ok(notice);
-    }
-    let learned = experiment.learned().await?;
-    Ok(Html(app.service.compute(Lane::Report, move || draw(&experiment.prior, &learned)).await?))
-}
-
-/// A notice to show in place of what needs the posterior, while learning is far behind.
-pub async fn catching_up(experiment: &Arc<Experiment>) -> Reply<Option<Html>> {
-    let (_, lag) = experiment.progress().await?;
-    let notice =
-        || Html(html! { p.blank { "This shows once it has caught up. " (text::count(lag)) " steps are left." } });
-    Ok((lag > GREATEST_LAG).then(notice))
-}
-
-pub async fn model(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-) -> Reply<Html> {
-    let (summary, slices) = (app.service.summary(experiment.id).await?, Slice::all(&experiment.prior));
-    Ok(Html(html! {
-        (heading(&summary, caller.role, Tab::Model))
+pub async fn page(page: TabPage) -> Html {
+    let TabPage { experiment, summary, .. } = &page;
+    let slices = Slice::all(&experiment.prior);
+    Html(html! {
+        (page.heading(Tab::Model))
         @if !slices.is_empty() {
             section.card {
                 .tools {
@@ -86,7 +53,7 @@ pub async fn model(
         }
         @if estimates::are_learned(&experiment.prior) { (region(summary.id, "estimates")) }
         (probabilities_card(summary.id, None))
-    }))
+    })
 }
 
 /// The fleet's probabilities beside the prior, or a unit's beside the fleet's.
@@ -113,50 +80,9 @@ pub async fn estimates(State(app): State<App>, Opened(experiment, _): Opened<Vie
     drawn(&app, experiment, |prior, learned| estimates::cards(prior, &learned.posterior)).await
 }
 
-/// Scores the latest episodes, each from its start, as far as the work allows.
-pub async fn fit(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
-    let (work, fewest, most) = SCORED_STEPS;
-    let allowed = (work / experiment.spaces().states.count()).clamp(fewest, most) as u32;
-    let (mut steps, mut spans) = (0, Vec::new());
-    for episode in experiment.episodes(None, SCORED_EPISODES).await?.items {
-        let taken = episode.latest.step.min(allowed - steps);
-        spans.extend(taken.checked_sub(1).map(|last| Span { episode: episode.key, steps: 0..=last }));
-        steps += taken;
-    }
-    if let Some(notice) = catching_up(&experiment).await? {
-        return Ok(notice);
-    }
-    let (learned, head) = (experiment.learned().await?, app.service.summary(experiment.id).await?.head);
-    let facts = app.service.store().facts(experiment.id);
-    let draw = move || {
-        let (guess, size) = (experiment.prior.mean_model(), (steps.into(), spans.len() as u64));
-        let scorer = Scorer::within(&facts, &spans, head, guess);
-        scorer.map(|scorer| fit::tell(&scorer, size, guess, &learned.posterior.model(&experiment.prior)))
-    };
-    Ok(Html(app.service.compute(Lane::Report, draw).await?.map_err(Error::from)?))
-}
-
-pub async fn surprises(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
-    let address = address(experiment.id);
-    drawn(&app, experiment, |prior, learned| Probabilities::new(prior, &learned.posterior, address).tell_surprises())
-        .await
-}
-
-fn address(id: Id) -> Option<String> {
-    Some(format!("#/experiments/{id}"))
-}
-
 /// One Dirichlet's page.
-pub async fn dirichlet(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-    Path((_, at)): Path<(String, usize)>,
-) -> Reply<Html> {
-    let summary = app.service.summary(experiment.id).await?;
-    Ok(Html(
-        html! { (heading(&summary, caller.role, Tab::Model)) (region(summary.id, &format!("dirichlets/{at}/trend"))) },
-    ))
+pub async fn dirichlet(page: TabPage, Path((_, at)): Path<(String, usize)>) -> Html {
+    Html(html! { (page.heading(Tab::Model)) (region(page.summary.id, &format!("dirichlets/{at}/trend"))) })
 }
 
 pub async fn trend(
@@ -227,34 +153,4 @@ pub async fn probabilities(
         }
     };
     drawn(&app, experiment, draw).await
-}
-
-pub async fn policy(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-) -> Reply<Html> {
-    let summary = app.service.summary(experiment.id).await?;
-    Ok(Html(html! { (heading(&summary, caller.role, Tab::Policy)) (region(summary.id, "decisions")) }))
-}
-
-/// It takes two solves, so it is worked out again only when the reader asks.
-pub async fn decisions(State(app): State<App>, Opened(experiment, _): Opened<Viewer>) -> Reply<Html> {
-    if let Some(notice) = catching_up(&experiment).await? {
-        return Ok(notice);
-    }
-    let learned = experiment.learned().await?;
-    let draw = move || {
-        let (guess, model) = (&*experiment.prior.mean_model().binned(), learned.posterior.model(&experiment.prior));
-        let model = model.binned();
-        let (guessed, solution) = rayon::join(|| learn::plan(guess), || learn::plan(&model));
-        html! {
-            .stack data-still {
-                .pager { span.muted { "As of step " (text::count(learned.steps)) } button data-page="0" { "Update" } }
-                (decisions::changed((guess, &guessed), (&model, &solution)))
-                (policy_graph::draw(&model, &solution))
-            }
-        }
-    };
-    Ok(Html(app.service.compute(Lane::Report, draw).await?))
 }

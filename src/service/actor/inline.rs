@@ -1,4 +1,5 @@
-//! An experiment that its caller drives, in place of an actor. It is for a scratch database in the caller's own process.
+//! Runs an experiment's commands on the caller's thread, in place of an actor. It serves the Python package's
+//! experiments that are not kept, whose database is a temporary file.
 //!
 //! The commands are the same, but a step waits for no other thread and no commit. Records go to the
 //! store in batches, behind the steps, and jobs read a copy of the facts in memory. The pace is lockstep.
@@ -19,13 +20,13 @@ use crate::store::StoreError;
 const BATCH: usize = 200;
 
 #[derive(Default)]
-pub struct Resident {
+pub struct InlineActor {
     /// Held for a whole request, which may read the store between its commands.
-    turn: Mutex<()>,
-    held: Mutex<Option<Held>>,
+    request_lock: Mutex<()>,
+    loaded: Mutex<Option<Loaded>>,
 }
 
-struct Held {
+struct Loaded {
     state: ActorState,
     facts: Arc<MemoryLog>,
     /// The last record that `facts` reflects.
@@ -33,7 +34,7 @@ struct Held {
     storing: Option<Batch>,
 }
 
-/// The first pending records, on their way to the store, and the episodes that they finish.
+/// A write that is under way: how many of the pending records it has, and the episodes to evict once it ends.
 struct Batch {
     records: usize,
     finished: Vec<EpisodeKey>,
@@ -41,49 +42,50 @@ struct Batch {
 }
 
 impl Service {
-    /// Runs a request about an experiment. Unless it only steps, the store is brought up to date
-    /// before it, and the learner after it.
-    pub async fn in_turn<T>(&self, id: Id, only_steps: bool, request: impl Future<Output = T>) -> Result<T> {
+    /// Runs a request from the embedded API. With an inline actor, requests run one at a time. Unless the request is
+    /// part of the control loop (`only_steps`), pending records are stored before it, and the learner takes in what it
+    /// wrote after it.
+    pub async fn run_embedded<T>(&self, id: Id, only_steps: bool, request: impl Future<Output = T>) -> Result<T> {
         let experiment = self.experiment(id).await?;
-        let Some(resident) = &experiment.resident else { return Ok(request.await) };
-        let _turn = resident.turn.lock().await;
+        let Some(inline) = &experiment.inline else { return Ok(request.await) };
+        let _request = inline.request_lock.lock().await;
         if only_steps {
             return Ok(request.await);
         }
-        resident.settle().await?;
+        inline.sync_with_store().await?;
         let reply = request.await;
-        resident.settle().await?;
+        inline.sync_with_store().await?;
         Ok(reply)
     }
 }
 
-impl Resident {
+impl InlineActor {
     pub async fn call<C: Command>(&self, experiment: &Arc<Experiment>, command: C) -> Result<C::Reply> {
-        let mut held = self.held.lock().await;
-        let held = match &mut *held {
-            Some(held) => held,
-            empty => empty.insert(Box::pin(Held::load(experiment.clone())).await?),
+        let mut loaded = self.loaded.lock().await;
+        let loaded = match &mut *loaded {
+            Some(loaded) => loaded,
+            empty => empty.insert(Box::pin(Loaded::load(experiment.clone())).await?),
         };
-        if held.state.ledger.pending.len() >= BATCH + held.storing.as_ref().map_or(0, |batch| batch.records) {
-            Box::pin(held.store()).await?;
+        if loaded.state.ledger.pending.len() >= BATCH + loaded.storing.as_ref().map_or(0, |batch| batch.records) {
+            Box::pin(loaded.store()).await?;
         }
         if C::NEEDS == Needs::Candidates {
-            held.state.check_ready()?;
+            loaded.state.check_ready()?;
         }
-        let reply = command.run(&mut held.state).await;
-        held.work().await?;
+        let reply = command.run(&mut loaded.state).await;
+        loaded.run_jobs().await?;
         reply
     }
 
     /// Stores all records, and takes in those of imports and changes of settings.
-    async fn settle(&self) -> Result<()> {
-        let mut place = self.held.lock().await;
-        let Some(held) = &mut *place else { return Ok(()) };
-        while !held.state.ledger.pending.is_empty() {
-            held.store().await?;
+    async fn sync_with_store(&self) -> Result<()> {
+        let mut place = self.loaded.lock().await;
+        let Some(loaded) = &mut *place else { return Ok(()) };
+        while !loaded.state.ledger.pending.is_empty() {
+            loaded.store().await?;
         }
-        match held.state.catch_up().await {
-            Ok(true) => held.read_back().await,
+        match loaded.state.catch_up().await {
+            Ok(true) => loaded.read_back().await,
             Ok(false) => Ok(()),
             Err(Error::NotFound(_)) => {
                 // The state holds the experiment that holds it, so this is what frees both.
@@ -95,11 +97,11 @@ impl Resident {
     }
 }
 
-impl Held {
+impl Loaded {
     async fn load(experiment: Arc<Experiment>) -> Result<Self> {
         let state = ActorState::load(experiment).await?;
-        let mut held = Self { state, facts: Arc::default(), copied: 0, storing: None };
-        held.read_back().await.map(|()| held)
+        let mut loaded = Self { state, facts: Arc::default(), copied: 0, storing: None };
+        loaded.read_back().await.map(|()| loaded)
     }
 
     /// Copies the facts that others have stored, and learns from them.
@@ -109,11 +111,11 @@ impl Held {
         let entries = experiment.service.compute(Lane::Urgent, move || stored.entries(unread)).await??;
         entries.into_iter().for_each(|entry| Arc::make_mut(&mut self.facts).push(entry));
         self.copied = head;
-        self.work().await
+        self.run_jobs().await
     }
 
     /// Runs every job that is due.
-    async fn work(&mut self) -> Result<()> {
+    async fn run_jobs(&mut self) -> Result<()> {
         let ActorState { experiment, ledger, learner, .. } = &mut self.state;
         let new = &ledger.pending[ledger.pending.partition_point(|record| record.seq <= self.copied)..];
         new.iter().filter_map(Record::entry).for_each(|entry| Arc::make_mut(&mut self.facts).push(entry));

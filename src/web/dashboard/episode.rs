@@ -1,18 +1,19 @@
-//! An experiment's episodes, and one episode's steps.
+//! One episode's page: its beliefs over time, and its steps.
 
 use axum::extract::State;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Html;
-use super::experiment::{Tab, heading};
-use super::parts::{ago, context, encoded, episode_path, meter, own_rewards, said, seen, trail, unit_link};
+use super::episode_list::{earned, tags};
+use super::parts::{ago, breadcrumbs, encoded, episode_path};
 use super::query::query_path;
-use crate::api::access::{Caller, InEpisode, Opened, Viewer};
+use super::step::{context, meter, own_rewards, said, seen};
+use crate::api::access::{Caller, InEpisode, Viewer};
 use crate::api::extract::Options;
 use crate::api::wire::Step;
 use crate::api::{App, Reply};
-use crate::domain::{Episode, Id, QueryStatus, Role};
+use crate::domain::{QueryStatus, Role};
 use crate::pomdp::Spaces;
 use crate::web::text;
 use crate::web::timeline::{self, Timeline};
@@ -22,68 +23,9 @@ const STATES_SHOWN: usize = 3;
 const REWARDS_SHOWN: usize = 20;
 
 #[derive(Deserialize)]
-pub struct Before {
-    before: Option<u64>,
-}
-
-#[derive(Deserialize)]
 pub struct FirstStep {
     #[serde(default)]
     from: u32,
-}
-
-pub async fn list(
-    State(app): State<App>,
-    caller: Caller<Viewer>,
-    Opened(experiment, _): Opened<Viewer>,
-    Options(Before { before }): Options<Before>,
-) -> Reply<Html> {
-    let (id, page) = (experiment.id, experiment.episodes(before, PAGE).await?);
-    Ok(Html(html! {
-        (heading(&app.service.summary(id).await?, caller.role, Tab::Episodes))
-        .card.flush { (table(id, &page.items)) }
-        .pager {
-            @if before.is_some() { a.button href={ "#/experiments/" (id) "/episodes" } { "Newest" } }
-            @if let Some(next) = page.next { a.button href={ "#/experiments/" (id) "/episodes?before=" (next) } { "Older" } }
-        }
-    }))
-}
-
-pub fn table(id: Id, episodes: &[Episode]) -> Markup {
-    html! {
-        @if episodes.is_empty() {
-            p.blank { "None yet. A controller starts one with" code { "POST /v1/experiments/" (id) "/episodes" } }
-        } @else {
-            table {
-                thead { tr { th { "Episode" } th.number { "Steps" } th.number { "Return" } th.number { "Started" } } }
-                tbody {
-                    @for episode in episodes {
-                        tr id={ "episode-" (episode.key.0) } {
-                            th scope="row" { a href={ "#" (episode_path(id, &episode.id)) } { (episode.id) } " " (tags(id, episode)) }
-                            td.number { (text::count(episode.latest.step)) }
-                            td.number { (earned(episode).unwrap_or("–".into())) }
-                            td.number.muted { (ago(episode.started_at)) }
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// An episode's return, unless it seems to report no rewards.
-fn earned(Episode { latest, .. }: &Episode) -> Option<String> {
-    let is_reported = latest.reward != 0.0 || latest.arrival.as_ref().is_some_and(|last| last.reward.is_some());
-    is_reported.then(|| text::number(latest.reward))
-}
-
-fn tags(id: Id, episode: &Episode) -> Markup {
-    html! {
-        @if let Some(unit) = &episode.start.mission.unit { span.tag.owner title="Its unit" { (unit_link(id, unit)) } " " }
-        @if episode.start.mission.task.is_some() { span.tag { "own rewards" } " " }
-        @if !episode.latest.is_done() { span.tag.good { "open" } " " }
-        @if !episode.learn { span.tag { "not learned from" } }
-    }
 }
 
 pub async fn page(
@@ -105,7 +47,7 @@ pub async fn page(
     Ok(Html(html! {
         header.title {
             div {
-                (trail(&app.service.summary(experiment.id).await?))
+                (breadcrumbs(&app.service.summary(experiment.id).await?))
                 h1 { "Episode " (name) }
                 p.muted {
                     (text::counted(last, "step", "steps")) @if let Some(earned) = earned(&episode) { " · return " (earned) }
