@@ -1,4 +1,4 @@
-//! The time of a step in a Rust `Experiment`, for `benches/python.py` to be held against.
+//! The time of a step in a Rust `Experiment`, for `benches/python.py` to be compared with.
 //!
 //! Nothing is learned, so that no solving is timed.
 

@@ -52,7 +52,7 @@ impl Case {
             let world = (family.draw)(&mut rng);
             let prior = PriorSpec { unseen: (family.guess == Guess::Support).then_some(0.0), ..PriorSpec::default() };
             let case = Self::new(world.model(), guess(world, family.guess).model(), prior, family.reports);
-            if case.best - case.floor > (0.15 * (case.best - case.blind)).max(0.03 * case.world.stake()) {
+            if case.best - case.floor > (0.15 * (case.best - case.blind)).max(0.03 * case.world.reward_scale()) {
                 return case;
             }
         }
@@ -101,7 +101,7 @@ impl Case {
         match self.reports {
             Reports::None => None,
             Reports::Exact => Some(reward),
-            Reports::Noisy => Some(reward + self.world.stake() * (rng.random_range(-0.1..0.1) - 0.2)),
+            Reports::Noisy => Some(reward + self.world.reward_scale() * (rng.random_range(-0.1..0.1) - 0.2)),
             Reports::Unrelated => Some(by_state[rng.random_range(0..by_state.len())]),
         }
     }

@@ -9,7 +9,7 @@ from . import _native
 from .episode import Episode, StartOptions, named
 from .errors import InputError
 from .files import Path
-from .model import Model
+from .model import Model, experiment_spaces
 from .services import access_key
 from .spaces import Spaces
 
@@ -41,12 +41,12 @@ class Controller:
         key: str | None = None,
     ) -> None:
         self._native = _native.Controller(url, folder, access_key(key), [deadline, refresh, patience])
-        self._is_open = True
-        names = self._native.names()
-        if model is not None and model._spaces.names() != names:
+        self.url, self._is_open = url, True
+        try:
+            self._spaces = experiment_spaces(self._native.names(), model)
+        except InputError:
             self.close()
-            raise InputError("the model's states, actions and observations are not the experiment's")
-        self.url, self._spaces = url, Spaces.of(*names) if model is None else model._spaces
+            raise
         advice = self._native.advice()
         self.episode: Episode | None = None
         if advice is not None and advice["action"] is not None:

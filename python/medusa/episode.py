@@ -144,7 +144,7 @@ class Episode(ABC):
 
 
 class ExperimentEpisode(Episode):
-    """An episode that can also be looked back on."""
+    """An episode of an `Experiment`, whose earlier steps can be read and corrected."""
 
     def __init__(self, link: Link, spaces: Spaces, advice: dict[str, Any]) -> None:
         super().__init__(spaces, advice)

@@ -10,11 +10,10 @@ from .episode import ExperimentEpisode, StartOptions, named
 from .errors import InputError
 from .files import Path, about, log_bytes
 from .logs import conventions
-from .model import Model
+from .model import Model, experiment_spaces
 from .policy import Policy
 from .records import Posterior, Record, Table, axes
 from .services import EXPERIMENTS, Host, Link
-from .spaces import Spaces
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,14 +49,14 @@ class Experiment:
             raise TypeError(
                 f"an experiment needs a Model, not {type(model).__name__}; see Model.read and Experiment.open"
             )
-        self._spaces, self._is_passing = model._spaces, url is None and database is None
+        self._spaces, self._is_temporary = model._spaces, url is None and database is None
         settings = {"name": name, "learner": learner, "oracle": oracle, "inbox": inbox, "seed": seed}
         body = self._settings(settings | {"pace": pace or (None if url else "lockstep")}, budget)
         body |= {"pomdp": model._native.file(True).decode(), "prior": model._prior_with(prior)}
         host = Host.choose(url, database, key, patience)
         self.id: str = Link(host, EXPERIMENTS).call("POST", body=body)["id"]
         self._link = Link(host, f"{EXPERIMENTS}/{self.id}")
-        if self._is_passing:
+        if self._is_temporary:
             self._link.delete_when_dropped()
 
     @classmethod
@@ -70,7 +69,7 @@ class Experiment:
         key: str | None = None,
         patience: float = 30,
     ) -> Experiment:
-        """One that exists: at its own URL, or by its name or id in a service or a database.
+        """Opens an experiment that exists: at its own URL, or by its name or id in a service or a database.
 
         Give its `model` to have your own states, actions and observations in place of their names.
         """
@@ -83,14 +82,10 @@ class Experiment:
                 os.stat(place)
             host, own = Host.choose(None, place, key, patience), ""
         self = cls.__new__(cls)
-        self.id, self._is_passing = own or _find(host, name), False
+        self.id, self._is_temporary = own or _find(host, name), False
         self._link = Link(host, f"{EXPERIMENTS}/{self.id}")
         names = self._link.call("GET", "/names")
-        self._spaces = Spaces.of(names["states"], names["actions"], names["observations"])
-        if model is not None:
-            if model._spaces.names() != self._spaces.names():
-                raise InputError("the model's states, actions and observations are not the experiment's")
-            self._spaces = model._spaces
+        self._spaces = experiment_spaces([names["states"], names["actions"], names["observations"]], model)
         return self
 
     @property
@@ -108,7 +103,7 @@ class Experiment:
         return ExperimentEpisode(self._link, self._spaces, advice)
 
     def episodes(self) -> Table:
-        """Newest first."""
+        """All episodes, newest first."""
         return Table(self._link.pages("/episodes"))
 
     def queries(self, status: Literal["open", "answered", "declined", "expired"] | None = "open") -> Table:
@@ -116,7 +111,7 @@ class Experiment:
         return Table(map(self._spaces.adopt, self._link.pages("/queries", status=status)))
 
     def questions(self, limit: int = 10) -> Table:
-        """The steps most worth asking about, best first. It spends nothing."""
+        """The steps most worth asking about, best first. This uses none of the budget."""
         return Table(map(self._spaces.adopt, self._link.call("GET", "/questions", limit=limit)["items"]))
 
     def summary(self) -> Record:
@@ -128,7 +123,7 @@ class Experiment:
         return Record(self._link.call("GET", "/progress"))
 
     def posterior(self, unit: str | None = None) -> Posterior:
-        """The fleet's, or one unit's."""
+        """What is known of each probability, for the whole fleet or for one unit."""
         return Posterior(self._link.call("GET", "/posterior", unit=unit))
 
     def units(self) -> Table:
@@ -136,12 +131,12 @@ class Experiment:
         return Table(self._link.pages("/units"))
 
     def model(self, unit: str | None = None) -> Model:
-        """With each probability at its posterior mean."""
+        """The model with each probability at its posterior mean."""
         file = self._link.call("GET", "/model", raw=True, format="json", unit=unit)
         return Model._of(_native.Model(file), self._spaces, None)
 
     def policy(self, unit: str | None = None) -> Policy:
-        """That model's, well solved."""
+        """A policy for `model(unit)`, solved more thoroughly than the candidates that give advice."""
         model, file = self.model(unit), self._link.call("GET", "/policy", raw=True, format="alpha", unit=unit)
         return Policy(model, _native.Policy(model._native, "policy.alpha", file))
 
@@ -186,11 +181,11 @@ class Experiment:
         return Record(self._link.call("PATCH", body=self._settings(settings, budget)))
 
     def delete(self) -> None:
-        """With all its history."""
+        """Deletes the experiment, with all its history."""
         self._link.call("DELETE", raw=True)
 
     def _settings(self, settings: dict[str, Any], budget: int | None) -> dict[str, Any]:
-        if self._is_passing and settings.get("pace", "lockstep") != "lockstep":
+        if self._is_temporary and settings.get("pace", "lockstep") != "lockstep":
             raise InputError("a pace other than lockstep needs a database or a url")
         if budget is not None:
             settings["oracle"] = {**(settings.get("oracle") or {}), "budget": budget}

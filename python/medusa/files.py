@@ -47,7 +47,7 @@ def log_bytes(log: Any, spaces: Spaces) -> bytes:
 
     states, actions, observations = spaces
     space_of = {"state": states, "states": states, "next_state": states, "start": states}
-    space_of |= {"action": actions, "advised": actions, "start_sensor": actions}
+    space_of |= {"action": actions, "advised": actions, "oracle_action": actions, "start_sensor": actions}
     space_of |= {"observation": observations, "likelihoods": observations, "start_observation": observations}
     columns = _columns(log)
     if len({len(column) for column in columns.values()}) > 1:

@@ -70,16 +70,17 @@ class Model:
         A table that is the same for all actions may be one matrix, and a sparse one a list of SciPy's matrices.
         Rewards may have further axes for the next state and the observation. Members that are not given are numbered.
         """
-        moves, sights = arrays.matrices("transitions", transitions), arrays.matrices("sensors", sensors)
+        transition_matrices = arrays.matrices("transitions", transitions)
+        sensor_matrices = arrays.matrices("sensors", sensors)
         spaces = Spaces.of(
-            range(moves[0].shape[0]) if states is None else states,
-            range(max(len(moves), len(sights))) if actions is None else actions,
-            range(sights[0].shape[1]) if observations is None else observations,
+            range(transition_matrices[0].shape[0]) if states is None else states,
+            range(max(len(transition_matrices), len(sensor_matrices))) if actions is None else actions,
+            range(sensor_matrices[0].shape[1]) if observations is None else observations,
         )
         s, a, o = (len(space.names) for space in spaces)
         cells = [
-            arrays.pack_table("transitions", moves, (a, s, s)),
-            arrays.pack_table("sensors", sights, (a, s, o)),
+            arrays.pack_table("transitions", transition_matrices, (a, s, s)),
+            arrays.pack_table("sensors", sensor_matrices, (a, s, o)),
             arrays.pack_rewards(rewards, (a, s, s, o)),
         ]
         first = dict.fromkeys(spaces.states.names, 1 / s) if start is None else spaces.states.weights(start)
@@ -169,6 +170,15 @@ class Model:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(own.names)} {own.noun}{'s' * (len(own.names) != 1)}" for own in self._spaces)
         return f"<Model: {sizes}, discount {self.discount}>"
+
+
+def experiment_spaces(names: list[list[str]], model: Model | None) -> Spaces:
+    """An experiment's states, actions and observations: the `model`'s own values if it is given, or else names."""
+    if model is None:
+        return Spaces.of(*names)
+    if model._spaces.names() != names:
+        raise InputError("the model's states, actions and observations are not the experiment's")
+    return model._spaces
 
 
 def _unpickle(file: bytes, members: list[list[Any]], prior: dict[str, Any] | None) -> Model:

@@ -90,7 +90,7 @@ class Solution(Record):
 
 
 class Evaluation(Record):
-    """A discounted return. Its interval holds 95% if it was simulated, and is proven if not."""
+    """A discounted return. The interval is a 95% one if it was simulated, and is proven if it was computed."""
 
     mean: float
     low: float

@@ -57,7 +57,7 @@ def _finally(owner: object, clean_up: Callable[[], None]) -> None:
 
 @cache
 def _scratch(process: int) -> Host:
-    """The service for a process's passing experiments."""
+    """The service for a process's temporary experiments, which have neither a database nor a URL."""
     import shutil
     import tempfile
 

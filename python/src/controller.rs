@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use medusa::client::{self, Advice, Error, Options};
 use pyo3::prelude::*;
 
-use crate::convert::{parse, to_python};
+use crate::convert::{parse, seconds, to_python};
 use crate::errors::{invalid, of_call};
 use crate::model::names;
-use crate::policy::seconds;
 use crate::waiting::{interruptible, watched};
 
 /// `None` once it is closed.
@@ -33,7 +32,7 @@ impl Controller {
 
 #[pymethods]
 impl Controller {
-    /// The times are the deadline, the time between copies, and the patience.
+    /// `times` has the `deadline`, `refresh` and `patience` of the Python class, in seconds.
     #[new]
     fn new(py: Python, url: String, folder: PathBuf, key: Option<String>, times: [f64; 3]) -> PyResult<Self> {
         let (deadline, refresh) = (seconds("deadline", times[0])?, seconds("refresh", times[1])?);
@@ -67,13 +66,13 @@ impl Controller {
 
     fn flush(&self, py: Python, timeout: Option<f64>) -> PyResult<bool> {
         /// The wait is in pauses of this length, outside the lock, so that other threads can go on stepping.
-        const TURN: Duration = Duration::from_millis(5);
+        const PAUSE: Duration = Duration::from_millis(5);
         let (began, most) = (Instant::now(), timeout.map_or(Ok(Duration::MAX), |most| seconds("timeout", most))?);
         while !self.with(py, |controller| controller.flush(Duration::ZERO))? {
             if began.elapsed() >= most {
                 return Ok(false);
             }
-            interruptible(py, None, |go_on| go_on().then(|| std::thread::sleep(TURN)))?;
+            interruptible(py, None, |go_on| go_on().then(|| std::thread::sleep(PAUSE)))?;
         }
         Ok(true)
     }

@@ -1,6 +1,7 @@
 //! Python's plain values to JSON and back, and arrays to bytes and back.
 
 use std::fmt;
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
@@ -9,7 +10,7 @@ use serde::ser::{self, Serialize, SerializeMap, Serializer};
 
 use crate::errors::invalid;
 
-/// No body of the API nests nearly this deep, so one that does holds itself.
+/// No body of the API nests nearly this deep, so a value that does probably contains itself.
 const DEEPEST: u8 = 32;
 
 /// An entry of a dict whose value is `None` is left out, unless `nulls` are wanted.
@@ -28,6 +29,10 @@ pub fn from_json<'py>(py: Python<'py>, json: &[u8]) -> PyResult<Bound<'py, PyAny
 
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
     from_json(py, &serde_json::to_vec(value).map_err(invalid)?)
+}
+
+pub fn seconds(name: &str, seconds: f64) -> PyResult<Duration> {
+    Duration::try_from_secs_f64(seconds).map_err(|_| invalid(format!("{name} must be finite, and not negative")))
 }
 
 pub fn floats(bytes: &[u8]) -> impl Iterator<Item = f64> {

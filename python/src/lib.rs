@@ -1,4 +1,4 @@
-//! `medusa._native`: the library's calls, for the package in `python/medusa` to dress.
+//! `medusa._native`: the library's calls, which the package in `python/medusa` wraps.
 //!
 //! Names cross as strings, arrays as bytes in the machine's order, and all else in the shapes of the HTTP API.
 
@@ -9,6 +9,7 @@ mod logs;
 mod model;
 mod policy;
 mod service;
+mod simulator;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -25,10 +26,11 @@ mod _native {
     use super::{
         controller::Controller,
         logs::{learn, score, smooth},
-        model::{Model, Simulator},
+        model::Model,
         policy::{Executor, Policy, solve},
         run_command,
         service::{Service, path_segment},
+        simulator::Simulator,
     };
 
     #[pymodule_export]

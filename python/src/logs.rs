@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use medusa::format::evidence::by_name;
 use medusa::format::history::Conventions;
-use medusa::format::prior::{Lessons, PriorSpec, carry_over};
-use medusa::format::settings::{self, LearnerSettings, OracleSettings};
-use medusa::learn::{Decoder, Pace, Prior, Question, Settings, Snapshot};
+use medusa::format::prior::PriorSpec;
+use medusa::format::settings::{self, LearnerSettings};
+use medusa::learn::{Decoder, Prior, Settings};
 use medusa::pomdp::{self, Element};
 use medusa::solve::report_status;
-use medusa::study::{Judgement, Recorded};
+use medusa::study::{Fit, Judgement, Phase, Recorded};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::convert::{float_array, parse, to_python};
 use crate::errors::invalid;
@@ -45,28 +44,18 @@ struct Study {
 impl Study {
     fn read(model: Arc<pomdp::Model>, file: &[u8], options: Options) -> PyResult<Self> {
         report_status(|| "reading".into());
-        let oracle = OracleSettings { reliability: options.reliability, ..OracleSettings::default() };
-        let settings = settings::resolve(model.spaces(), &options.learner, &oracle, Pace::Lockstep, options.seed);
+        let settings = settings::for_log(model.spaces(), &options.learner, options.reliability, options.seed);
         let conventions = Conventions::of(&model, options.step_length.as_deref(), options.idle_action.as_deref());
-        let conventions = conventions.and_then(|own| options.until.as_ref().map_or(Ok(own), |time| own.until(time)));
+        let conventions = conventions.and_then(|own| own.until(options.until.as_deref()));
         let recorded = Recorded::read(file, model.spaces(), conventions.map_err(invalid)?).map_err(invalid)?;
         if recorded.steps + recorded.answers == 0 {
             return Err(invalid("the log has no steps"));
         }
         Ok(Self { model, recorded, settings: settings.map_err(invalid)?, options })
     }
-
-    fn face_value(&self) -> f64 {
-        self.options.reliability.unwrap_or(1.0)
-    }
-
-    fn report(&self, judgement: &Judgement) -> Value {
-        let (mut all, Recorded { episodes, steps, answers, .. }) = (json!(judgement), &self.recorded);
-        (all["episodes"], all["steps"], all["answers"]) = (json!(episodes.len()), json!(steps), json!(answers));
-        all
-    }
 }
 
+/// Reads a log and does `work` on it, with the GIL released.
 fn study<T: Send + 'static>(
     (model, file, options): (&Model, &[u8], &Bound<PyAny>),
     progress: Option<Py<PyAny>>,
@@ -86,29 +75,21 @@ pub fn learn<'py>(
 ) -> PyResult<(Model, Bound<'py, PyAny>)> {
     let (model, report) = study((model, file, options), progress, |study| {
         let prior = Arc::new(study.options.prior.resolve(&study.model).map_err(|all| invalid(all.under("/prior")))?);
-        let Recorded { log, episodes, steps, .. } = &study.recorded;
-        let mut snapshot = Snapshot::of_whole_log(prior.clone(), study.settings.clone(), log.head());
-        let fitting = |reached| report_status(|| format!("fitting, {}%", 100 * reached / log.head()));
-        fitting(0);
-        snapshot.catch_up(log, fitting).map_err(invalid)?;
-        report_status(|| "intervals".into());
-        let posterior = snapshot.posterior(log).map_err(invalid)?;
-        report_status(|| "judging".into());
-        let judgement = Judgement::of_posterior(&study.recorded, &prior, &posterior, study.face_value());
-        let judgement = judgement.map_err(invalid)?;
-        let mut report = study.report(&judgement);
-        let held_out = snapshot.held_out(log).map_err(invalid)?.filter(|_| judgement.observations > 0);
-        report["held_out_log_likelihood"] = json!(held_out);
-        let asked = study.options.ask.map(|most| snapshot.questions(log, most)).transpose().map_err(invalid)?;
-        let question = |Question { episode, step, information, belief }| {
-            let (episode, belief) = (&episodes[&episode], by_name(&study.model.spaces().states, belief));
-            json!({"episode": episode.id, "step": step, "time": episode.time(step), "information": information, "belief": belief})
+        let entries = study.recorded.log.head();
+        let status = |phase| match phase {
+            Phase::Fitting(reached) => format!("fitting, {}%", 100 * reached / entries),
+            Phase::Intervals => "intervals".into(),
+            Phase::Judging => "judging".into(),
         };
-        report["questions"] = asked.into_iter().flatten().map(question).collect();
-        report["prior"] = json!(PriorSpec::of(&carry_over(&prior, &Lessons::of(&prior, &posterior)).map_err(invalid)?));
-        report["units"] = medusa::internal::units_reply(&prior, &snapshot.units(log).map_err(invalid)?);
-        let model = posterior.model(&prior);
-        report["posterior"] = medusa::internal::posterior_reply(&prior, *steps, posterior);
+        let fit = Fit::new(&study.recorded, prior, study.settings, |phase| report_status(|| status(phase)));
+        let mut fit = fit.map_err(invalid)?;
+        let questions = study.options.ask.map(|most| fit.questions(most, false)).transpose().map_err(invalid)?;
+        let (model, mut report) = (fit.posterior.model(&fit.prior), json!(fit.judgement));
+        report["held_out_log_likelihood"] = json!(fit.held_out);
+        report["questions"] = fit.questions_json(&questions.unwrap_or_default());
+        report["prior"] = json!(fit.next_prior().map_err(invalid)?);
+        report["units"] = medusa::internal::units_reply(&fit.prior, &fit.units);
+        report["posterior"] = medusa::internal::posterior_reply(&fit.prior, study.recorded.steps, fit.posterior);
         Ok((model, report))
     })?;
     Ok((model.into(), to_python(options.py(), &report)?))
@@ -124,7 +105,7 @@ pub fn score<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let report = study((model, file, options), progress, |study| {
         report_status(|| "scoring".into());
-        Ok(study.report(&Judgement::of_model(&study.recorded, &study.model, study.face_value()).map_err(invalid)?))
+        Judgement::of_model(&study.recorded, &study.model, study.options.reliability).map_err(invalid)
     })?;
     to_python(options.py(), &report)
 }

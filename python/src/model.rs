@@ -1,4 +1,4 @@
-//! Models, and playing them.
+//! Models, to and from files and arrays.
 
 use std::sync::Arc;
 
@@ -10,8 +10,6 @@ use medusa::pomdp::{self, Action, Draft, Element, Observation, RewardRule, Space
 use medusa::study::worlds;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use crate::convert::{float_array, floats, indices, parse, to_python};
 use crate::errors::invalid;
@@ -158,34 +156,4 @@ fn rule((place, reward): ([i64; 4], f64)) -> RewardRule {
     let [action, state, next, observation] = place.map(|index| u32::try_from(index).ok());
     let (action, observation) = (action.map(Action), observation.map(Observation));
     RewardRule { action, state: state.map(State), next: next.map(State), observation, reward }
-}
-
-/// Plays a model as if it were the world.
-#[pyclass(module = "medusa._native")]
-pub struct Simulator {
-    model: Arc<pomdp::Model>,
-    rng: ChaCha8Rng,
-    state: State,
-}
-
-#[pymethods]
-impl Simulator {
-    #[new]
-    fn new(model: &Model, seed: u64) -> Self {
-        Self { model: model.model.clone(), rng: ChaCha8Rng::seed_from_u64(seed), state: State(0) }
-    }
-
-    /// Draws a start state.
-    fn reset(&mut self) -> u32 {
-        self.state = self.model.start().draw(self.rng.random());
-        self.state.0
-    }
-
-    /// The next state, the observation and the reward.
-    fn step(&mut self, action: &str) -> PyResult<(u32, u32, f64)> {
-        let action = self.model.spaces().actions.find(action).map_err(invalid)?;
-        let (next, seen, reward) = self.model.sample(self.state, action, &mut self.rng);
-        self.state = next;
-        Ok((next.0, seen.0, reward))
-    }
 }

@@ -3,7 +3,6 @@
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use medusa::format::policy_file::{Contents, PolicyFile};
 use medusa::format::{self, ModelFile, evidence};
@@ -15,7 +14,7 @@ use pyo3::types::PyBytes;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::convert::{float_array, parse, to_python};
+use crate::convert::{float_array, parse, seconds, to_python};
 use crate::errors::{invalid, of_file};
 use crate::model::Model;
 use crate::waiting::{cores, watched};
@@ -36,10 +35,6 @@ struct EvaluateOptions {
     horizon: Option<NonZeroU32>,
     runs: u32,
     seed: u64,
-}
-
-pub fn seconds(name: &str, seconds: f64) -> PyResult<Duration> {
-    Duration::try_from_secs_f64(seconds).map_err(|_| invalid(format!("{name} must be finite, and not negative")))
 }
 
 /// The policy, and what `medusa solve --json` says of it.

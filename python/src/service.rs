@@ -11,41 +11,40 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::convert::{from_json, to_json};
+use crate::convert::{from_json, seconds, to_json};
 use crate::errors::{invalid, of_call};
-use crate::policy::seconds;
 use crate::waiting::{cores, interruptible};
 
 /// How often a wait looks for Ctrl-C.
 const POLL: Duration = Duration::from_millis(50);
 
-enum Place {
-    Here(Embedded, Runtime),
+enum Backend {
+    Embedded(Embedded, Runtime),
     /// With how long to keep repeating a call.
-    Afar(Client, Duration),
+    Remote(Client, Duration),
 }
 
 #[pyclass(frozen, module = "medusa._native")]
 pub struct Service {
     /// `None` only while it is being dropped.
-    place: Option<Place>,
+    backend: Option<Backend>,
     /// A forked process has none of the threads that serve it.
     process: u32,
 }
 
 impl Service {
-    fn at(place: Place) -> Self {
-        Self { place: Some(place), process: std::process::id() }
+    fn new(backend: Backend) -> Self {
+        Self { backend: Some(backend), process: std::process::id() }
     }
 
-    fn here(py: Python, open: impl AsyncFnOnce() -> Result<Embedded, String> + Send) -> PyResult<Self> {
+    fn embedded(py: Python, open: impl AsyncFnOnce() -> Result<Embedded, String> + Send) -> PyResult<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("medusa").enable_all().build()?;
         let embedded = py.detach(|| runtime.block_on(open())).map_err(PyOSError::new_err)?;
-        Ok(Self::at(Place::Here(embedded, runtime)))
+        Ok(Self::new(Backend::Embedded(embedded, runtime)))
     }
 
-    fn place(&self) -> Option<&Place> {
-        self.place.as_ref().filter(|_| self.process == std::process::id())
+    fn backend(&self) -> Option<&Backend> {
+        self.backend.as_ref().filter(|_| self.process == std::process::id())
     }
 }
 
@@ -53,17 +52,17 @@ impl Service {
 impl Service {
     #[staticmethod]
     fn scratch(py: Python, file: PathBuf) -> PyResult<Self> {
-        Self::here(py, async || Embedded::scratch(&file, cores()).await)
+        Self::embedded(py, async || Embedded::scratch(&file, cores()).await)
     }
 
     #[staticmethod]
     fn open(py: Python, database: &str) -> PyResult<Self> {
-        Self::here(py, async || Embedded::open(database, cores()).await)
+        Self::embedded(py, async || Embedded::open(database, cores()).await)
     }
 
     #[staticmethod]
     fn connect(url: &str, key: Option<&str>, patience: f64) -> PyResult<Self> {
-        Ok(Self::at(Place::Afar(Client::new(url, key).map_err(of_call)?, seconds("patience", patience)?)))
+        Ok(Self::new(Backend::Remote(Client::new(url, key).map_err(of_call)?, seconds("patience", patience)?)))
     }
 
     /// A body of bytes is sent as it is, and any other as JSON. The reply is parsed, unless it is wanted `raw`.
@@ -78,16 +77,16 @@ impl Service {
         progress: Option<Py<PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let forked = "an experiment belongs to the process that made it; create or open it again in this one";
-        let place = self.place().ok_or_else(|| PyRuntimeError::new_err(forked))?;
+        let backend = self.backend().ok_or_else(|| PyRuntimeError::new_err(forked))?;
         let body = match body.map(|body| (body, body.cast::<PyBytes>())) {
             Some((_, Ok(bytes))) => bytes.as_bytes().to_vec(),
             Some((body, _)) => to_json(body, method == "PATCH")?,
             None => Vec::new(),
         };
         let call = Call { method, path, body };
-        let reply = interruptible(py, progress.as_ref(), |go_on| match place {
-            Place::Here(embedded, runtime) => call_here(embedded, runtime, call, go_on),
-            Place::Afar(client, patience) => client.call(&call, *patience, go_on),
+        let reply = interruptible(py, progress.as_ref(), |go_on| match backend {
+            Backend::Embedded(embedded, runtime) => call_embedded(embedded, runtime, call, go_on),
+            Backend::Remote(client, patience) => client.call(&call, *patience, go_on),
         });
         let reply = reply?.map_err(of_call)?;
         if raw {
@@ -98,14 +97,14 @@ impl Service {
 
     /// Makes a call and does not wait for it, which suits a finaliser.
     fn call_later(&self, method: String, path: String) {
-        if let Some(Place::Here(embedded, runtime)) = self.place() {
+        if let Some(Backend::Embedded(embedded, runtime)) = self.backend() {
             runtime.spawn(embedded.request(method, path, Vec::new()));
         }
     }
 
     /// Stores what has been learned, and closes the database.
     fn close(&self, py: Python) {
-        if let Some(Place::Here(embedded, runtime)) = self.place() {
+        if let Some(Backend::Embedded(embedded, runtime)) = self.backend() {
             py.detach(|| runtime.block_on(embedded.stop()));
         }
     }
@@ -113,16 +112,21 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        match self.place.take() {
-            place if self.process != std::process::id() => std::mem::forget(place),
-            Some(Place::Here(_, runtime)) => runtime.shutdown_background(),
+        match self.backend.take() {
+            backend if self.process != std::process::id() => std::mem::forget(backend),
+            Some(Backend::Embedded(_, runtime)) => runtime.shutdown_background(),
             _ => {}
         }
     }
 }
 
 /// A call that its caller gives up on still runs to its end, as it would on a server.
-fn call_here(embedded: &Embedded, runtime: &Runtime, call: Call, go_on: &dyn Fn() -> bool) -> Result<Vec<u8>, Error> {
+fn call_embedded(
+    embedded: &Embedded,
+    runtime: &Runtime,
+    call: Call,
+    go_on: &dyn Fn() -> bool,
+) -> Result<Vec<u8>, Error> {
     let mut request = embedded.request(call.method, call.path, call.body);
     let _entered = runtime.enter();
     // Most steps wait for nothing, and so need no timer.

@@ -12,7 +12,7 @@ pub fn cores() -> usize {
 }
 
 /// Runs Python's signal handlers, and shows the status.
-pub fn attend(progress: Progress, status: &str) -> PyResult<()> {
+fn check_in(progress: Progress, status: &str) -> PyResult<()> {
     Python::attach(|py| {
         py.check_signals()?;
         progress.map_or(Ok(()), |show| show.call1(py, (status,)).map(drop))
@@ -25,7 +25,7 @@ pub fn watched<T: Send + 'static>(
     (threads, progress): (usize, Progress),
     work: impl FnOnce() -> PyResult<T> + Send + 'static,
 ) -> PyResult<T> {
-    py.detach(|| medusa::solve::watched(threads, work, |status| attend(progress, status)))?
+    py.detach(|| medusa::solve::watched(threads, work, |status| check_in(progress, status)))?
 }
 
 /// For a wait that asks now and then whether to go on. Whatever interrupts it is raised.
@@ -36,7 +36,7 @@ pub fn interruptible<T: Send>(
 ) -> PyResult<T> {
     py.detach(|| {
         let interruption = OnceCell::new();
-        let result = wait(&|| attend(progress, "").map_err(|error| drop(interruption.set(error))).is_ok());
+        let result = wait(&|| check_in(progress, "").map_err(|error| drop(interruption.set(error))).is_ok());
         interruption.into_inner().map_or(Ok(result), Err)
     })
 }

@@ -18,9 +18,11 @@ use crate::study::worlds;
 /// Each robot's world, its budget of queries, and the actions too risky to try while the oracle is slow to answer.
 const ROBOTS: [(&str, u32, &[&str]); 2] = [("tiger", 30, &["open-left", "open-right"]), ("hallway", 100, &[])];
 const EPISODE_STEPS: u32 = 50;
-/// Brisk enough to watch it learn, and after that slow enough to leave running.
-const PAUSES: [Duration; 2] = [Duration::from_millis(25), Duration::from_secs(1)];
+/// For its first steps, a robot pauses so briefly that a visitor can watch it learn.
 const BRISK_STEPS: u64 = 10_000;
+const BRISK_PAUSE: Duration = Duration::from_millis(25);
+/// After that, it is slow enough to leave running.
+const LATER_PAUSE: Duration = Duration::from_secs(1);
 /// The simulated oracle leaves a query open this long, so that a visitor can answer it first.
 const ORACLE_DELAY: Duration = Duration::from_secs(15);
 
@@ -107,7 +109,7 @@ impl Robot {
             }
             self.answer_what_is_due().await?;
             let Some(action) = advice["action"].as_str() else { break };
-            tokio::time::sleep(PAUSES[usize::from(self.steps >= BRISK_STEPS)]).await;
+            tokio::time::sleep(if self.steps < BRISK_STEPS { BRISK_PAUSE } else { LATER_PAUSE }).await;
             let spaces = self.world.spaces();
             let (next, seen, reward) = self.world.sample(state, spaces.actions.find(action)?, &mut self.rng);
             let report = json!({

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use super::{Context, Outcome};
 use crate::format;
+use crate::format::prior::PriorSpec;
+use crate::learn::Prior;
 use crate::pomdp::Model;
 
 /// A file's text. Bytes that are not text become U+FFFD, which a comment may hold and a name may not.
@@ -20,6 +22,11 @@ pub fn read_model(path: &Path) -> Outcome<Model> {
 
 pub fn read_model_file(path: &Path) -> Outcome<format::ModelFile> {
     format::read_model_file(&read_text(path)?).about(path.display())
+}
+
+/// A prior in JSON, for this model.
+pub fn read_prior(path: &Path, model: &Model) -> Outcome<Prior> {
+    format::json::read_file(&read_text(path)?, |spec: PriorSpec| spec.resolve(model)).about(path.display())
 }
 
 /// Creates or replaces a file with what `write` puts in it.

@@ -18,6 +18,7 @@ mod score;
 mod serve;
 mod simulate;
 mod solve;
+mod state_files;
 mod trial;
 
 use std::ffi::OsString;

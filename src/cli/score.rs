@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::log_file::{self, Fitted, LogFile};
+use super::log_file::{self, LogFile};
+use super::state_files::Fitted;
 use super::{Outcome, files};
-use crate::format::settings::{self, LearnerSettings, OracleSettings};
-use crate::learn::{Decoder, LogError, MemoryLog, Pace, Prior};
+use crate::format::settings::{self, LearnerSettings};
+use crate::learn::{Decoder, LogError, MemoryLog, Prior};
 use crate::pomdp::{Model, Task};
 use crate::study::Judgement;
 
@@ -26,20 +27,16 @@ pub struct Args {
 
 pub fn run(args: Args) -> Outcome {
     let model = files::read_model(&args.model)?;
-    let oracle = OracleSettings { reliability: args.log.reliability, ..OracleSettings::default() };
-    let settings = settings::resolve(model.spaces(), &LearnerSettings::default(), &oracle, Pace::Lockstep, 0)?;
+    let settings = settings::for_log(model.spaces(), &LearnerSettings::default(), args.log.reliability, 0)?;
     let recorded = args.log.read(&model, "score")?;
-    let judgement = Judgement::of_model(&recorded, &model, args.log.face_value())?;
+    let judgement = Judgement::of_model(&recorded, &model, args.log.reliability)?;
     let certain = Prior::new(&model, Vec::new(), Vec::new());
     let mut given = Given { certain, log: &recorded.log, reliability: settings.answer_reliability() };
-    args.log.write_states(&recorded, model.spaces(), &mut given)?;
-    if !args.json {
-        return Ok(log_file::show(&judgement, None, io::stdout())?);
-    }
-    let mut all = json!(judgement);
-    (all["episodes"], all["steps"], all["answers"]) =
-        (json!(recorded.episodes.len()), json!(recorded.steps), json!(recorded.answers));
-    Ok(writeln!(io::stdout(), "{all}")?)
+    args.log.state_files.write(&recorded, model.spaces(), &mut given)?;
+    Ok(match args.json {
+        true => writeln!(io::stdout(), "{}", json!(judgement)),
+        false => log_file::show(&judgement, None, io::stdout()),
+    }?)
 }
 
 /// One model for all units.

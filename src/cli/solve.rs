@@ -93,7 +93,9 @@ fn check_outputs(outputs: &[PolicyFile], method: Method) -> Outcome {
 fn report(&Solution { ref policy, lower, upper, stopped }: &Solution, time: Duration, json: bool) -> io::Result<()> {
     let (vectors, seconds) = (policy.len(), time.as_secs_f64());
     if json {
-        let report = serde_json::json!({"lower": lower, "upper": upper, "vectors": vectors, "seconds": seconds, "stopped": stopped});
+        let report = serde_json::json!({
+            "lower": lower, "upper": upper, "vectors": vectors, "seconds": seconds, "stopped": stopped
+        });
         return writeln!(io::stdout(), "{report}");
     }
     let reason = match stopped {

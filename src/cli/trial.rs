@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Context, Outcome, files};
-use crate::format::json;
-use crate::format::prior::{MOST_COUNTS, PriorSpec};
+use crate::format::prior::MOST_COUNTS;
 use crate::learn::{Prior, check_learnable};
 use crate::pomdp::{Model, nearest};
 use crate::study::{Knowledge, Trial, hide_numbers, worlds};
 
 #[derive(clap::Args)]
 pub struct TrialArgs {
-    /// A built-in world (tiger, hallway, hide, cheese, 4x3), or the file of a true model
+    /// A built-in world (tiger, hallway, hide, cheese, 4x3, warehouse), or the file of a true model
     #[arg(value_name = "WORLD|FILE")]
     pub world: String,
     /// What the learner is told of the model [default: a world's own prior; `support` for a file]
@@ -37,10 +36,7 @@ impl TrialArgs {
         let (truth, own_prior) = world(&self.world)?;
         check_learnable(&truth).about(&self.world)?;
         let prior = match (&self.prior, self.knowledge, own_prior) {
-            (Some(file), ..) => {
-                let resolve = |spec: PriorSpec| spec.resolve(&truth);
-                Arc::new(json::read_file(&files::read_text(file)?, resolve).about(file.display())?)
-            }
+            (Some(file), ..) => Arc::new(files::read_prior(file, &truth)?),
             (None, None, Some(own)) => own,
             (None, knowledge, _) => hidden(&truth, knowledge.unwrap_or(Knowledge::Support))?,
         };
@@ -65,17 +61,16 @@ fn world(name: &str) -> Outcome<(Model, Option<Arc<Prior>>)> {
             || format!("the worlds are {}", worlds::NAMES.join(", ")),
             |near| format!("did you mean {near:?}?"),
         );
-        return Err(format!("{:?} is neither a file nor a built-in world; {hint}", name).into());
+        return Err(format!("{name:?} is neither a file nor a built-in world; {hint}").into());
     }
     Ok((files::read_model_file(path)?.binned().model, None))
 }
 
+/// The prior that tells a learner this much of the true model.
 pub fn hidden(truth: &Model, knowledge: Knowledge) -> Outcome<Arc<Prior>> {
     let counts = knowledge.most_counts(truth);
     if counts > MOST_COUNTS {
-        return Err(
-            format!("that --knowledge leaves {counts} counts to learn, and the limit is {}", MOST_COUNTS).into()
-        );
+        return Err(format!("that --knowledge leaves {counts} counts to learn, and the limit is {MOST_COUNTS}").into());
     }
     Ok(Arc::new(hide_numbers(truth, knowledge)))
 }

@@ -12,7 +12,7 @@ use crate::format::answer::AnswerFields;
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
 use crate::format::{request, task};
-use crate::pomdp::{Action, Belief, Fault, Faults, Model, Spaces, Task};
+use crate::pomdp::{Action, Belief, Fault, Faults, Model, Spaces, Task, check_reward};
 use crate::study::Executor;
 
 const LIKELIEST_SHOWN: usize = 10;
@@ -103,7 +103,7 @@ impl Tracker {
             faults.note(seen.and_then(|seen| evidence::with_readings(spaces, seen, report.readings.as_ref())));
         let next_state = report.next_state.as_deref();
         let known = next_state.and_then(|name| request::find(&mut faults, "/next_state", &spaces.states, name));
-        request::check(&mut faults, "/reward", report.reward.map(request::check_reward));
+        request::check(&mut faults, "/reward", report.reward.map(check_reward));
         request::check_note(&mut faults, report.time.as_deref(), report.context.as_ref());
         let allowed = request::allowed_actions(&mut faults, spaces, report.allowed_actions.as_deref());
         let (action, percept) = faults.or(action.zip(percept))?.expect("there is no fault");

@@ -72,14 +72,14 @@ pub fn answer(
     faults.or(Answer { states: found, action: None, reliability })
 }
 
-/// The same as [`percept`], for a report that may have readings too. Only numbers go with an observation.
+/// Adds a report's readings to its [`percept`]. Only numbers may go with an observation.
 pub fn with_readings(
     spaces: &Spaces,
     percept: Percept,
     readings: Option<&BTreeMap<String, ReadingSpec>>,
 ) -> Result<Percept, Faults> {
-    let Some(given) = readings.filter(|given| !given.is_empty()) else { return Ok(percept) };
-    let readings = sensors::readings(spaces, given)?;
+    let readings = readings.map(|given| sensors::readings(spaces, given)).transpose()?;
+    let Some(readings) = readings.filter(|readings| !readings.values.is_empty()) else { return Ok(percept) };
     let only_numbers = readings.values.iter().all(|own| matches!(own.1, Reading::Number(_)));
     match percept {
         Percept::Missing => Ok(Percept::Read(Box::new(readings))),

@@ -13,7 +13,7 @@ pub const ROWS: usize = 8_000_000;
 /// Probabilities stored in one table, at 12 bytes each.
 pub const CELLS: usize = 32_000_000;
 /// Combinations of action, state, next state and observation, if rewards depend on the observation.
-pub const REWARDED_OUTCOMES: usize = 100_000_000;
+const REWARDED_OUTCOMES: usize = 100_000_000;
 
 /// The limits that depend on who reads a model.
 #[derive(Clone, Copy, Debug)]

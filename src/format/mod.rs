@@ -21,6 +21,7 @@ pub mod pomdpx;
 pub mod prior;
 #[cfg(feature = "client")]
 pub(crate) mod request;
+mod rewards;
 mod select;
 pub mod sensors;
 pub mod settings;

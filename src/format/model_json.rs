@@ -6,11 +6,13 @@ use utoipa::ToSchema;
 use super::evidence::{belief, by_name};
 use super::json::{Weights, each, member};
 use super::limits::{self, Limits};
+pub use super::rewards::ModelReward;
+use super::rewards::rewards;
 use super::select::{ALL, Names, Outcome, Selection, selecting};
 use super::sensors::{self, SensorSpec};
 use crate::pomdp::{
-    Action, Belief, Draft, Element, Fault, Faults, Model, Observation, RewardRule, Rewards, Sensor, Space, Spaces,
-    State, Table, sum_of_distribution,
+    Action, Belief, Draft, Element, Fault, Faults, Model, Observation, Sensor, Space, Spaces, State, Table,
+    sum_of_distribution,
 };
 
 /// A POMDP. In each of its lists, a later entry replaces an earlier one where they overlap.
@@ -52,35 +54,21 @@ selecting! {
     }
 }
 
-selecting! {
-    /// The reward of each step that matches. A field that is left out, or is `*`, matches anything.
-    #[derive(Default)]
-    ModelReward {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        #[schema(value_type = Option<String>, nullable = false)]
-        pub next_state: Option<Names>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        #[schema(value_type = Option<String>, nullable = false)]
-        pub observation: Option<Names>,
-        pub reward: f64,
-    }
-}
-
 impl ModelSpec {
     pub fn resolve(&self) -> Result<Model, Faults> {
         self.resolve_within(Limits::FILE)
     }
 
     pub fn resolve_within(&self, limits: Limits) -> Result<Model, Faults> {
-        let (sensors, observations) = self.sensed(limits)?;
+        let (sensors, observations) = self.sensors_and_observations(limits)?;
         limits.check_spaces(self.states.len(), self.actions.len(), observations.len())?;
         let (states, actions) = (limits.space(&self.states), limits.space(&self.actions));
         self.resolve_over(Spaces { sensors, ..spaces(states, actions, limits.space(observations))? }, limits)
     }
 
-    /// For a model that is stored already, whose names stand whatever they are.
+    /// For a model that is stored already. Its names are not checked, since an earlier release may have allowed more.
     pub fn resolve_stored(&self) -> Result<Model, Faults> {
-        let (sensors, observations) = self.sensed(Limits::FILE)?;
+        let (sensors, observations) = self.sensors_and_observations(Limits::FILE)?;
         let spaces = spaces(Space::named(&self.states), Space::named(&self.actions), Space::named(observations));
         self.resolve_over(Spaces { sensors, ..spaces? }, Limits::FILE)
     }
@@ -91,7 +79,7 @@ impl ModelSpec {
     }
 
     /// The named sensors, and the names of the observations.
-    fn sensed(&self, limits: Limits) -> Result<(Vec<Sensor>, Vec<String>), Faults> {
+    fn sensors_and_observations(&self, limits: Limits) -> Result<(Vec<Sensor>, Vec<String>), Faults> {
         let sensors = sensors::sensors(&self.readings, limits)?;
         if !self.combines() && sensors.iter().any(|sensor| sensor.outcomes.is_some()) {
             let cause = "the outcomes of named sensors make up the observations, so leave out observations and sensors";
@@ -120,8 +108,7 @@ impl ModelSpec {
         else {
             return Err(faults);
         };
-        let mut start = vec![0.0; spaces.states.count()];
-        first.entries().iter().for_each(|&(state, p)| start[state.index()] = p);
+        let start = first.dense(spaces.states.count());
         let draft = Draft { spaces, discount: self.discount, start, transitions, observations, rewards };
         limits::check_rewards(&draft)?;
         Ok(draft.check()?.with_gauges(gauges))
@@ -162,10 +149,6 @@ fn spaces(
     }
 }
 
-fn one<E: Element>(space: &Space<E>, element: E) -> Names {
-    Names::One(space.name(element).into())
-}
-
 /// One entry for each row, or for each state where no action makes a difference.
 pub(super) fn entries<E: Element>(spaces: &Spaces, outcomes: &Space<E>, table: &Table) -> Vec<ModelRows> {
     let mut entries = Vec::new();
@@ -173,8 +156,8 @@ pub(super) fn entries<E: Element>(spaces: &Spaces, outcomes: &Space<E>, table: &
         let row = |action| table.row(spaces.row(action, state));
         let shared = spaces.actions.iter().all(|action| row(action).eq(row(Element::new(0))));
         entries.extend(spaces.actions.iter().take(if shared { 1 } else { usize::MAX }).map(|action| ModelRows {
-            action: (!shared).then(|| one(&spaces.actions, action)),
-            state: Some(one(&spaces.states, state)),
+            action: (!shared).then(|| Names::of(&spaces.actions, action)),
+            state: Some(Names::of(&spaces.states, state)),
             outcomes: by_name(outcomes, row(action).map(|(outcome, p)| (E::new(outcome as usize), p))),
             ..ModelRows::default()
         }));
@@ -282,54 +265,4 @@ fn owners<E: Element>(
         }
     }
     Ok((owners, shares))
-}
-
-fn rewards(spaces: &Spaces, entries: &[ModelReward], limits: Limits) -> Result<Rewards, Faults> {
-    let (mut rewards, mut faults) = (Rewards::default(), Faults::default());
-    each(&mut faults, entries, |at, entry| {
-        entry.add_to(&mut rewards, spaces, limits.rules()).map_err(|found| found.under(&format!("/rewards/{at}")))
-    });
-    faults.or(rewards)
-}
-
-impl ModelReward {
-    pub(super) fn of(spaces: &Spaces, rule: &RewardRule) -> Self {
-        Self {
-            action: rule.action.map(|action| one(&spaces.actions, action)),
-            state: rule.state.map(|state| one(&spaces.states, state)),
-            next_state: rule.next.map(|next| one(&spaces.states, next)),
-            observation: rule.observation.map(|seen| one(&spaces.observations, seen)),
-            reward: rule.reward,
-            ..Self::default()
-        }
-    }
-
-    /// Adds its rules, unless that makes more than `most`.
-    pub(super) fn add_to(&self, rewards: &mut Rewards, spaces: &Spaces, most: usize) -> Result<(), Faults> {
-        let mut faults = Faults::default();
-        let actions = faults.note(Selection::of(&spaces.actions, "action", &self.action, &self.actions));
-        let states = faults.note(Selection::of(&spaces.states, "state", &self.state, &self.states));
-        let nexts = faults.note(Selection::of(&spaces.states, "next_state", &self.next_state, &None));
-        let seen = faults.note(Selection::of(&spaces.observations, "observation", &self.observation, &None));
-        let (Some(actions), Some(states), Some(nexts), Some(seen)) = (actions, states, nexts, seen) else {
-            return Err(faults);
-        };
-        let (actions, states, nexts, seen) = (patterns(actions), patterns(states), patterns(nexts), patterns(seen));
-        let added = [actions.len(), states.len(), nexts.len(), seen.len()].into_iter().fold(1, usize::saturating_mul);
-        limits::check("reward rules", added.saturating_add(rewards.rules().len()), most)?;
-        for (&action, &state) in actions.iter().flat_map(|action| states.iter().map(move |state| (action, state))) {
-            for (&next, &observation) in nexts.iter().flat_map(|next| seen.iter().map(move |seen| (next, seen))) {
-                rewards.push(RewardRule { action, state, next, observation, reward: self.reward });
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Each listed member, or one `None` for all.
-fn patterns<E>(selection: Selection<E>) -> Vec<Option<E>> {
-    match selection {
-        Selection::All(_) => vec![None],
-        Selection::Listed(members) => members.into_iter().map(Some).collect(),
-    }
 }

@@ -7,9 +7,7 @@ use crate::pomdp::{Action, Element, Fault, Faults, Space, Spaces};
 /// Characters in a name, an episode's id, a source or a time.
 pub const NAME_LENGTH: usize = 200;
 /// Bytes in the keys and values of one step's context.
-pub const CONTEXT_BYTES: usize = 16 << 10;
-/// Below this size, no sum of rewards or prices can overflow.
-pub const REWARD: f64 = 1e100;
+const CONTEXT_BYTES: usize = 16 << 10;
 
 /// Why `text` cannot be a name, if it cannot.
 pub fn check_name(what: &str, text: &str) -> Result<(), String> {
@@ -29,14 +27,6 @@ pub fn check_episode_id(id: &str) -> Result<(), String> {
         return Err(format!("{id:?} cannot be an episode's id, since clients drop it from a URL"));
     }
     check_name("an episode's id", id)
-}
-
-pub fn check_reward(reward: f64) -> Result<(), String> {
-    if reward.abs() <= REWARD {
-        Ok(())
-    } else {
-        Err(format!("a reward must be finite, and at most {REWARD:e} in size"))
-    }
 }
 
 pub fn check_context(context: &BTreeMap<String, String>) -> Result<(), String> {

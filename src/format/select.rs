@@ -14,17 +14,23 @@ use crate::pomdp::{Element, Fault, Faults, Space};
 /// Every member.
 pub(super) const ALL: &str = "*";
 /// The outcome that has the same name as the row's state.
-pub(super) const SAME: &str = "=";
+const SAME: &str = "=";
 
 /// One name or a list of them.
 ///
-/// Client generators stumble on such unions. So schemas show the field as a string, and each has a
-/// plural twin for the list.
+/// Client generators stumble on such unions. So schemas show the field as a string, and a field
+/// with the plural name takes the list.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Names {
     One(String),
     Many(Vec<String>),
+}
+
+impl Names {
+    pub(super) fn of<E: Element>(space: &Space<E>, element: E) -> Self {
+        Self::One(space.name(element).into())
+    }
 }
 
 impl<'de> Deserialize<'de> for Names {
@@ -88,14 +94,14 @@ pub(super) enum Selection<E> {
 }
 
 impl<E: Element> Selection<E> {
-    /// Reads `field` and its plural twin. With neither, all members are meant.
+    /// Reads `field` and the field with its plural name. With neither, all members are meant.
     pub fn of(
         space: &Space<E>,
         field: &str,
         names: &Option<Names>,
-        twin: &Option<Vec<String>>,
+        plural: &Option<Vec<String>>,
     ) -> Result<Self, Faults> {
-        match (names, twin) {
+        match (names, plural) {
             (None, None) => Ok(Self::All(space.count())),
             (Some(_), Some(_)) => {
                 Err(Fault::at(format!("/{field}s"), format!("give {field} or {field}s, not both")).into())

@@ -7,7 +7,7 @@ use crate::learn::{ActionRule, Method, Pace, Planner, QueryRule, Settings};
 use crate::pomdp::{Fault, Faults, Spaces};
 
 /// Each candidate costs a solve, and a belief update on every step.
-pub const MOST_CANDIDATES: i32 = 200;
+const MOST_CANDIDATES: i32 = 200;
 
 /// How an experiment learns. Every field has a default that suits most problems.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -87,6 +87,16 @@ pub struct OracleSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub hindsight: Option<bool>,
+}
+
+/// The settings for learning from a log, or scoring one. `reliability` is for states that the log gives none for.
+pub fn for_log(
+    spaces: &Spaces,
+    learner: &LearnerSettings,
+    reliability: Option<f64>,
+    seed: u64,
+) -> Result<Settings, Faults> {
+    resolve(spaces, learner, &OracleSettings { reliability, ..OracleSettings::default() }, Pace::Lockstep, seed)
 }
 
 /// Checks settings against a model's names. Faults point under `/learner` and `/oracle`.

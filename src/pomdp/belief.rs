@@ -38,6 +38,13 @@ impl Belief {
         self.entries.iter().find(|entry| entry.0 == state).map_or(0.0, |entry| entry.1)
     }
 
+    /// The probability of each of a model's `states`, in order.
+    pub fn dense(&self, states: usize) -> Vec<f64> {
+        let mut probabilities = vec![0.0; states];
+        self.entries.iter().for_each(|&(state, p)| probabilities[state.index()] = p);
+        probabilities
+    }
+
     /// The expectation of one value for each state.
     #[inline]
     pub fn dot(&self, values: &[f64]) -> f64 {

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Action, Belief, Fault, Faults, Gauge, Observation, RewardRule, Rewards, Space, Spaces, State, Table};
+use super::{
+    Action, Belief, Fault, Faults, Gauge, LARGEST_REWARD, Observation, RewardRule, Rewards, Space, Spaces, State,
+    Table, check_reward,
+};
 
 /// How far each cell may move its row's sum from 1 and still pass for rounding.
 const ROUNDING_PER_CELL: f64 = 5e-4;
 /// How far a row's sum may be from 1, however many cells it has.
 const MOST_ROUNDING: f64 = 5e-3;
-/// Sums of larger rewards, or their squares, could overflow.
-const LARGEST_REWARD: f64 = 1e100;
 
 /// The parts of a model, not yet checked. Both tables are indexed by [`Spaces::row`].
 #[derive(Clone, Debug)]
@@ -77,9 +78,7 @@ impl Draft {
                 }
             }
         }
-        for rule in
-            self.rewards.rules().iter().filter(|rule| rule.reward.is_nan() || rule.reward.abs() > LARGEST_REWARD)
-        {
+        for rule in self.rewards.rules().iter().filter(|rule| check_reward(rule.reward).is_err()) {
             let action = rule.action.map_or("*", |a| self.spaces.actions.name(a));
             let state = rule.state.map_or("*", |s| self.spaces.states.name(s));
             let cause = if rule.reward.is_finite() {
@@ -234,8 +233,8 @@ impl Model {
         self.expected_rewards.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
     }
 
-    /// The spread of one step's rewards, and never zero: the scale for tolerances on values.
-    pub fn stake(&self) -> f64 {
+    /// The range of one step's expected rewards, and never zero. Tolerances on values are shares of it.
+    pub fn reward_scale(&self) -> f64 {
         let (low, high) = self.reward_range();
         // Rounding is relative to the rewards themselves, however little they differ.
         (high - low).max(1e-3 * high.abs()).max(f64::MIN_POSITIVE.sqrt())
@@ -243,8 +242,14 @@ impl Model {
 
     /// Plays one step: the next state, the observation and the reward.
     pub fn sample(&self, state: State, action: Action, rng: &mut impl rand::RngExt) -> (State, Observation, f64) {
-        let next = State(self.transitions.draw(self.spaces.row(action, state), rng.random()));
-        let observation = Observation(self.observations.draw(self.spaces.row(action, next), rng.random()));
+        let (next, observation) = self.sample_outcome(state, action, rng);
         (next, observation, self.rewards.get(action, state, next, observation))
+    }
+
+    /// The next state and the observation alone, which saves looking up the reward.
+    #[inline]
+    pub fn sample_outcome(&self, state: State, action: Action, rng: &mut impl rand::RngExt) -> (State, Observation) {
+        let next = State(self.transitions.draw(self.spaces.row(action, state), rng.random()));
+        (next, Observation(self.observations.draw(self.spaces.row(action, next), rng.random())))
     }
 }

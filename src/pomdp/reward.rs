@@ -5,6 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use super::{Action, Observation, Spaces, State, Table};
 
+/// The largest size of a reward. Sums of larger ones, or their squares, could overflow.
+pub const LARGEST_REWARD: f64 = 1e100;
+
+/// Why a number cannot be a reward, if it cannot.
+pub fn check_reward(reward: f64) -> Result<(), String> {
+    if reward.abs() <= LARGEST_REWARD {
+        Ok(())
+    } else {
+        Err(format!("a reward must be finite, and at most {LARGEST_REWARD:e} in size"))
+    }
+}
+
 /// The reward of every step that matches. `None` matches anything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RewardRule {
@@ -69,13 +81,14 @@ impl Rewards {
         self.fixes(3)
     }
 
+    /// Whether any rule has no wildcard in this part of its [`Key`].
     fn fixes(&self, part: usize) -> bool {
         self.patterns.iter().any(|pattern| pattern[part] != ANY)
     }
 
     /// The expected reward of each row of the tables.
     pub(super) fn expected(&self, spaces: &Spaces, transitions: &Table, observations: &Table) -> Vec<f64> {
-        let (by_outcome, by_observation) = (self.depend_on_outcome(), self.fixes(3));
+        let (by_outcome, by_observation) = (self.depend_on_outcome(), self.depend_on_observation());
         let of_row = |row| {
             let (action, state) = spaces.row_key(row);
             let on_reaching = |next| {

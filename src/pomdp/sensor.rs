@@ -12,8 +12,10 @@ use statrs::function::erf::erfc;
 
 use super::{Action, Element, Model, Observation, Space, Spaces, State, Table};
 
-/// A gauge has at most so many bins, and all gauges together about so many combinations.
-const MOST_BINS: (usize, f64) = (16, 64.0);
+/// The most bins of one gauge.
+const MOST_BINS: usize = 16;
+/// About how many combinations the bins of all gauges have together.
+const BIN_COMBINATIONS: f64 = 64.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sensor {
@@ -31,11 +33,6 @@ pub enum Reading {
 }
 
 impl Spaces {
-    /// Spaces with no named sensors.
-    pub fn new(states: Space<State>, actions: Space<Action>, observations: Space<Observation>) -> Self {
-        Self { states, actions, observations, sensors: Vec::new() }
-    }
-
     /// The outcome that one of the sensors has in an observation.
     pub fn outcome_in(&self, observation: Observation, sensor: usize) -> u32 {
         let count = |sensor: &Sensor| sensor.outcomes.as_ref().map_or(1, Space::count);
@@ -47,7 +44,7 @@ impl Spaces {
 /// How a gauge's readings differ from what is expected.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GaugeError {
-    /// What it reads too much.
+    /// The mean amount by which a reading exceeds the expected value.
     pub bias: f64,
     /// The standard deviation of its Gaussian noise, above zero.
     pub noise: f64,
@@ -95,7 +92,7 @@ impl Gauge {
         (1..bins).map(|edge| low + width * edge as f64 / bins as f64).collect()
     }
 
-    /// The chance of each bin. With no reading to be had, it is the first.
+    /// The chance of each bin. After an action that brings no reading, the first bin is certain.
     fn chances(&self, edges: &[f64], action: Action, state: State) -> Vec<f64> {
         let GaugeError { bias, noise, outliers } = self.error;
         let Some(expected) = self.expected.get(state.index()).filter(|_| self.follows[action.index()]) else {
@@ -110,7 +107,7 @@ impl Gauge {
 impl Model {
     /// The model in which each gauge's reading is cut into bins, and is part of the observation.
     pub fn binned(&self) -> Cow<'_, Self> {
-        let bins = (MOST_BINS.1.powf((self.gauges().len() as f64).recip()).round() as usize).clamp(2, MOST_BINS.0);
+        let bins = (BIN_COMBINATIONS.powf((self.gauges().len() as f64).recip()).round() as usize).clamp(2, MOST_BINS);
         self.gauges().iter().fold(Cow::Borrowed(self), |model, gauge| {
             let (spaces, edges) = (model.spaces(), gauge.edges(bins));
             let digits = (2.0 - (gauge.span() / bins as f64).log10()).max(0.0) as usize;

@@ -6,6 +6,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use super::{Sensor, suggestion};
+
 /// A member of a [`Space`].
 pub trait Element: Copy {
     /// What messages call it.
@@ -116,28 +118,9 @@ impl<E: Element> Space<E> {
             if name.contains(char::REPLACEMENT_CHARACTER) {
                 return format!("{unknown}: the name has bytes that are not UTF-8 text");
             }
-            match nearest(name, self.names.iter().map(String::as_str)) {
-                Some(near) => format!("{unknown}; did you mean {near:?}?"),
-                None => unknown,
-            }
+            unknown + &suggestion(name, self.names.iter().map(String::as_str))
         })
     }
-}
-
-/// The known name that `name` most likely misspells, if any is close.
-pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Comparing is quadratic in a name's length, so both the lengths and the names tried are capped.
-    const LONGEST: usize = 100;
-    const MOST_TRIED: usize = 5_000;
-    const LEAST_LIKENESS: f64 = 0.5;
-    if name.len() > LONGEST {
-        return None;
-    }
-    let name = name.trim().to_lowercase();
-    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase());
-    let tried = known.into_iter().take(MOST_TRIED).filter(|other| other.len() <= LONGEST);
-    let close = tried.map(|other| (likeness(other), other)).filter(|c| c.0 >= LEAST_LIKENESS);
-    close.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, other)| other)
 }
 
 /// A model's three spaces.
@@ -146,11 +129,16 @@ pub struct Spaces {
     pub states: Space<State>,
     pub actions: Space<Action>,
     pub observations: Space<Observation>,
-    /// Most models have none, and only observations.
-    pub sensors: Vec<super::Sensor>,
+    /// The named sensors. Most models have none.
+    pub sensors: Vec<Sensor>,
 }
 
 impl Spaces {
+    /// Spaces with no named sensors.
+    pub fn new(states: Space<State>, actions: Space<Action>, observations: Space<Observation>) -> Self {
+        Self { states, actions, observations, sensors: Vec::new() }
+    }
+
     /// The row of the transition and observation tables that holds this action and state.
     #[inline]
     pub fn row(&self, action: Action, state: State) -> usize {

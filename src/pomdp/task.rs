@@ -19,7 +19,7 @@ pub struct TaskRule {
     pub done: bool,
 }
 
-/// Rewards are finite.
+// Equality is reflexive, since a checked reward is never NaN.
 impl Eq for Task {}
 
 impl Hash for Task {

@@ -1,7 +1,8 @@
 //! The bounds on what the service takes in and keeps.
 
 use crate::format::limits::Limits;
-pub use crate::format::request::{NAME_LENGTH, REWARD, check_context, check_episode_id, check_name, check_reward};
+pub use crate::format::request::{NAME_LENGTH, check_context, check_episode_id, check_name};
+pub use crate::pomdp::{LARGEST_REWARD, check_reward};
 
 /// What readers check before they build a new model.
 pub const MODEL: Limits = Limits { cells: CELLS, name_length: NAME_LENGTH };

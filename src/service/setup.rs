@@ -33,8 +33,8 @@ pub(super) fn check_alone(setup: &Setup) -> Faults {
     let (inbox, most) = (setup.inbox, limits::INBOX_SIZE);
     require((1..=most).contains(&inbox.size), "/inbox/size", format!("the inbox's size must be from 1 to {most}"));
     require(inbox.expires_after > 0.0, "/inbox/expires_after", "expires_after must be above 0 seconds".into());
-    let affordable = setup.oracle.cost.is_none_or(|cost| cost <= limits::REWARD);
-    require(affordable, "/oracle/cost", format!("the cost may be at most {:e}", limits::REWARD));
+    let affordable = setup.oracle.cost.is_none_or(|cost| cost <= limits::LARGEST_REWARD);
+    require(affordable, "/oracle/cost", format!("the cost may be at most {:e}", limits::LARGEST_REWARD));
     faults
 }
 

@@ -250,12 +250,11 @@ mod tests {
         for _ in 0..100 {
             let (states, seen) = (rng.random_range(1..60u32), rng.random_range(1..20u32));
             let count = states as usize;
-            let spaces = Spaces {
-                sensors: Vec::new(),
-                states: Space::counted(count).unwrap(),
-                actions: Space::counted(1).unwrap(),
-                observations: Space::counted(seen as usize).unwrap(),
-            };
+            let spaces = Spaces::new(
+                Space::counted(count).unwrap(),
+                Space::counted(1).unwrap(),
+                Space::counted(seen as usize).unwrap(),
+            );
             let (transitions, observations) = (table(rng, states, states), table(rng, states, seen));
             let start = vec![1.0 / count as f64; count];
             let model = Draft { spaces, discount: 0.5, start, transitions, observations, rewards: Rewards::default() }

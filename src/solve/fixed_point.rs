@@ -6,7 +6,7 @@
 //! for a while.
 
 use super::budget::Budget;
-use super::crew;
+use super::parallel;
 use super::simd::{add_scaled, dot, extent, vectorized};
 
 /// Sweeps mixed. More converge in fewer sweeps, but each costs two copies of the values.
@@ -130,8 +130,8 @@ impl<'a> Accelerator<'a> {
     fn measure(&mut self, values: &[f64], slot: usize, used: usize) -> Residual {
         let mut change = std::mem::take(&mut self.changes[slot]);
         change.resize(values.len(), 0.0);
-        let share = crew::share(values.len(), self.threads_for(values.len()));
-        let parts = crew::each(change.chunks_mut(share).enumerate(), |(part, change)| {
+        let share = parallel::chunk_len(values.len(), self.threads_for(values.len()));
+        let parts = parallel::map(change.chunks_mut(share).enumerate(), |(part, change)| {
             vectorized(
                 #[inline(always)]
                 || self.measure_part(values, part * share, change, slot, used),
@@ -174,8 +174,8 @@ impl<'a> Accelerator<'a> {
     /// Sets `values` to the mix of recent results whose changes cancel best.
     fn mix(&self, values: &mut [f64], slot: usize, used: usize) {
         let weights = self.weights(slot, used);
-        let share = crew::share(values.len(), self.threads_for(values.len()));
-        crew::each(values.chunks_mut(share).enumerate(), |(part, values)| {
+        let share = parallel::chunk_len(values.len(), self.threads_for(values.len()));
+        parallel::map(values.chunks_mut(share).enumerate(), |(part, values)| {
             vectorized(
                 #[inline(always)]
                 || {

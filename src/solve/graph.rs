@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Blocks;
-use super::crew;
 use super::dynamics::{Dynamics, Step};
 use super::fixed_point::{Accelerator, Residual};
+use super::parallel;
 use super::simd::{extent, vectorized};
 use crate::pomdp::{Action, Belief, Element, Model, Observation, Spaces, State};
 
@@ -302,14 +302,14 @@ impl Graph {
     ) -> Residual {
         let mut vectors = std::mem::take(&mut self.vectors);
         let ticks: usize = (0..self.nodes()).map(|node| self.step(dynamics, node).ticks()).sum();
-        let share = crew::share(self.nodes(), accelerator.threads_for(vectors.len()));
+        let share = parallel::chunk_len(self.nodes(), accelerator.threads_for(vectors.len()));
         let sweep = |old: &[f64], mut new: &mut [f64]| {
             let part = |first: usize| {
                 let nodes = first..self.nodes().min(first + share);
                 let values = self.span(nodes.end - 1).end - self.span(first).start;
                 (nodes, new.split_off_mut(..values).expect("the parts add up to the whole"))
             };
-            crew::each((0..self.nodes()).step_by(share).map(part), |(nodes, new)| {
+            parallel::map((0..self.nodes()).step_by(share).map(part), |(nodes, new)| {
                 vectorized(
                     #[inline(always)]
                     || self.sweep(dynamics, old, nodes, new),

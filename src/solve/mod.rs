@@ -8,12 +8,13 @@ mod blind;
 mod blocks;
 mod bound;
 mod budget;
-mod crew;
 mod dynamics;
 mod envelope;
 mod fixed_point;
 mod forward;
 mod graph;
+mod graph_return;
+mod parallel;
 mod partition;
 mod policy;
 mod prediction;
@@ -36,10 +37,12 @@ pub use blind::blind_value;
 pub use blocks::Blocks;
 pub(crate) use forward::{ForwardSearch, Mdp};
 pub use graph::Graph;
+#[doc(hidden)]
+pub use graph_return::{graph_return, graph_start, staged_return, steps_left};
 pub use policy::Policy;
 pub use request::{Method, Request, Solved};
 #[doc(hidden)]
-pub use routes::{Route, graph_return, graph_start, routes, staged_return, steps_left};
+pub use routes::{Route, routes};
 pub use simulate::{Return, Rollouts, evaluate, evaluate_for, steps_that_matter};
 pub(crate) use watch::checkpoint;
 pub use watch::{report_status, watched};

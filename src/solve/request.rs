@@ -96,7 +96,6 @@ impl Request {
         if model.discount() == 1.0 && self.horizon.is_none() {
             return Err(Fault::new("the discount is 1, which needs a horizon: give a number of steps as the horizon"));
         }
-        let model = &*model.binned();
         let (method, Self { target, precision, seed, .. }) = (self.method(), *self);
         let limit = self.time_limit.or((method == Method::PointBased).then_some(USUAL_TIME));
         let deadline = limit.and_then(|limit| self.began.unwrap_or_else(Instant::now).checked_add(limit));

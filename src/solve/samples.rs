@@ -14,13 +14,12 @@ pub fn random(seed: u64, [hidden, actions, readings]: [usize; 3], rooms: usize, 
     let rng = &mut ChaCha8Rng::seed_from_u64(seed);
     let mut numbers = Vec::from_iter(0..rooms * hidden);
     numbers.shuffle(rng);
-    let spaces = Spaces {
-        sensors: Vec::new(),
-        states: Space::counted(rooms * hidden).unwrap(),
-        actions: Space::counted(actions).unwrap(),
-        observations: Space::counted(rooms * readings).unwrap(),
-    };
-    let (mut moves, mut sights) = (vec![Vec::new(); spaces.rows()], vec![Vec::new(); spaces.rows()]);
+    let spaces = Spaces::new(
+        Space::counted(rooms * hidden).unwrap(),
+        Space::counted(actions).unwrap(),
+        Space::counted(rooms * readings).unwrap(),
+    );
+    let (mut transitions, mut observations) = (vec![Vec::new(); spaces.rows()], vec![Vec::new(); spaces.rows()]);
     let mut rewards = Vec::new();
     for (action, room) in spaces.actions.iter().flat_map(|action| (0..rooms).map(move |room| (action, room))) {
         let exits = [(room + action.index()) % rooms, rng.random_range(0..rooms)];
@@ -33,16 +32,16 @@ pub fn random(seed: u64, [hidden, actions, readings]: [usize; 3], rooms: usize, 
                 Vec::from_iter(weights.into_iter().map(|weight| weight / total).enumerate())
             };
             let next = |(at, p): (usize, f64)| (numbers[exits[at / hidden] * hidden + at % hidden] as u32, p);
-            moves[spaces.row(action, state)] = row(2 * hidden, inner).into_iter().map(next).collect();
+            transitions[spaces.row(action, state)] = row(2 * hidden, inner).into_iter().map(next).collect();
             let seen = |(reading, p): (usize, f64)| ((room * readings + reading) as u32, p);
-            sights[spaces.row(action, state)] = row(readings, inner % readings).into_iter().map(seen).collect();
+            observations[spaces.row(action, state)] = row(readings, inner % readings).into_iter().map(seen).collect();
             let reward = rng.random_range(-3.0..3.0) + if inner % actions == action.index() { 4.0 } else { -2.0 };
             rewards.push(RewardRule { action: Some(action), state: Some(state), reward, ..Default::default() });
         }
     }
     let (mut start, first) = (vec![0.0; numbers.len()], &numbers[..hidden * if seed % 2 == 1 { rooms } else { 1 }]);
     first.iter().for_each(|&state| start[state] = (first.len() as f64).recip());
-    let (transitions, observations) = (Table::from_rows(moves), Table::from_rows(sights));
+    let (transitions, observations) = (Table::from_rows(transitions), Table::from_rows(observations));
     Draft { spaces, discount, start, transitions, observations, rewards: rewards.into_iter().collect() }
         .check()
         .unwrap()

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::Policy;
-use crate::pomdp::{Action, Belief, Filter, Model, Observation, State};
+use crate::pomdp::{Action, Belief, Filter, Model, Observation};
 
 /// A run ends once the discount has shrunk rewards to this share.
 const NEGLIGIBLE: f64 = 1e-4;
@@ -67,8 +67,8 @@ impl Rollouts<'_> {
                 let action = act(&memory, &truth);
                 total += weight * truth.dot(world.expected_rewards(action));
                 weight *= world.discount();
-                state = State(world.transitions().draw(world.spaces().row(action, state), rng.random()));
-                let seen = Observation(world.observations().draw(world.spaces().row(action, state), rng.random()));
+                let seen;
+                (state, seen) = world.sample_outcome(state, action, &mut rng);
                 follow(world, filter, &mut truth, action, seen);
                 remember(&mut memory, filter, action, seen);
             }

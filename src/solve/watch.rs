@@ -1,6 +1,6 @@
 //! Watching long work from another thread, and stopping it.
 //!
-//! Solvers and samplers pass a [`checkpoint`] in their outer loops. Stopped work unwinds from there,
+//! Solvers and samplers call [`checkpoint`] in their outer loops. Stopped work unwinds from there,
 //! so no caller has to tell a result that was cut short from a whole one.
 
 use std::cell::OnceCell;

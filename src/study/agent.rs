@@ -41,17 +41,17 @@ pub struct Performance {
 
 pub fn perform(trial: &Trial, mut agent: impl Agent, seed: u64, runs: usize) -> Performance {
     let (began, mut done) = (Instant::now(), 0);
-    let (mut dice, mut rng) = (stream(seed, Purpose::World, [0, 0]), stream(seed, Purpose::Advice, [0, 0]));
+    let (mut world_rng, mut rng) = (stream(seed, Purpose::World, [0, 0]), stream(seed, Purpose::Advice, [0, 0]));
     let play = |(world, steps): (&Model, u32)| {
         agent.begin(done as f64 / trial.steps as f64, &mut rng);
-        let (mut result, mut state) = (EpisodeResult::default(), world.start().draw(dice.random()));
+        let (mut result, mut state) = (EpisodeResult::default(), world.start().draw(world_rng.random()));
         for _ in 0..steps {
             let mut oracle = || {
                 result.queries += 1;
                 state
             };
             let action = agent.act(&mut oracle, &mut rng);
-            let (next, observation, reward) = world.sample(state, action, &mut dice);
+            let (next, observation, reward) = world.sample(state, action, &mut world_rng);
             agent.learn(Outcome { action, observation, reward }, &mut rng);
             result.add(reward);
             state = next;

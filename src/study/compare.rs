@@ -24,7 +24,7 @@ pub enum Contender {
 
 impl Contender {
     /// Learns with one seed, and scores the result on `runs` simulated runs.
-    pub fn perform(&self, trial: &Trial, seed: u64, runs: usize) -> Performance {
+    fn perform(&self, trial: &Trial, seed: u64, runs: usize) -> Performance {
         match self {
             Self::Medusa(settings) => {
                 let run = trial.run(&Settings { seed, ..settings.clone() }, |_, _| {});

@@ -6,7 +6,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use crate::pomdp::{Fault, Model};
 use crate::solve::{self, Graph, Policy, Return};
 
-/// A policy's discounted return. Its interval holds 95% if it was simulated, and is proven if not.
+/// A policy's discounted return. The interval is a 95% confidence interval if it was simulated, and a
+/// proven one if it was computed.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Evaluation {
     pub mean: f64,
@@ -34,7 +35,7 @@ impl Evaluation {
         let quantile = students.map_err(|_| Fault::new("an interval needs at least 2 runs"))?.inverse_cdf(0.975);
         let steps = horizon.map_or_else(|| solve::steps_that_matter(world.discount()), |steps| steps as usize);
         let Return { mean, error } = solve::evaluate_for(steps, world, believed, policy, runs as usize, seed);
-        // What the steps after the last could add is part of the doubt, unless the horizon ends there.
+        // What the steps after the last could add widens the interval, unless the horizon ends there.
         let (worst, best) = world.reward_range();
         let rest = world.discount().powf(steps as f64) * worst.abs().max(best.abs()) / (1.0 - world.discount());
         let rest = if horizon.is_some() { 0.0 } else { rest };

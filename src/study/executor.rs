@@ -82,7 +82,10 @@ impl Executor {
 /// The chance of the observations that agree with the outcomes read, times the density of each number.
 fn likelihood_of(model: &Model, Readings { values, observation }: &Readings, action: Action, state: State) -> f64 {
     let agrees = |seen: Observation| {
-        let differs = |&(sensor, reading): &(usize, Reading)| matches!(reading, Reading::Outcome(read) if read != model.spaces().outcome_in(seen, sensor));
+        let differs = |&(sensor, reading): &(usize, Reading)| match reading {
+            Reading::Outcome(read) => read != model.spaces().outcome_in(seen, sensor),
+            Reading::Number(_) => false,
+        };
         observation.is_none_or(|own| own == seen) && !values.iter().any(differs)
     };
     let row = model.observations().row(model.spaces().row(action, state));

@@ -12,6 +12,10 @@ const MOST_NAMED: usize = 10;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Judgement {
+    /// What the file holds.
+    pub episodes: usize,
+    pub steps: u64,
+    pub answers: u64,
     /// Of the observations given the actions, in nats.
     pub log_likelihood: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -19,7 +23,7 @@ pub struct Judgement {
     pub observations: u64,
     /// The observations and states that the model rules out.
     pub impossible: usize,
-    /// Of the others, least likely first.
+    /// The least likely of the other observations and states, least likely first.
     pub least_likely: Vec<Unlikely>,
     pub warnings: Vec<Finding>,
 }
@@ -40,9 +44,10 @@ pub struct Finding {
 }
 
 impl Judgement {
-    /// Of a model as it is given. `reliability` is for states that the file gives none for.
-    pub fn of_model(recorded: &Recorded, model: &Model, reliability: f64) -> Result<Self, LogError> {
-        let scorer = Scorer::read(&recorded.log, recorded.log.head(), model, reliability)?;
+    /// Of a model as it is given. `reliability` is for states that the file gives none for. Without it they
+    /// count as sure, which shows up those that the model rules out.
+    pub fn of_model(recorded: &Recorded, model: &Model, reliability: Option<f64>) -> Result<Self, LogError> {
+        let scorer = scorer(recorded, model, reliability)?;
         let misfits = scorer.misfits(&Prior::new(model, Vec::new(), Vec::new()));
         Ok(Self::of(recorded, &scorer, [model, model], &misfits).0)
     }
@@ -52,10 +57,10 @@ impl Judgement {
         recorded: &Recorded,
         prior: &Prior,
         posterior: &Posterior,
-        reliability: f64,
+        reliability: Option<f64>,
     ) -> Result<Self, LogError> {
         let (guess, spaces) = (prior.mean_model(), prior.mean_model().spaces());
-        let scorer = Scorer::read(&recorded.log, recorded.log.head(), prior.mean_model(), reliability)?;
+        let scorer = scorer(recorded, guess, reliability)?;
         let (mut judgement, impossible) =
             Self::of(recorded, &scorer, [guess, &posterior.model(prior)], &posterior.misfits);
         if !posterior.overlooked.is_empty() {
@@ -112,6 +117,9 @@ impl Judgement {
             chance: own.chance,
         };
         let judgement = Self {
+            episodes: recorded.episodes.len(),
+            steps: recorded.steps,
+            answers: recorded.answers,
             log_likelihood: score.log_likelihood,
             log_likelihood_with_states: score.with_answers,
             observations: score.observations,
@@ -121,6 +129,10 @@ impl Judgement {
         };
         (judgement, score.impossible)
     }
+}
+
+fn scorer(recorded: &Recorded, model: &Model, reliability: Option<f64>) -> Result<Scorer, LogError> {
+    Scorer::read(&recorded.log, recorded.log.head(), model, reliability.unwrap_or(1.0))
 }
 
 /// The first few in the file, each with its line and in words.

@@ -5,7 +5,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::format::prior::{PriorTable, cells, likeness, row_name};
+use crate::format::prior::{PriorTable, cells, row_name, signature};
 use crate::learn::{Dirichlet, Prior, Row};
 use crate::pomdp::Model;
 
@@ -51,7 +51,7 @@ pub fn hide_numbers(model: &Model, knowledge: Knowledge) -> Prior {
                 _ if is_known(&row) => continue,
                 Knowledge::Support => {}
                 Knowledge::Tied => {
-                    factor = *ties.entry((table, likeness(&mut row))).or_insert(factor);
+                    factor = *ties.entry((table, signature(&mut row))).or_insert(factor);
                     // Alike for all rows of a tie, and no hint of which component is the likeliest.
                     row.shuffle(&mut ChaCha8Rng::seed_from_u64(factor as u64));
                 }

@@ -1,11 +1,12 @@
 //! Following and judging policies, judging models on logs, and the built-in worlds.
 
-// What is hidden here serves `medusa simulate` and `medusa compare`, and their tests and benchmarks.
+// The items that are hidden from the docs serve the command line, the Python package, tests and benchmarks.
 
 mod agent;
 mod compare;
 mod evaluation;
 mod executor;
+mod fit;
 mod judgement;
 mod knowledge;
 #[doc(hidden)]
@@ -24,6 +25,8 @@ pub use agent::Performance;
 pub use compare::{Contender, Mean, Record, best_record};
 pub use evaluation::Evaluation;
 pub use executor::Executor;
+#[doc(hidden)]
+pub use fit::{Fit, Phase};
 pub use judgement::{Finding, Judgement, Unlikely};
 #[doc(hidden)]
 pub use knowledge::{Knowledge, hide_numbers};

@@ -30,12 +30,11 @@ impl Tabular {
             self.rows.iter().map(|row| (total(row) > 0.0).then(|| row.1 / total(row))).collect();
         let worst = rewards.iter().flatten().copied().reduce(f64::min).unwrap_or(0.0);
         let counted = "there is a state and an action";
-        let spaces = Spaces {
-            sensors: Vec::new(),
-            states: Space::counted(self.states).expect(counted),
-            actions: Space::counted(self.actions).expect(counted),
-            observations: Space::counted(1).expect(counted),
-        };
+        let spaces = Spaces::new(
+            Space::counted(self.states).expect(counted),
+            Space::counted(self.actions).expect(counted),
+            Space::counted(1).expect(counted),
+        );
         let transitions = Table::from_rows(self.rows.iter().enumerate().map(|(at, row)| match total(row) {
             total if total > 0.0 => row.0.iter().map(|&(next, weight)| (next, weight / total)).collect(),
             _ => vec![((at % self.states) as u32, 1.0)],

@@ -69,7 +69,7 @@ fn disagreements(guess: (&Model, &Policy), (model, policy): (&Model, &Policy)) -
 /// Which decisions learning has changed, and what that is worth.
 pub fn changed(guess: (&Model, &Solution), (model, solution): (&Model, &Solution)) -> Markup {
     let mut found: Vec<_> = disagreements((guess.0, &guess.1.policy), (model, &solution.policy)).into_iter().collect();
-    let (loss, least) = (found.iter().map(|(_, lost)| lost.value).sum::<f64>(), LEAST_LOSS * model.stake());
+    let (loss, least) = (found.iter().map(|(_, lost)| lost.value).sum::<f64>(), LEAST_LOSS * model.reward_scale());
     found.retain(|(_, lost)| lost.value > least / MOST_SHOWN as f64);
     found.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
     html! {

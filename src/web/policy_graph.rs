@@ -72,7 +72,7 @@ fn merged(model: &Model, graph: &Graph, flows: &Flows, class: &[usize]) -> Graph
 fn simplified(model: &Model, solution: &Solution) -> Option<(Graph, usize, f64)> {
     let graph = solution.policy.graph();
     let flows = flows(model, graph, solution.policy.node(model.start()));
-    let least = solution.lower - MOST_LOSS * solution.lower.abs().min(model.stake());
+    let least = solution.lower - MOST_LOSS * solution.lower.abs().min(model.reward_scale());
     let mut class = classes(graph, |node| graph.action(node));
     for _ in 0..MOST_NODES {
         let small = merged(model, graph, &flows, &class);

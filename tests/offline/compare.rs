@@ -1,6 +1,6 @@
 //! Each comparison learner on a problem where it is known to succeed, and the commands that run learners.
 
-use std::process::{Command, Output};
+use std::process::Output;
 
 use medusa::study::learners::DecisionTheoretic;
 use medusa::study::{Contender, Knowledge, Trial, Yardstick, hide_numbers, worlds};
@@ -57,7 +57,7 @@ fn a_recurrent_policy_carries_a_cue_farther_than_a_window_reaches() {
 }
 
 fn medusa(arguments: &[&str]) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_medusa")).args(arguments).output().unwrap()
+    crate::command::run_in(".", arguments.iter().copied())
 }
 
 fn json(arguments: &[&str]) -> Value {

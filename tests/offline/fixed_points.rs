@@ -39,12 +39,11 @@ fn model(
     let (moves, rewards): (Vec<_>, Vec<_>) = keys().map(|(action, state)| row(action, state)).unzip();
     let rule =
         |((a, s), reward)| RewardRule { action: Some(Action(a)), state: Some(State(s)), reward, ..Default::default() };
-    let spaces = Spaces {
-        sensors: Vec::new(),
-        states: Space::counted(states as usize).unwrap(),
-        actions: Space::counted(actions as usize).unwrap(),
-        observations: Space::counted(2).unwrap(),
-    };
+    let spaces = Spaces::new(
+        Space::counted(states as usize).unwrap(),
+        Space::counted(actions as usize).unwrap(),
+        Space::counted(2).unwrap(),
+    );
     let start = (0..states).map(|state| f64::from(state == 0)).collect();
     let (transitions, observations) = (Table::from_rows(moves), Table::from_rows(keys().map(|key| sensor(key.1))));
     let rewards = keys().zip(rewards).map(rule).collect();
@@ -88,7 +87,7 @@ fn value_of(model: &Model, graph: &Graph) -> f64 {
 
 fn check(model: &Model, case: &str) {
     let actions: Vec<Action> = model.spaces().actions.iter().collect();
-    let scale = model.stake() / (1.0 - model.discount());
+    let scale = model.reward_scale() / (1.0 - model.discount());
     let near = |found: f64, plain: f64, what: &str| {
         assert!((found - plain).abs() < 1e-6 * scale, "{case}: {what} is {found}, not {plain}")
     };
@@ -98,7 +97,7 @@ fn check(model: &Model, case: &str) {
     assert_eq!(rough.stopped, Stopped::Converged, "{case}");
     let blind = iterate(model, &actions, |node, weigh| weigh(node, 0) + weigh(node, 1), false);
     near(rough.lower, blind, "QMDP's lower bound");
-    assert!((blind_value(model) - blind).abs() < 2e-3 * model.stake(), "{case}");
+    assert!((blind_value(model) - blind).abs() < 2e-3 * model.reward_scale(), "{case}");
 
     let best = |weigh: &Weigh, z| (0..actions.len()).map(|next| weigh(next, z)).fold(f64::MIN, f64::max);
     let informed = iterate(model, &actions, |_, weigh| best(weigh, 0) + best(weigh, 1), false);

@@ -191,6 +191,8 @@ fn files_as_people_save_them_read_like_the_clean_one() {
         CLEAN.replace(',', " , ").replace("episode", "Episode").replace("listen", "LISTEN"),
         CLEAN.replace(",,", ",NA,").replace(",1,", ",1.0,"),
         CLEAN.replace("b,0", "episode,step,action,observation,state,reward\n\"b\",\"0\"").trim_end().into(),
+        format!("Here is the log:\n```csv\n{CLEAN}```"),
+        format!("~~~\n{CLEAN}~~~\n").replace('\n', "\r\n"),
         indexed,
     ];
     for variant in variants {
@@ -302,6 +304,8 @@ fn what_cannot_be_read_gets_its_cause() {
         ("s\0t\0e\0p\0", "expected CSV text in UTF-8"),
         ("step,action,context.a\n0,listen,\"open\n1,listen,\n", "line 2: a quote is opened and never closed"),
         ("step,action\n0,listen,hear-left\n", "line 2: the row has more cells"),
+        ("episode,action\na,listen\nExported on 3 May\n", r#"line 3: "Exported on 3 May" is not a row"#),
+        ("```json\n{\"action\": \"listen\"}\n```\n", "a Markdown code fence"),
         ("step,action,reward\n0,listen,inf\n", "not a finite number"),
         ("step,action,learn\n0,listen,\n1,listen,no\n", "line 3: start, learn and explore belong"),
         (
@@ -317,19 +321,23 @@ fn what_cannot_be_read_gets_its_cause() {
 }
 
 /// With a bumper that has outcomes, and a range finder.
-fn sensing_spaces() -> Spaces {
+fn corridor_spaces() -> Spaces {
     medusa::format::read_model(include_str!("samples/corridor.json")).unwrap().spaces().clone()
 }
 
 #[test]
 fn each_sensor_has_a_column() {
-    let read = |text: &str| read(text.as_bytes(), &sensing_spaces());
+    let read = |text: &str| read(text.as_bytes(), &corridor_spaces());
     let clean = read(
         r#"{"episode": 1, "unit": 7, "action": "move", "readings": {"range": 1.5, "bumper": "clear"}}
         {"episode": 1, "action": "move", "readings": {"bumper": "hit"}}
         {"episode": 1, "action": "move", "oracle_action": "wait"}"#,
     );
     assert_eq!(clean.as_ref().unwrap().len(), 5);
+    let with = |readings: &str| read(&format!(r#"{{"action": "move", "readings": {{{readings}}}}}"#));
+    assert_eq!(with(r#""range": null, "bumper": "hit""#).unwrap(), with(r#""bumper": "hit""#).unwrap());
+    assert_eq!(with(r#""range": null"#).unwrap(), with("").unwrap());
+    assert!(with(r#""rnge": null"#).unwrap_err().contains(r#"did you mean "range"?"#));
     for sheet in [
         "episode,unit,action,range,bumper,oracle_action\n1,7,move,1.5,clear,\n1,7,move,,hit,\n1,7,move,,,wait\n",
         "Log\nEpisode;Readings.Range; BUMPER ;Action;Oracle action;Unit\n1;1,5;Clear;move;;\n1;NA;hit;move;;7\n1;;NA;move;WAIT;",

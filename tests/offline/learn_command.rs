@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::process::Command;
 
 use medusa::format::{pomdp, read_model};
 use medusa::pomdp::Action;
@@ -23,13 +22,7 @@ fn folder(log: &str) -> TempDir {
 }
 
 fn learn(folder: &TempDir, flags: &str) -> Result<String, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_medusa"));
-    let output = command
-        .current_dir(folder)
-        .args(["learn", "rough.pomdp", "log.csv"])
-        .args(flags.split_whitespace())
-        .output()
-        .unwrap();
+    let output = crate::command::run_in(folder, "learn rough.pomdp log.csv".split(' ').chain(flags.split_whitespace()));
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
@@ -78,6 +71,15 @@ fn rows_may_be_shuffled_or_repeated() {
     let plain = learned(&[0, 1, 2]);
     assert_eq!(learned(&[2, 1, 0, 1, 0]), plain);
     assert_eq!([&plain["steps"], &plain["answers"]], [2, 2]);
+}
+
+#[test]
+fn a_bad_path_fails_before_any_file_is_written() {
+    let folder = folder("action,observation\nlisten,hear-left\n");
+    for flag in ["--output", "--states", "--present"] {
+        let refusal = learn(&folder, &format!("--posterior learned.json {flag} nowhere/file")).unwrap_err();
+        assert!(refusal.contains("nowhere/file") && !folder.path().join("learned.json").exists(), "{refusal}");
+    }
 }
 
 #[test]

@@ -21,9 +21,7 @@ fn medusa(command: &str, model: &str, log: &str) -> (Value, TempDir) {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("model"), model).unwrap();
     fs::write(folder.path().join("log"), log).unwrap();
-    let mut medusa = Command::new(env!("CARGO_BIN_EXE_medusa"));
-    let output =
-        medusa.current_dir(&folder).args(command.split(' ')).args(["model", "log", "--json"]).output().unwrap();
+    let output = crate::command::run_in(&folder, command.split(' ').chain(["model", "log", "--json"]));
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     (serde_json::from_slice(&output.stdout).unwrap(), folder)
 }

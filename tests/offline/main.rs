@@ -1,5 +1,6 @@
 //! The library and the command line, with no server.
 
+mod command;
 mod compare;
 mod fixed_points;
 mod fleet;

@@ -44,12 +44,11 @@ pub fn random(seed: u64, [states, actions, observations]: [usize; 3], discount: 
             reward: rng.random_range(-5.0..5.0),
         }
     };
-    let spaces = Spaces {
-        sensors: Vec::new(),
-        states: Space::counted(states).unwrap(),
-        actions: Space::counted(actions).unwrap(),
-        observations: Space::counted(observations).unwrap(),
-    };
+    let spaces = Spaces::new(
+        Space::counted(states).unwrap(),
+        Space::counted(actions).unwrap(),
+        Space::counted(observations).unwrap(),
+    );
     let rewards = (0..2 * actions * states).map(rule).collect();
     Draft { spaces, discount, start, transitions, observations: sensor, rewards }.check().unwrap()
 }

@@ -37,6 +37,16 @@ fn rows_that_no_dirichlet_names_are_certain() {
 }
 
 #[test]
+fn a_report_lists_the_rewards_and_the_numeric_sensors_that_are_learned() {
+    let corridor = crate::models::read(include_str!("samples/corridor.json"));
+    let report =
+        |spec: &str| PriorReport::of(&parse::<PriorSpec>(spec.as_bytes()).unwrap().resolve(&corridor).unwrap());
+    let (plain, guessed) = (report("{}"), report(r#"{"learn": ["rewards"]}"#));
+    assert_eq!((plain.rewards, plain.readings), (vec![], vec!["range".into()]));
+    assert_eq!(guessed.rewards, [-1.0]);
+}
+
+#[test]
 fn products_lists_repeats_and_the_start_resolve() {
     let spec = json!({
         "dirichlets": [

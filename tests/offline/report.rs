@@ -1,10 +1,10 @@
 //! `medusa simulate --report`
 
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Output;
 
 fn run(folder: &Path, arguments: &str) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_medusa")).current_dir(folder).args(arguments.split(' ')).output().unwrap()
+    crate::command::run_in(folder, arguments.split(' '))
 }
 
 fn report(flags: &str) -> String {

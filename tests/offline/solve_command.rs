@@ -1,7 +1,6 @@
 //! `medusa solve` and `medusa evaluate`
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -29,8 +28,7 @@ impl Folder {
 
     /// The JSON result, or the exit code and the message.
     fn run(&self, words: &str) -> Result<Value, (i32, String)> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_medusa"));
-        let output = command.current_dir(&self.0).args(words.split(' ')).arg("--json").output().unwrap();
+        let output = crate::command::run_in(&self.0, words.split(' ').chain(["--json"]));
         match output.status.code().unwrap() {
             0 => Ok(serde_json::from_slice(&output.stdout).unwrap()),
             code => Err((code, String::from_utf8(output.stderr).unwrap())),

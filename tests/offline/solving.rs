@@ -63,6 +63,18 @@ fn exact_tiger_has_the_known_vectors_and_values() {
 }
 
 #[test]
+fn exact_solvers_see_a_numeric_sensor() {
+    let model = read(
+        r#"{"discount": 0.5, "states": ["a", "b"], "actions": ["a", "b"], "transitions": [{"outcomes": {"*": 1}}],
+        "readings": [{"name": "range", "expected": {"a": 0, "b": 1}, "noise": 0.01, "outliers": 1e-9}],
+        "rewards": [{"action": "a", "state": "a", "reward": 1}, {"action": "b", "state": "b", "reward": 1}]}"#,
+    );
+    // The first step is a guess that earns a half. Every later one is known, and earns 1.
+    assert!((exact::solve_for(2, &model, &Default::default()).solution.lower - 1.0).abs() < 1e-6);
+    assert!((exact::solve(&model, &Default::default()).lower - 1.5).abs() < 1e-6);
+}
+
+#[test]
 fn finite_horizons_agree_with_brute_force_at_any_belief() {
     for seed in 0..20 {
         let model = random(seed, [2 + seed as usize % 4, 3, 2 + seed as usize % 2], [1.0, 0.8][seed as usize % 2]);

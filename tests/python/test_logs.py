@@ -11,13 +11,13 @@ from conftest import COMMAND, ROOT
 import medusa
 
 PUMP, LOG, PRIOR = (ROOT / "examples/inspections" / name for name in ["pump.json", "log.csv", "prior.json"])
-MOVES, SIGHTS = np.array([[0.9, 0.1], [0.3, 0.7]]), np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
+TRANSITIONS, SENSORS = np.array([[0.9, 0.1], [0.3, 0.7]]), np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
 SEEN = [0, 2, None, 2, 1, 0]
 
 
 def forward_backward():
     """The log-likelihood of `SEEN`, and the state probabilities from the start on."""
-    steps = [MOVES * (1 if seen is None else SIGHTS[:, seen]) for seen in SEEN]
+    steps = [TRANSITIONS * (1 if seen is None else SENSORS[:, seen]) for seen in SEEN]
     forward, backward = [np.array([0.5, 0.5])], [np.ones(2)]
     for step, reverse in zip(steps, reversed(steps), strict=True):
         forward.append(forward[-1] @ step)
@@ -40,7 +40,7 @@ def forward_backward():
 )
 @pytest.mark.parametrize("observations", [None, ["low", "middle", "high"]])
 def test_every_form_of_a_log_gives_the_forward_backward_result(log, observations):
-    model = medusa.Model.from_arrays(MOVES, SIGHTS, observations=observations)
+    model = medusa.Model.from_arrays(TRANSITIONS, SENSORS, observations=observations)
     log_likelihood, chances = forward_backward()
     assert medusa.score(model, log).log_likelihood == pytest.approx(log_likelihood, abs=1e-5)
     smoothed = medusa.smooth(model, log)

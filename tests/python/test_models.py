@@ -111,6 +111,7 @@ def test_functions_find_the_states_and_tie_the_rows():
     assert (episode.steps()[0].action, episode.steps()[0].observation) == (Move.GO, (True, False))
     rows = [{"action": Move.GO, "observation": (True, False), "next_state": Room(1)}]
     assert medusa.smooth(model, rows).path == [Room(0), Room(1)]
+    assert medusa.score(model, [rows[0] | {"oracle_action": Move.GO}]).answers == 2
 
 
 def test_plain_probabilities_multiply():

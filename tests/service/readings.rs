@@ -41,6 +41,8 @@ fn any_sensors_may_be_read_and_a_report_counts_once() {
     }
     server.restart();
     assert_eq!(episode.post("/observations", read(2, json!({"switch": "open", "gap": "0.5"}))), replies[2]);
+    assert_eq!(episode.post("/observations", read(0, json!({"camera": "open", "gap": null}))), replies[0]);
+    assert_eq!(episode.post("/observations", read(4, json!({"switch": null}))), replies[4]);
     episode.send("POST", "/observations", read(2, json!({"switch": "open", "gap": 0.51}))).problem(409, "step 2");
     let stored = column(&episode.get("/steps"), "readings");
     assert_eq!(stored, json!([cases[0].0, cases[1].0, cases[2].0, cases[3].0, null, null]));

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use super::row::Id;
 use crate::format::json::{self, Weights};
+use crate::format::quote;
 use crate::format::sensors::ReadingSpec;
 use crate::format::task::EpisodeReward;
 
@@ -102,7 +103,7 @@ impl Cell for f64 {
         let plain = cell
             .parse()
             .or_else(|_| cell.replace('−', "-").replace(',', if decimal_comma { "." } else { "," }).parse());
-        let cause = || format!("{} is not a finite number, written like -1234.5", quoted(cell));
+        let cause = || format!("{} is not a finite number, written like -1234.5", quote(cell));
         plain.ok().filter(|number: &f64| number.is_finite()).ok_or_else(cause)
     }
 
@@ -117,7 +118,7 @@ macro_rules! whole_cells {
     ($($kind:ty),*) => {$(
         impl Cell for $kind {
             fn read(cell: &str, _: bool) -> Result<Self, String> {
-                let cause = |_| format!("{} is not a whole number from 0 up, written like 1234", quoted(cell));
+                let cause = |_| format!("{} is not a whole number from 0 up, written like 1234", quote(cell));
                 whole(cell).parse().map_err(cause)
             }
 
@@ -140,7 +141,7 @@ impl Cell for bool {
         match whole(cell).to_ascii_lowercase().as_str() {
             "true" | "t" | "yes" | "y" | "1" => Ok(true),
             "false" | "f" | "no" | "n" | "0" => Ok(false),
-            _ => Err(format!("{} is neither true nor false", quoted(cell))),
+            _ => Err(format!("{} is neither true nor false", quote(cell))),
         }
     }
 
@@ -153,7 +154,7 @@ macro_rules! json_cells {
     ($($kind:ty: $example:literal),*) => {$(
         impl Cell for $kind {
             fn read(cell: &str, _: bool) -> Result<Self, String> {
-                json::parse(cell.as_bytes()).map_err(|_| format!("{} is not JSON like {}", quoted(cell), $example))
+                json::parse(cell.as_bytes()).map_err(|_| format!("{} is not JSON like {}", quote(cell), $example))
             }
 
             fn write(&self, cell: &mut String) {
@@ -165,8 +166,3 @@ macro_rules! json_cells {
 
 json_cells!(Weights: r#"{"a": 0.9, "b": 0.1}"#, Vec<String>: r#"["a", "b"]"#, BTreeMap<String, String>: r#"{"key": "text"}"#);
 json_cells!(Vec<EpisodeReward>: r#"[{"state": "a", "reward": 1}]"#, BTreeMap<String, ReadingSpec>: r#"{"range": 1.5}"#);
-
-fn quoted(cell: &str) -> String {
-    const LONGEST: usize = 60;
-    format!("{:?}", &cell[..cell.floor_char_boundary(LONGEST)])
-}

@@ -1,4 +1,4 @@
-//! What a history file leaves unsaid.
+//! How to read what a history file leaves out: the length of a step, and the action that it does not name.
 
 use super::time::{StepLength, Times};
 use crate::pomdp::{Action, Fault, Model, Spaces, State};
@@ -16,7 +16,7 @@ pub struct Conventions {
 }
 
 impl Conventions {
-    /// For a file that says all, unless there is only one action to name.
+    /// For a file that numbers its steps and names its actions. A model's only action need not be named.
     pub(super) fn plain(spaces: &Spaces) -> Self {
         let only = (spaces.actions.count() == 1).then_some(Action(0));
         Self { step_length: None, until: None, idle: only, start_sensor: only }
@@ -28,21 +28,23 @@ impl Conventions {
         let named = idle_action.map(|name| spaces.actions.find(name)).transpose();
         let idle = named.map_err(|cause| Fault::new(format!("the idle action: {cause}")))?.or(Self::plain(spaces).idle);
         let row = |action, state| model.observations().row(spaces.row(action, state));
-        let senses_alike = |action| spaces.states.iter().all(|state| row(action, state).eq(row(Action(0), state)));
-        // Sensors that are guessed to say nothing are alike only in being unknown.
-        let tells = spaces.states.iter().any(|state| row(Action(0), state).ne(row(Action(0), State(0))));
+        let observes_alike = |action| spaces.states.iter().all(|state| row(action, state).eq(row(Action(0), state)));
+        // Rows that are the same in every state are placeholders, and do not show that the actions share a sensor.
+        let is_informative = spaces.states.iter().any(|state| row(Action(0), state).ne(row(Action(0), State(0))));
         Ok(Self {
             step_length: step_length.map(str::parse).transpose().map_err(Fault::new)?,
             until: None,
             idle,
-            start_sensor: idle.or_else(|| (tells && spaces.actions.iter().all(senses_alike)).then_some(Action(0))),
+            start_sensor: idle
+                .or_else(|| (is_informative && spaces.actions.iter().all(observes_alike)).then_some(Action(0))),
         })
     }
 
-    /// Lets every episode that is not done idle on until a time. It needs a step length.
-    pub fn until(self, time: &str) -> Result<Self, Fault> {
+    /// Lets every episode that is not done idle on until a time, if one is given. That needs a step length.
+    pub fn until(self, time: Option<&str>) -> Result<Self, Fault> {
+        let Some(time) = time else { return Ok(self) };
         let length = self.step_length.ok_or_else(|| Fault::new("a time to go on until needs a step length"))?;
-        let times = Times::read(&[time]).map_err(|unread| Fault::new(unread.cause))?;
+        let times = Times::read(&[time]).map_err(|error| Fault::new(error.cause))?;
         length.check(&times).map_err(Fault::new)?;
         Ok(Self { until: Some(times.values[0]), ..self })
     }

@@ -9,7 +9,7 @@ use crate::pomdp::{Fault, Faults, Sensor};
 
 /// How many lines of titles and comments may come before the header.
 const MOST_TITLE_LINES: usize = 50;
-/// Comparing is quadratic, and no longer title is close to a column's name.
+/// Longer titles are not checked for misspellings: none is close to a column's name, and comparing is quadratic.
 const LONGEST_MISSPELLING: usize = 32;
 const MOST_COLUMNS: usize = 1_000;
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -89,9 +89,16 @@ pub fn find<'a>(head: &'a [u8], end: u8, sensors: &[Sensor]) -> Result<(&'a [u8]
     if let Some(found) = header(|known| known.len() >= 2).or_else(lone) {
         return Ok(found);
     }
-    let first = quote(text::decode(lines().next().unwrap_or_default()).0.trim());
+    let first = lines().next().unwrap_or_default();
+    let advice = if is_code_fence(first) { ", which is a Markdown code fence; delete those lines" } else { "" };
+    let first = quote(text::decode(first).0.trim());
     let expected = "CSV text in UTF-8, with a row that names columns such as episode, step, action and observation";
-    Err(Fault::on_line(1, format!("found no header: expected {expected}, but the file begins {first}")))
+    Err(Fault::on_line(1, format!("found no header: expected {expected}, but the file begins {first}{advice}")))
+}
+
+/// Whether a line opens or closes a Markdown code block, as in a table that was copied from a chat or a wiki.
+pub fn is_code_fence(line: &[u8]) -> bool {
+    [b"```", b"~~~"].iter().any(|fence| line.trim_ascii().starts_with(*fence))
 }
 
 pub fn columns(header: &[String], line: usize, sensors: &[Sensor]) -> Result<Vec<Column>, Faults> {
@@ -104,9 +111,9 @@ pub fn columns(header: &[String], line: usize, sensors: &[Sensor]) -> Result<Vec
     let all = own.chain((0..).map(Column::Sensor).zip(sensors.iter().map(|sensor| sensor.name.as_str())));
     let absent: Vec<&str> = all.filter(|column| !given.contains(&&column.0)).map(|column| column.1).collect();
     let has = |name| given.iter().any(|column| column.is(name));
-    let senses = ["observation", "likelihoods", "readings"].into_iter().any(has)
+    let has_percepts = ["observation", "likelihoods", "readings"].into_iter().any(has)
         || given.iter().any(|column| matches!(column, Column::Sensor(_)));
-    let (is_complete, mut faults) = (has("episode") && has("action") && senses, Faults::default());
+    let (is_complete, mut faults) = (has("episode") && has("action") && has_percepts, Faults::default());
     let columns = each(&mut faults, header, |at, title| match (&titled[at], after(CONTEXT_PREFIX, title)) {
         (Some(_), _) if titled[..at].contains(&titled[at]) => {
             Err(Fault::on_line(line, format!("the column {title:?} comes twice")))

@@ -5,13 +5,13 @@ use super::steps::Episode;
 use super::time::{Times, may_end_summer_time};
 use crate::pomdp::Fault;
 
-/// Episodes that overlap still stand in order of time if the usual one lasts at most this share of
-/// the whole log, and at most this share of them begin together.
+/// Episodes that overlap still count as following one another if most of them last at most this share
+/// of the whole log, and at most this share of them begin at the same time.
 const BRIEF: f64 = 0.1;
 /// Numbers from here up are taken for a clock that all episodes share, as Unix time is. Smaller ones may be ages.
 const SHARED_CLOCK: f64 = 1e9;
 
-/// What the file says of order without its times.
+/// Whether the file itself gives the order of its steps, and of its episodes, so that times are not needed for it.
 #[derive(Clone, Copy)]
 pub(super) struct Stated {
     pub steps: bool,
@@ -24,14 +24,14 @@ pub(super) fn arrange(
     stated: Stated,
     conventions: &Conventions,
 ) -> Result<Option<Fault>, Fault> {
-    let said = episodes.iter().flat_map(|episode| {
+    let written = episodes.iter().flat_map(|episode| {
         let rows = episode.rows.iter().map(|row| (row.line, &row.note));
         [(episode.line, &episode.start.note)]
             .into_iter()
             .chain(rows)
             .filter_map(|(line, note)| Some((line, note.when()?)))
     });
-    let (lines, texts): (Vec<_>, Vec<_>) = said.unzip();
+    let (lines, texts): (Vec<_>, Vec<_>) = written.unzip();
     let is_unused = stated.steps && stated.episodes || texts.is_empty();
     let times = match (conventions.step_length, (!is_unused).then(|| Times::read(&texts))) {
         (Some(_), _) if stated.steps => {
@@ -41,10 +41,10 @@ pub(super) fn arrange(
         (length, Some(Ok(times))) => {
             length.map_or(Ok(()), |length| length.check(&times)).map(|()| times).map_err(Fault::new)?
         }
-        (Some(_), Some(Err(unread))) => return Err(Fault::on_line(lines[unread.at], unread.cause)),
-        (None, Some(Err(unread))) => {
-            let cause = format!("the times were not used: {}", unread.cause);
-            return Ok((unread.is_ambiguous || unread.at > 0).then(|| Fault::on_line(lines[unread.at], cause)));
+        (Some(_), Some(Err(error))) => return Err(Fault::on_line(lines[error.at], error.cause)),
+        (None, Some(Err(error))) => {
+            let cause = format!("the times were not used: {}", error.cause);
+            return Ok((error.is_ambiguous || error.at > 0).then(|| Fault::on_line(lines[error.at], cause)));
         }
     };
     let mut values = times.values.into_iter();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::steps::{NO_SENSOR, Said};
+use super::steps::{NO_SENSOR, ResolvedRow};
 use super::{Event, Note, Start};
 use crate::format::evidence::{self, by_name};
 use crate::format::json::Weights;
@@ -113,13 +113,13 @@ impl Row {
         })
     }
 
-    /// All but what it says of the start.
-    pub fn resolve(self, spaces: &Spaces, line: usize) -> Result<Said, Faults> {
+    /// Looks up the names of all columns but those about the start.
+    pub fn resolve(self, spaces: &Spaces, line: usize) -> Result<ResolvedRow, Faults> {
         let mut faults = Faults::default();
         let (answer, seen) = (self.answer(spaces), self.observation.as_deref());
         let percept = evidence::percept(spaces, seen, self.likelihoods.as_ref(), self.other_likelihood)
             .and_then(|percept| evidence::with_readings(spaces, percept, self.readings.as_ref()));
-        let said = Said {
+        let row = ResolvedRow {
             line,
             step: self.step,
             time: None,
@@ -134,13 +134,14 @@ impl Row {
             overall: self.overall_step,
             note: Note { time: self.time, context: self.context.unwrap_or_default() },
         };
-        if said.probability.is_some_and(|p| !(0.0..=1.0).contains(&p)) {
+        if row.probability.is_some_and(|p| !(0.0..=1.0).contains(&p)) {
             faults.push(Fault::at("/probability", "a probability must be from 0 to 1"));
         }
-        faults.or(said)
+        faults.or(row)
     }
 
-    /// A source and a reliability alone make none, since a sheet may have those filled all the way down.
+    /// The row's answer. A source and a reliability alone make none, since a sheet may have those filled all
+    /// the way down.
     fn answer(&self, spaces: &Spaces) -> Option<Result<Answer, Faults>> {
         let (state, states) = (self.state.as_deref(), self.states.as_deref());
         Some(match (&self.oracle_action, state.is_some() || states.is_some()) {

@@ -8,6 +8,7 @@ use super::header::{self, Column};
 use super::reader::{Next, too_long, unreadable};
 use super::row::{COLUMNS, Row};
 use super::spellings::Spellings;
+use crate::format::quote;
 use crate::format::sensors::ReadingSpec;
 use crate::format::text::NOT_TEXT;
 use crate::pomdp::{Fault, Faults, Spaces};
@@ -21,6 +22,10 @@ pub(super) struct Sheet<R> {
     /// The fewest cells in any row so far.
     narrowest: usize,
     decimal_comma: bool,
+    /// Whether a Markdown code fence comes before the header. Later ones are then skipped too.
+    is_fenced: bool,
+    /// The first cell of the last row.
+    last_first_cell: Vec<u8>,
     spellings: [Spellings; 3],
     /// Those of each sensor's outcomes, if it has any.
     outcomes: Vec<Option<Spellings>>,
@@ -48,6 +53,8 @@ impl<R: Read> Sheet<R> {
             columns: Vec::new(),
             narrowest: 0,
             decimal_comma,
+            is_fenced: titles.split(|&byte| byte == end).any(header::is_code_fence),
+            last_first_cell: Vec::new(),
             spellings,
             outcomes: spaces.sensors.iter().map(|sensor| sensor.outcomes.as_ref().map(Spellings::of)).collect(),
         };
@@ -67,23 +74,42 @@ impl<R: Read> Sheet<R> {
     /// `may_grow` is whether the file may be one that is still being written.
     pub fn next_row(&mut self, spaces: &Spaces, may_grow: bool) -> Result<Next, Fault> {
         while self.advance()? {
-            let cells = || self.record.iter().map(<[u8]>::trim_ascii);
-            // Files that were joined repeat their header.
-            if !cells().all(<[u8]>::is_empty) && !cells().eq(self.header.iter().map(String::as_bytes)) {
-                if self.is_cut_off(spaces, may_grow) {
-                    return Ok(Next::CutOff(self.line));
-                }
-                self.narrowest = self.narrowest.min(self.record.len());
-                return Ok(Next::Row(self.line, self.row(spaces)));
+            if self.is_skipped() {
+                continue;
+            } else if self.is_cut_off(spaces, may_grow) {
+                return Ok(Next::CutOff(self.line));
+            } else if self.is_stray_text() {
+                let text = quote(String::from_utf8_lossy(&self.record[0]).trim());
+                let cause = format!("{text} is not a row, since it has no separator; delete the line, or complete it");
+                return Ok(Next::Row(self.line, Err(Fault::new(cause).into())));
             }
+            self.narrowest = self.narrowest.min(self.record.len());
+            self.record[0].trim_ascii().clone_into(&mut self.last_first_cell);
+            return Ok(Next::Row(self.line, self.row(spaces)));
         }
         Ok(Next::End)
+    }
+
+    /// Whether the row is blank, closes a code fence, or repeats the header as files that were joined do.
+    fn is_skipped(&self) -> bool {
+        let cells = || self.record.iter().map(<[u8]>::trim_ascii);
+        let is_fence = || header::is_code_fence(&self.record[0]) && cells().skip(1).all(<[u8]>::is_empty);
+        cells().all(<[u8]>::is_empty)
+            || cells().eq(self.header.iter().map(String::as_bytes))
+            || self.is_fenced && is_fence()
+    }
+
+    /// Whether the line is one cell that would begin an episode with nothing in it, as a footer's text would.
+    fn is_stray_text(&self) -> bool {
+        let is_lone_id = self.record.len() == 1 && self.columns.len() > 1 && self.columns[0].is("episode");
+        is_lone_id && self.record[0].trim_ascii() != self.last_first_cell
     }
 
     /// Whether the row lacks its line end, and also either lacks cells that all others have or
     /// ends in the first part of a name. Many whole files lack the last line end alone.
     ///
-    /// Any number may be the first part of another, and a reading that is held cannot be amended.
+    /// In a file that may grow, a last cell that is a sensor's number counts as cut off too. It could be the first
+    /// part of a longer number, and a stored reading cannot be amended later.
     fn is_cut_off(&self, spaces: &Spaces, may_grow: bool) -> bool {
         if !self.cells.get_ref().get_ref().lacked_line_end() {
             return false;

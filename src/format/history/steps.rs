@@ -26,12 +26,12 @@ pub(super) struct Episode {
     pub unit: Option<Arc<str>>,
     /// When it began, on the file's scale.
     pub time: Option<f64>,
-    pub rows: Vec<Said>,
+    pub rows: Vec<ResolvedRow>,
 }
 
 /// What one row says, with its names looked up.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Said {
+pub(super) struct ResolvedRow {
     pub line: usize,
     pub step: Option<u32>,
     /// On the file's scale.
@@ -48,8 +48,8 @@ pub(super) struct Said {
     pub note: Note,
 }
 
-impl Said {
-    /// Whether it tells of more than a percept that only an action can bring.
+impl ResolvedRow {
+    /// Whether it has a next state, a reward or an end, which only an action can bring.
     fn has_effects(&self) -> bool {
         self.next_state.is_some() || self.reward.is_some_and(|reward| reward != 0.0) || self.done
     }
@@ -58,7 +58,7 @@ impl Said {
 /// Turns episodes into records.
 pub(super) struct Steps {
     conventions: Conventions,
-    /// Whether the file is one of observations and names no action at all.
+    /// Whether the file has observations, and names no action at all.
     is_passive: bool,
     filled: f64,
     /// The lines of rows that were moved on because their step was taken.
@@ -67,7 +67,7 @@ pub(super) struct Steps {
 }
 
 /// How far one episode has come.
-struct Place {
+struct Cursor {
     id: Arc<str>,
     start: Start,
     /// The time of step 0.
@@ -93,41 +93,42 @@ impl Steps {
         let length = self.conventions.step_length.map(|length| length.value);
         if length.is_some() {
             rows.dedup_by(|row, earlier| {
-                row.time == earlier.time && Said { line: earlier.line, ..row.clone() } == *earlier
+                row.time == earlier.time && ResolvedRow { line: earlier.line, ..row.clone() } == *earlier
             });
         }
         // A first row tells of the end of step 0 if it names an action, or has a percept that no start can hold.
-        let is_step = |row: &Said| row.action.is_some() || matches!(row.percept, Percept::Soft(_) | Percept::Read(_));
-        let before_first = |row: &Said| Some(row.time? - length.filter(|_| is_step(row)).unwrap_or(0.0));
+        let is_step =
+            |row: &ResolvedRow| row.action.is_some() || matches!(row.percept, Percept::Soft(_) | Percept::Read(_));
+        let before_first = |row: &ResolvedRow| Some(row.time? - length.filter(|_| is_step(row)).unwrap_or(0.0));
         let origin = time.or_else(|| before_first(rows.first()?));
-        let mut place = Place { id, start, origin, steps: 0, done: false, sources: HashMap::default() };
+        let mut cursor = Cursor { id, start, origin, steps: 0, done: false, sources: HashMap::default() };
         self.ready.reserve(rows.len() + 1);
         let mut last = line;
         let added = rows.into_iter().try_for_each(|row| {
             last = row.line;
-            self.add_row(&mut place, row)
+            self.add_row(&mut cursor, row)
         });
-        let until = self.conventions.until.filter(|_| !place.done).and_then(|until| self.step_at(&place, until));
-        let ended = added.and_then(|()| until.map_or(Ok(()), |step| self.fill(&mut place, step, last)));
-        self.ready.push_front((line, Record { episode: place.id, step: 0, event: Event::Start(place.start) }));
+        let until = self.conventions.until.filter(|_| !cursor.done).and_then(|until| self.step_at(&cursor, until));
+        let ended = added.and_then(|()| until.map_or(Ok(()), |step| self.fill(&mut cursor, step, last)));
+        self.ready.push_front((line, Record { episode: cursor.id, step: 0, event: Event::Start(cursor.start) }));
         ended.map_err(|fault| (last, fault))
     }
 
     /// The step that an episode has reached at a time, given a step length.
-    fn step_at(&self, place: &Place, time: f64) -> Option<f64> {
-        Some(((time - place.origin?) / self.conventions.step_length?.value).round())
+    fn step_at(&self, cursor: &Cursor, time: f64) -> Option<f64> {
+        Some(((time - cursor.origin?) / self.conventions.step_length?.value).round())
     }
 
-    fn add_row(&mut self, place: &mut Place, mut row: Said) -> Result<(), Fault> {
-        let due = self.conventions.step_length.map(|_| match row.time.and_then(|time| self.step_at(place, time)) {
+    fn add_row(&mut self, cursor: &mut Cursor, mut row: ResolvedRow) -> Result<(), Fault> {
+        let due = self.conventions.step_length.map(|_| match row.time.and_then(|time| self.step_at(cursor, time)) {
             None => Err(Fault::at("/time", "with a step length, every row needs a time or a date")),
             Some(..0.0) => Err(Fault::at("/time", "it is before the episode's start_time")),
             Some(due) => Ok(due),
         });
         let due = due.transpose()?;
-        let is_first = due.map_or(!self.is_passive, |due| due == 0.0) && row.step.unwrap_or(place.steps) == 0;
+        let is_first = due.map_or(!self.is_passive, |due| due == 0.0) && row.step.unwrap_or(cursor.steps) == 0;
         if is_first && row.action.is_none() && !row.has_effects() {
-            self.observe_start(place, &mut row)?;
+            self.observe_start(cursor, &mut row)?;
         }
         let is_unnamed_step = row.percept != Percept::Missing || row.has_effects() || self.is_passive && due.is_none();
         let action = match (row.action, is_unnamed_step) {
@@ -136,37 +137,37 @@ impl Steps {
         };
         if let Some(due) = due {
             let before = due - f64::from(action.is_some());
-            self.crowded.extend((action.is_some() && before < place.steps.into()).then_some(row.line));
-            self.fill(place, before, row.line)?;
+            self.crowded.extend((action.is_some() && before < cursor.steps.into()).then_some(row.line));
+            self.fill(cursor, before, row.line)?;
         }
-        let (line, step) = (row.line, row.step.unwrap_or(place.steps));
-        let Said { percept, reward, done, advised, probability, overall, note, .. } = row;
+        let (line, step) = (row.line, row.step.unwrap_or(cursor.steps));
+        let ResolvedRow { percept, reward, done, advised, probability, overall, note, .. } = row;
         let taken =
             action.map(|action| Event::Step { action, percept, reward, done, advised, probability, overall, note });
         // Where nobody acts, a row's state is the one that gave its observation.
         let answered = step + u32::from(self.is_passive && taken.is_some());
-        if let Some((source, answer)) = row.answer.map(|said| *said) {
-            self.answer(place, (line, answered), source, answer)?;
+        if let Some((source, answer)) = row.answer.map(|answer| *answer) {
+            self.answer(cursor, (line, answered), source, answer)?;
         }
         if let Some(event) = taken {
-            self.ready.push_back((line, Record { episode: place.id.clone(), step, event }));
-            (place.steps, place.done) = (place.steps + 1, place.done || done);
+            self.ready.push_back((line, Record { episode: cursor.id.clone(), step, event }));
+            (cursor.steps, cursor.done) = (cursor.steps + 1, cursor.done || done);
         }
         let sure = row.next_state.map(Answer::sure);
-        sure.map_or(Ok(()), |answer| self.answer(place, (line, step + 1), None, answer))
+        sure.map_or(Ok(()), |answer| self.answer(cursor, (line, step + 1), None, answer))
     }
 
     /// Takes a row's observation, time and notes for those of the start.
-    fn observe_start(&self, place: &mut Place, row: &mut Said) -> Result<(), Fault> {
+    fn observe_start(&self, cursor: &mut Cursor, row: &mut ResolvedRow) -> Result<(), Fault> {
         if let Percept::Seen(seen) = row.percept {
             let sensor = self.conventions.start_sensor.ok_or_else(|| Fault::at("/action", NO_SENSOR))?;
-            if place.start.seen.get_or_insert((sensor, seen)).1 != seen {
+            if cursor.start.seen.get_or_insert((sensor, seen)).1 != seen {
                 return Ok(());
             }
             row.percept = Percept::Missing;
         }
-        if row.percept == Percept::Missing && place.start.note == Note::default() && row.step.is_none() {
-            place.start.note = std::mem::take(&mut row.note);
+        if row.percept == Percept::Missing && cursor.start.note == Note::default() && row.step.is_none() {
+            cursor.start.note = std::mem::take(&mut row.note);
         }
         Ok(())
     }
@@ -182,8 +183,8 @@ impl Steps {
     }
 
     /// Adds idle steps with no observation until the episode has reached `step`.
-    fn fill(&mut self, place: &mut Place, step: f64, line: usize) -> Result<(), Fault> {
-        let gap = step - f64::from(place.steps);
+    fn fill(&mut self, cursor: &mut Cursor, step: f64, line: usize) -> Result<(), Fault> {
+        let gap = step - f64::from(cursor.steps);
         if gap <= 0.0 {
             return Ok(());
         } else if self.filled + gap > MOST_FILLED {
@@ -203,26 +204,26 @@ impl Steps {
             overall: None,
             note,
         };
-        let record = |step| (line, Record { episode: place.id.clone(), step, event: idle.clone() });
-        self.ready.extend((place.steps..step as u32).map(record));
-        (place.steps, self.filled) = (step as u32, self.filled + gap);
+        let record = |step| (line, Record { episode: cursor.id.clone(), step, event: idle.clone() });
+        self.ready.extend((cursor.steps..step as u32).map(record));
+        (cursor.steps, self.filled) = (step as u32, self.filled + gap);
         Ok(())
     }
 
     fn answer(
         &mut self,
-        place: &mut Place,
+        cursor: &mut Cursor,
         (line, step): (usize, u32),
         source: Option<String>,
         answer: Answer,
     ) -> Result<(), Fault> {
-        let sources = place.sources.entry(step).or_default();
+        let sources = cursor.sources.entry(step).or_default();
         sources.insert(source.clone().unwrap_or_default());
         if sources.len() > MOST_SOURCES {
             return Err(Fault::at("/source", format!("at most {MOST_SOURCES} sources may answer for one step")));
         }
         self.ready
-            .push_back((line, Record { episode: place.id.clone(), step, event: Event::Answer { source, answer } }));
+            .push_back((line, Record { episode: cursor.id.clone(), step, event: Event::Answer { source, answer } }));
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Times {
 }
 
 /// Why some times cannot be read.
-pub(super) struct Unread {
+pub(super) struct TimeError {
     /// Which one is to blame.
     pub at: usize,
     pub cause: String,
@@ -35,7 +35,7 @@ pub(super) struct Unread {
 
 impl Times {
     /// All must be written in the same way.
-    pub fn read(texts: &[&str]) -> Result<Self, Unread> {
+    pub fn read(texts: &[&str]) -> Result<Self, TimeError> {
         let mut furthest = 0;
         let mut read_all = |read: &dyn Fn(&str) -> Option<f64>| {
             let values: Vec<f64> = texts.iter().map_while(|text| read(text.trim())).collect();
@@ -51,14 +51,14 @@ impl Times {
                 "{} is not a time like 2024-03-31 14:30 or 12.5, written as the others are",
                 quote(texts[furthest])
             );
-            return Err(Unread { at: furthest, cause, is_ambiguous: false });
+            return Err(TimeError { at: furthest, cause, is_ambiguous: false });
         };
         match readings.find_map(|other| values.iter().zip(other).position(|(one, other)| *one != other)) {
             None => Ok(Self { values, are_dates: true }),
             Some(at) => {
                 let cause =
                     format!("{} may have its day or its month first; write dates like 2024-03-31", quote(texts[at]));
-                Err(Unread { at, cause, is_ambiguous: true })
+                Err(TimeError { at, cause, is_ambiguous: true })
             }
         }
     }

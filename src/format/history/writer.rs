@@ -85,7 +85,7 @@ impl<W: Write> Output<W> {
                     match row.readings.as_mut().and_then(|readings| readings.remove(&sensor.name)) {
                         Some(ReadingSpec::Name(name)) => put(&Some(name))?,
                         Some(ReadingSpec::Number(number)) => put(&Some(number))?,
-                        None => put(&None::<f64>)?,
+                        Some(ReadingSpec::Missing) | None => put(&None::<f64>)?,
                     }
                 }
                 Ok(cells.write_record(None::<&str>)?)

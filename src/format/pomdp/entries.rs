@@ -18,7 +18,7 @@ pub struct Body {
 }
 
 /// The rows of one table that a broken statement was meant to write. Their sums mean nothing.
-pub struct Spoilt {
+pub struct BrokenRows {
     pub is_sensor: bool,
     pub action: Option<Action>,
     pub state: Option<State>,
@@ -48,7 +48,7 @@ impl Body {
     }
 
     /// `None` unless it is a `T` or `O` statement.
-    pub fn spoilt_by(&self, mut statement: Lexer) -> Option<Spoilt> {
+    pub fn rows_broken_by(&self, mut statement: Lexer) -> Option<BrokenRows> {
         let is_sensor = statement.keyword("O");
         if !(is_sensor || statement.keyword("T")) {
             return None;
@@ -56,7 +56,7 @@ impl Body {
         statement.colon();
         let action = self.actions.probable_member(&mut statement);
         let state = statement.colon().then(|| self.states.probable_member(&mut statement)).flatten();
-        Some(Spoilt { is_sensor, action, state })
+        Some(BrokenRows { is_sensor, action, state })
     }
 
     /// One reward, a row of them by observation, or a matrix by next state and observation.

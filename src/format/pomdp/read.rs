@@ -1,13 +1,13 @@
 //! Reads a `.pomdp` file, statement by statement.
 
-use super::entries::{Body, Spoilt};
+use super::entries::{Body, BrokenRows};
 use super::lexer::{HEADS, Lexer};
 use super::preamble::{self, Declared, StartForm};
 use crate::format::limits::{self, Limits};
 use crate::format::overlay::Overlay;
 use crate::format::quote;
 use crate::pomdp::{
-    Action, Draft, Element, Fault, Faults, Model, Observation, Part, Place, RewardRule, Spaces, State, nearest,
+    Action, Draft, Element, Fault, Faults, Model, Observation, Part, Place, RewardRule, Spaces, State, suggestion,
 };
 
 /// Reading stops after this many broken statements: the rest of such a file says nothing new.
@@ -32,7 +32,7 @@ pub fn read_within(text: &str, limits: Limits) -> Result<Model, Faults> {
                 }
                 return Err(faults);
             };
-            file.spoilt.extend(body.spoilt_by(statement));
+            file.broken.extend(body.rows_broken_by(statement));
             lexer = next_statement(statement);
         }
     }
@@ -66,7 +66,7 @@ struct File<'a> {
     observations: Option<Declared<Observation>>,
     /// Takes the three spaces over at the first entry.
     body: Option<Body>,
-    spoilt: Vec<Spoilt>,
+    broken: Vec<BrokenRows>,
 }
 
 impl<'a> File<'a> {
@@ -154,14 +154,14 @@ impl<'a> File<'a> {
                 Part::Transitions(row) | Part::Observations(row) => {
                     let is_sensor = matches!(part, Part::Observations(_));
                     let (action, state) = (Action::new(row / states), State::new(row % states));
-                    let covers = |spoilt: &Spoilt| {
-                        spoilt.is_sensor == is_sensor
-                            && spoilt.action.is_none_or(|one| one == action)
-                            && spoilt.state.is_none_or(|one| one == state)
+                    let covers = |broken: &BrokenRows| {
+                        broken.is_sensor == is_sensor
+                            && broken.action.is_none_or(|one| one == action)
+                            && broken.state.is_none_or(|one| one == state)
                     };
                     let line = lines[usize::from(is_sensor)](row);
                     // A statement that was not understood may have been meant for any row that has no entry.
-                    if self.spoilt.iter().any(covers) || has_broken_statement && line.is_none() {
+                    if self.broken.iter().any(covers) || has_broken_statement && line.is_none() {
                         return None;
                     }
                     line
@@ -190,12 +190,7 @@ impl<'a> File<'a> {
             transitions: transitions.resolve("transitions", &start, limits)?,
             observations: sensor.resolve("observations", &start, limits)?,
             rewards: rewards.into_iter().map(signed).collect(),
-            spaces: Spaces {
-                sensors: Vec::new(),
-                states: states.space,
-                actions: actions.space,
-                observations: observations.space,
-            },
+            spaces: Spaces::new(states.space, actions.space, observations.space),
             discount,
             start,
         };
@@ -221,8 +216,8 @@ fn not_understood(statement: &Lexer) -> Fault {
         format!("a colon after {} is not understood", quote(statement.line_so_far()))
     } else if statement.at_end_of_list() {
         // A list of names swallows all but the last word of an unknown heading, so quote from the line's start.
-        let hint = nearest(word, HEADS[3..].iter().copied()).map(|head| format!("; did you mean {head:?}?"));
-        format!("the statement {} is not understood{}", quote(statement.line_so_far()), hint.unwrap_or_default())
+        let hint = suggestion(word, HEADS[3..].iter().copied());
+        format!("the statement {} is not understood{hint}", quote(statement.line_so_far()))
     } else if { *statement }.number().is_some() {
         format!("the number {} is one more than the statement before it takes", quote(word))
     } else {

@@ -20,10 +20,8 @@ pub fn write(model: &Model, out: impl Write) -> io::Result<()> {
     let actions = declare(out, &spaces.actions)?;
     let observations = declare(out, &spaces.observations)?;
 
-    let mut start = vec![0.0; states.len()];
-    model.start().entries().iter().for_each(|&(state, p)| start[state.index()] = p);
     write!(out, "start:")?;
-    start.iter().try_for_each(|&p| write!(out, " {}", Real(p)))?;
+    model.start().dense(states.len()).iter().try_for_each(|&p| write!(out, " {}", Real(p)))?;
     writeln!(out)?;
 
     let tables: [(_, &Table, _); 2] = [("T", model.transitions(), &states), ("O", model.observations(), &observations)];

@@ -121,15 +121,11 @@ impl Variables {
         let with = |wanted: &dyn Fn(&Variable) -> bool| {
             self.all.iter().filter(|variable| wanted(variable)).collect::<Vec<_>>()
         };
-        Ok(Spaces {
-            sensors: Vec::new(),
-            states: joint(self.limits, &with(&|variable| variable.role == Role::Before))?,
-            actions: joint(self.limits, &with(&|variable| variable.role == Role::Action))?,
-            observations: joint(
-                self.limits,
-                &with(&|v| v.role == Role::Observation || v.role == Role::After && v.is_observed),
-            )?,
-        })
+        Ok(Spaces::new(
+            joint(self.limits, &with(&|variable| variable.role == Role::Before))?,
+            joint(self.limits, &with(&|variable| variable.role == Role::Action))?,
+            joint(self.limits, &with(&|v| v.role == Role::Observation || v.role == Role::After && v.is_observed))?,
+        ))
     }
 }
 

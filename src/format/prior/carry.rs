@@ -29,7 +29,7 @@ impl Lessons {
     }
 }
 
-/// Gives each Dirichlet the counts of its namesake in the lessons. The others keep their own.
+/// Gives each Dirichlet the counts of the one with the same name in the lessons. The others keep their own.
 ///
 /// Where both name their components, those are matched by name too, so a row may gain, lose or
 /// reorder outcomes. Faults point at `/from`.

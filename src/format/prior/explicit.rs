@@ -8,7 +8,7 @@ use super::{
 use crate::format::json::each;
 use crate::format::select::{ALL, Names, Outcome, Selection};
 use crate::learn::{Dirichlet, Row, RowKey};
-use crate::pomdp::{Action, Element, Fault, Faults, Space, Spaces, State, nearest};
+use crate::pomdp::{Action, Element, Fault, Faults, Space, Spaces, State, suggestion};
 
 pub(super) fn add(parts: &mut Parts, spec: &PriorSpec, spaces: &Spaces) -> Result<(), Faults> {
     let given = spec.dirichlets.as_deref().unwrap_or_default();
@@ -76,8 +76,8 @@ fn find_factors(names: &[String], by_name: &HashMap<&str, usize>) -> Result<Vec<
     }
     let factors = each(&mut faults, names, |at, name| {
         by_name.get(name.as_str()).copied().ok_or_else(|| {
-            let hint = nearest(name, by_name.keys().copied()).map(|near| format!("; did you mean {near:?}?"));
-            Fault::at(format!("/factors/{at}"), format!("no Dirichlet is named {name:?}{}", hint.unwrap_or_default()))
+            let hint = suggestion(name, by_name.keys().copied());
+            Fault::at(format!("/factors/{at}"), format!("no Dirichlet is named {name:?}{hint}"))
         })
     });
     faults.or(factors)

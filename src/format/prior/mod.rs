@@ -10,7 +10,7 @@ mod strength;
 pub use carry::{Lessons, carry_over};
 pub use report::{PriorReport, TableReport, TiedReport};
 pub use spec::{DirichletSpec, Guessed, PriorRows, PriorSpec, PriorTable, ProductRows, Tie};
-pub(crate) use strength::likeness;
+pub(crate) use strength::signature;
 
 use foldhash::HashSet;
 
@@ -19,9 +19,10 @@ use crate::pomdp::{Action, Element, Fault, Faults, Model, Observation, Spaces, S
 
 /// Every candidate holds a probability for each count.
 pub const MOST_COUNTS: usize = 2_000_000;
-/// The most outcomes of all uncertain rows together. A product's count once for each factor.
-pub const MOST_OUTCOMES: usize = 10_000_000;
-/// The different rewards that can be learned. Each is a dimension to search by solving.
+/// The most outcomes of all uncertain rows together. A product's outcomes count once for each factor.
+const MOST_OUTCOMES: usize = 10_000_000;
+/// The most different rewards that can be learned. Each adds a dimension to a search that solves the model at
+/// every point.
 const MOST_REWARDS: usize = 32;
 /// Below this, the logarithm of a draw from a Dirichlet leaves the range that sums keep exact.
 pub const LEAST_COUNT: f64 = 1e-9;

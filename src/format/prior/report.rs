@@ -19,6 +19,10 @@ pub struct PriorReport {
     pub tables: Vec<TableReport>,
     /// The Dirichlets that several rows share.
     pub ties: Vec<TiedReport>,
+    /// The guess at each reward that is learned, ascending. All other rewards are certain.
+    pub rewards: Vec<f64>,
+    /// The sensors that give numbers. The `smoothed` method learns each one's bias, noise and share of outliers.
+    pub readings: Vec<String>,
 }
 
 /// How the rows of one table are treated.
@@ -79,6 +83,13 @@ impl PriorReport {
             counts: prior.counts().len() as i64,
             tables: tables.into(),
             ties: ties.collect(),
+            rewards: prior.guessed_rewards().to_vec(),
+            readings: prior
+                .mean_model()
+                .gauges()
+                .iter()
+                .map(|gauge| spaces.sensors[gauge.sensor].name.clone())
+                .collect(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::strength::{Guess, likeness, push, shortened};
+use super::strength::{Guess, push, shortened, signature};
 use super::{Parts, PriorTable};
 use crate::format::sensors::marginal;
 use crate::learn::{Dirichlet, Row, RowKey};
@@ -36,7 +36,7 @@ impl<'a> SensorRows<'a> {
                 cells.extend(zeros.iter().map(|&outcome| (outcome, guess.unseen / zeros.len() as f64)));
             }
             if cells.len() > 1 {
-                let (numbers, sensor_name) = (likeness(&mut cells), &spaces.sensors[sensor].name);
+                let (numbers, sensor_name) = (signature(&mut cells), &spaces.sensors[sensor].name);
                 let named = || cells.iter().map(|cell| names.name(Observation(cell.0)).to_owned()).collect::<Vec<_>>();
                 let (name, components) = match guess.scope(key) {
                     Some(scope) => (shortened(&format!("{sensor_name} of {scope} like {numbers}")), Vec::new()),

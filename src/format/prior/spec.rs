@@ -163,8 +163,8 @@ fn across_actions(rows: &[Row]) -> Vec<(&Row, Vec<Action>)> {
     let (mut gathered, mut places) = (Vec::new(), HashMap::default());
     for row in rows {
         let (table, place) = PriorTable::of(row.key);
-        let likeness = (table, place.map(|place| place.1), &row.factors, &row.outcomes);
-        let at = *places.entry(likeness).or_insert_with(|| {
+        let signature = (table, place.map(|place| place.1), &row.factors, &row.outcomes);
+        let at = *places.entry(signature).or_insert_with(|| {
             gathered.push((row, Vec::new()));
             gathered.len() - 1
         });

@@ -9,13 +9,14 @@ use crate::format::select::Selection;
 use crate::learn::{Dirichlet, Row, RowKey, Trust};
 use crate::pomdp::{Element, Fault, Faults, Model, Spaces};
 
-/// The steps that a guess counts for where its trust is not learned: before any data, and in `classic`.
+/// The steps that a guess counts for if the prior gives no strength. `smoothed` starts from this, and `classic`
+/// keeps it.
 const DEFAULT_STRENGTH: f64 = 10.0;
 
 pub(super) struct Guess<'a> {
     strength: f64,
     pub trust: Trust,
-    /// Whether zeros may open.
+    /// Whether an outcome that the guess gives zero may become possible, if the data show it.
     open: bool,
     tables: Vec<PriorTable>,
     pub unseen: f64,
@@ -89,7 +90,7 @@ impl<'a> Guess<'a> {
         Ok(())
     }
 
-    /// The name of the rows that this one may be tied with.
+    /// The name of the set of rows that this one may be tied with: its table, or its group within that table.
     pub fn scope(&self, key: RowKey) -> Option<String> {
         let (table, place) = PriorTable::of(key);
         let (_, state) = place.filter(|_| self.tied)?;
@@ -122,7 +123,7 @@ impl<'a> Guess<'a> {
         scope: &str,
         ties: &mut HashMap<String, usize>,
     ) -> Result<Row, Fault> {
-        let numbers = likeness(&mut row.guess);
+        let numbers = signature(&mut row.guess);
         let shared_size = row.guess.len() + row.zeros.min(1);
         let name = format!("{scope} like {numbers}");
         let shared = match ties.get(&name) {
@@ -204,7 +205,7 @@ fn group_of_each<'a>(
 
 /// Puts a row's likeliest outcomes first, and spells its numbers to four digits, as in `0.8 0.1x2`.
 /// Rows with the same numbers in any order get the same text.
-pub(crate) fn likeness(row: &mut [(u32, f64)]) -> String {
+pub(crate) fn signature(row: &mut [(u32, f64)]) -> String {
     // Typed numbers often end in 5, where the last bit of a sum would decide the rounding.
     const NUDGE: f64 = 1.0 + 3e-10;
     let rounded = |p: f64| {

@@ -13,7 +13,7 @@ const CANDIDATE_WORK: (u64, u64, u64) = (1, 600, 20_000);
 const FIRST_WORK: (u64, u64, u64) = (10, 4_000, 20_000);
 /// The same for the policy that users take away.
 const EXPORT_WORK: (u64, u64, u64) = (100, 100_000, 2_000_000);
-/// A lookahead that falls short of a vector by less than this share of the stake does so by rounding.
+/// A lookahead that falls short of a vector by less than this share of the reward scale does so by rounding.
 const BROKEN_PROMISE: f64 = 0.004;
 
 /// Refuses a model that cannot be learned in.
@@ -110,7 +110,7 @@ impl Plan {
 
     /// The action at a belief that a robot now holds. A forward search takes the chance to grow there.
     pub fn advise(&self, belief: &Belief) -> Action {
-        self.search().into_iter().for_each(|mut search| search.attend(&self.model, belief));
+        self.search().into_iter().for_each(|mut search| search.improve_online(&self.model, belief));
         self.action(&self.model, belief)
     }
 
@@ -122,13 +122,13 @@ impl Plan {
         if !(self.policy.as_ref().is_some_and(is_solved) || search.covers(belief)) {
             return search.guide(belief);
         }
-        let ((planned, promised), stake) = (search.best(belief), search.stake);
+        let ((planned, promised), scale) = (search.best(belief), search.scale);
         drop(search);
         let values = self.action_values(model, belief);
         let best = highest(&Vec::from_iter(model.spaces().actions.iter()), &values);
         // A vector promises more than the lookahead once those that followed it have been weeded. The
         // lookahead would then choose whatever leaves the belief as it is, so the vector's own action is taken.
-        if promised > values[best.index()] + BROKEN_PROMISE * stake { planned } else { best }
+        if promised > values[best.index()] + BROKEN_PROMISE * scale { planned } else { best }
     }
 
     pub fn value_at(&self, belief: &Belief) -> f64 {

@@ -82,7 +82,7 @@ pub fn simulated_return(plan: &Plan, rng: &mut Rng) -> f64 {
     while steps < EFFORT.0 {
         let (mut belief, mut weight) = (model.start().clone(), 1.0);
         let mut state = belief.draw(rng.random());
-        while weight > EFFORT.1 && steps < 2 * EFFORT.0 && gap(&belief) > 0.01 * model.stake() {
+        while weight > EFFORT.1 && steps < 2 * EFFORT.0 && gap(&belief) > 0.01 * model.reward_scale() {
             let action = plan.action(model, &belief);
             total += weight * belief.dot(model.expected_rewards(action));
             let (next, seen, _) = model.sample(state, action, rng);

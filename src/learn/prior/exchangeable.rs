@@ -35,7 +35,7 @@ impl Prior {
             }
             None => {
                 let rewards = model.expected_rewards(action);
-                rewards[state.index()] > rewards.iter().sum::<f64>() / states + 1e-6 * model.stake()
+                rewards[state.index()] > rewards.iter().sum::<f64>() / states + 1e-6 * model.reward_scale()
             }
         })
     }

@@ -11,7 +11,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::hull::{Hull, Mix, Shelf};
+use super::interpolation::{Interpolator, Mix, PointSet};
 use crate::pomdp::{Action, Belief, Element, State};
 use crate::solve::dynamics::Dynamics;
 use crate::solve::graph::highest;
@@ -20,8 +20,8 @@ use crate::solve::upper::Upper;
 
 /// Beliefs are taken for the same if their probabilities agree in all but this many of the last bits.
 const LOOSE_BITS: u32 = 14;
-/// A mix is sought again once its shelf has grown by this factor, or all shelves together by the next.
-const STALE: [f64; 2] = [1.25, 2.0];
+/// A mix is sought again once its own point set has grown by the first factor, or all points by the second.
+const STALE_AFTER_GROWTH: [f64; 2] = [1.25, 2.0];
 /// A mix is good enough when no point would narrow its belief's gap by this share.
 const GOOD_ENOUGH: f64 = 1e-3;
 
@@ -29,7 +29,7 @@ pub struct Node {
     pub block: usize,
     /// Over the block's places, ascending.
     pub belief: Belief,
-    /// A value that can be earned here, which only steers the search.
+    /// An estimate of the value that can be earned here. It steers the search, and no bound depends on it.
     pub lower: f64,
     /// The policy's own value here, and the version of the policy that gave it.
     pub policy: (f64, u32),
@@ -44,19 +44,19 @@ pub struct Slot {
 }
 
 pub enum Basis {
-    /// With the number of points on its shelf, and in all, when it was found.
+    /// With the number of points in its point set, and in all, when it was found.
     Mixed(Mix, [u32; 2]),
     Expanded(Box<Expansion>),
 }
 
 pub struct Expansion {
-    /// With all that could be gained by the children being a hair away from the true beliefs.
+    /// The expected reward, plus the most that is lost by merging each child with a belief that is nearly the same.
     pub reward: f64,
     /// Each belief that can follow, with its discounted probability.
     pub children: Vec<(u32, f64)>,
     /// Like [`Node::lower`], after this action.
     pub lower: f64,
-    /// Its place on its shelf. A corner has none.
+    /// Its place in its point set. A corner has none.
     pub lane: Option<usize>,
 }
 
@@ -70,7 +70,7 @@ impl Expansion {
 pub struct Beliefs<'a> {
     pub dynamics: &'a Dynamics<'a>,
     pub actions: usize,
-    /// The bounds in known states.
+    /// The bounds at the corners of the belief simplex, where the state is known.
     pub corners: Cow<'a, Upper>,
     pub nodes: Vec<Node>,
     /// By node: the highest of its slots.
@@ -80,12 +80,12 @@ pub struct Beliefs<'a> {
     /// The expanded slots.
     pub points: Vec<u32>,
     /// By block and action.
-    shelves: HashMap<(usize, Action), Shelf>,
+    point_sets: HashMap<(usize, Action), PointSet>,
     /// Nodes by block and hash.
     known: HashMap<(usize, u64), u32>,
-    /// The range of rewards, which is the unit of the shelves' gains.
-    stake: f64,
-    hull: Hull,
+    /// The range of rewards, which is the unit of the point sets' gains.
+    scale: f64,
+    interpolator: Interpolator,
     prediction: Prediction,
     pub bytes: usize,
     /// Work that is not yet charged to a budget.
@@ -93,8 +93,8 @@ pub struct Beliefs<'a> {
 }
 
 impl<'a> Beliefs<'a> {
-    pub fn new(dynamics: &'a Dynamics, corners: &'a Upper, stake: f64) -> Self {
-        let (nodes, values, slots, points, shelves, known, hull) = Default::default();
+    pub fn new(dynamics: &'a Dynamics, corners: &'a Upper, scale: f64) -> Self {
+        let (nodes, values, slots, points, point_sets, known, interpolator) = Default::default();
         let (actions, corners) = (dynamics.model.spaces().actions.count(), Cow::Borrowed(corners));
         let (prediction, bytes, ticks) = (Prediction::new(dynamics.widest), 0, 0);
         Self {
@@ -105,10 +105,10 @@ impl<'a> Beliefs<'a> {
             values,
             slots,
             points,
-            shelves,
+            point_sets,
             known,
-            stake,
-            hull,
+            scale,
+            interpolator,
             prediction,
             bytes,
             ticks,
@@ -157,7 +157,7 @@ impl<'a> Beliefs<'a> {
     /// The same, with the total variation distance to the belief that the node holds.
     fn find_near(&mut self, block: usize, belief: Belief) -> (usize, f64) {
         let (mut hasher, entries) = (FixedState::default().build_hasher(), belief.entries());
-        // Rounding off, since round numbers are common, and lie on the edges that cutting off would have.
+        // Round rather than truncate: probabilities such as 0.5 are common, and truncation would split them.
         let rough = |&(place, p): &(State, f64)| (place.0, (p.to_bits() + (1 << (LOOSE_BITS - 1))) >> LOOSE_BITS);
         entries.iter().for_each(|entry| rough(entry).hash(&mut hasher));
         self.ticks += 200 + 4 * entries.len();
@@ -196,10 +196,10 @@ impl<'a> Beliefs<'a> {
             }
         }
         let lane = (belief.entries().len() > 1).then(|| {
-            let shelf = self.shelves.entry((block, action)).or_default();
-            self.bytes -= shelf.bytes();
-            let lane = shelf.push(slot as u32, belief, dynamics.blocks.size(block));
-            self.bytes += shelf.bytes();
+            let point_set = self.point_sets.entry((block, action)).or_default();
+            self.bytes -= point_set.bytes();
+            let lane = point_set.push(slot as u32, belief, dynamics.blocks.size(block));
+            self.bytes += point_set.bytes();
             lane
         });
         let (mut reward, mut children) = (belief.dot(&step.rewards), Vec::new());
@@ -208,7 +208,7 @@ impl<'a> Beliefs<'a> {
             self.ticks += 50 + 10 * weights.len();
             if let Some(belief) = Belief::from_weights(weights) {
                 let (child, distance) = self.find_near(step.target(branch).block, belief);
-                reward += chance * distance * self.stake / (1.0 - dynamics.model.discount());
+                reward += chance * distance * self.scale / (1.0 - dynamics.model.discount());
                 children.push((child as u32, chance));
             }
         }
@@ -231,7 +231,7 @@ impl<'a> Beliefs<'a> {
         mix.parts.iter().map(|&(point, share)| share * self.slots[point as usize].gain()).sum()
     }
 
-    /// Lowers a slot to what its basis gives, and passes that on to its node and its shelf.
+    /// Lowers a slot to what its basis gives, and passes that on to its node and its point set.
     pub fn back_up(&mut self, slot: usize) {
         let (node, action) = (self.node_of(slot), self.action_of(slot));
         self.slots[slot].value = self.slots[slot].value.min(self.derive(slot, &self.values));
@@ -241,32 +241,34 @@ impl<'a> Beliefs<'a> {
         if let Basis::Expanded(expansion) = &mut self.slots[slot].basis {
             expansion.lower = expansion.value(|child| held[child].lower);
             held[node].lower = held[node].lower.max(expansion.lower);
-            if let (Some(lane), Some(shelf)) = (expansion.lane, self.shelves.get_mut(&(held[node].block, action))) {
-                shelf.set_gain(lane, gain / self.stake);
+            if let (Some(lane), Some(point_set)) =
+                (expansion.lane, self.point_sets.get_mut(&(held[node].block, action)))
+            {
+                point_set.set_gain(lane, gain / self.scale);
             }
         }
     }
 
-    /// Seeks a better mix for a slot, if its shelf has changed enough, or at all if it is `urgent`.
+    /// Seeks a better mix for a slot, if its point set has changed enough, or at all if it is `urgent`.
     pub fn interpolate(&mut self, slot: usize, urgent: bool) -> bool {
         let (node, action) = (self.node_of(slot), self.action_of(slot));
         let Node { block, ref belief, lower, .. } = self.nodes[node];
         let Basis::Mixed(earlier, then) = &self.slots[slot].basis else { return false };
-        let Some(shelf) = self.shelves.get(&(block, action)).filter(|_| belief.entries().len() > 1) else {
+        let Some(point_set) = self.point_sets.get(&(block, action)).filter(|_| belief.entries().len() > 1) else {
             return false;
         };
-        let now = [shelf.len() as u32, self.points.len() as u32];
-        let is_stale = (0..2).any(|at| f64::from(now[at]) > STALE[at] * f64::from(then[at]));
+        let now = [point_set.len() as u32, self.points.len() as u32];
+        let is_stale = (0..2).any(|at| f64::from(now[at]) > STALE_AFTER_GROWTH[at] * f64::from(then[at]));
         if !(is_stale || urgent && now[0] > then[0]) {
             return false;
         }
-        let (nodes, slots, actions, stake) = (&self.nodes, &self.slots, self.actions, self.stake);
-        let point = |point: u32| (&nodes[point as usize / actions].belief, slots[point as usize].gain() / stake);
-        let least = GOOD_ENOUGH * (self.values[node] - lower).max(0.0) / stake;
-        let mix = self.hull.mix(belief, shelf, earlier, least, point);
+        let (nodes, slots, actions, scale) = (&self.nodes, &self.slots, self.actions, self.scale);
+        let point = |point: u32| (&nodes[point as usize / actions].belief, slots[point as usize].gain() / scale);
+        let least = GOOD_ENOUGH * (self.values[node] - lower).max(0.0) / scale;
+        let mix = self.interpolator.mix(belief, point_set, earlier, least, point);
         self.bytes += mix.bytes();
         self.bytes -= earlier.bytes();
-        self.ticks += std::mem::take(&mut self.hull.ticks);
+        self.ticks += std::mem::take(&mut self.interpolator.ticks);
         self.slots[slot].base = belief.dot(self.corners.of(block, action));
         self.slots[slot].basis = Basis::Mixed(mix, now);
         true

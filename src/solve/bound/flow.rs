@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::Floor;
+use super::PolicyValues;
 use super::beliefs::{Basis, Beliefs};
 use crate::pomdp::{Belief, Element};
 
@@ -42,12 +42,18 @@ impl Flow {
     }
 
     /// Follows mass from the first node, and brings the bounds on its way up to date.
-    pub fn trace(&mut self, beliefs: &mut Beliefs, floor: &Floor, least: f64, may_go: &impl Fn() -> bool) {
+    pub fn trace(
+        &mut self,
+        beliefs: &mut Beliefs,
+        policy_values: &PolicyValues,
+        least: f64,
+        may_go: &impl Fn() -> bool,
+    ) {
         self.touched.drain(..).for_each(|slot| self.visits[slot as usize] = Visit::default());
         self.order.clear();
         self.queue.clear();
         self.least = least;
-        self.enter(beliefs, floor, 0, 1.0);
+        self.enter(beliefs, policy_values, 0, 1.0);
         let mut moves = Vec::new();
         while let Some(slot) = self.queue.pop_front().map(|slot| slot as usize) {
             let visit = &mut self.visits[slot];
@@ -64,19 +70,21 @@ impl Flow {
             match &beliefs.slots[slot].basis {
                 Basis::Expanded(expansion) => {
                     moves.extend(&expansion.children);
-                    moves.iter().for_each(|&(child, p)| self.enter(beliefs, floor, child as usize, mass * p as f32));
+                    moves
+                        .iter()
+                        .for_each(|&(child, p)| self.enter(beliefs, policy_values, child as usize, mass * p as f32));
                 }
                 Basis::Mixed(mix, _) => {
                     mix.parts.iter().for_each(|&(point, share)| self.add(beliefs, point as usize, mass * share as f32));
-                    self.spill(beliefs, floor, slot, mass);
+                    self.spill(beliefs, policy_values, slot, mass);
                 }
             }
         }
     }
 
-    /// Gives mass to a node's greedy slot, which is made sure of if the mass is worth following.
-    fn enter(&mut self, beliefs: &mut Beliefs, floor: &Floor, node: usize, mass: f32) {
-        floor.refresh(beliefs, node);
+    /// Gives mass to a node's greedy slot. If the mass is worth following, the node's bounds are updated first.
+    fn enter(&mut self, beliefs: &mut Beliefs, policy_values: &PolicyValues, node: usize, mass: f32) {
+        policy_values.refresh(beliefs, node);
         self.visits.resize(beliefs.slots.len(), Visit::default());
         let mut slot = beliefs.greedy(node);
         if self.visits[slot].passes == 0 && !self.visits[slot].is_queued && self.is_worth(beliefs, slot, mass) {
@@ -104,7 +112,7 @@ impl Flow {
     }
 
     /// Sends what a mix leaves over to the corners, unless their bounds cannot fall.
-    fn spill(&mut self, beliefs: &mut Beliefs, floor: &Floor, slot: usize, mass: f32) {
+    fn spill(&mut self, beliefs: &mut Beliefs, policy_values: &PolicyValues, slot: usize, mass: f32) {
         let (node, action, gap) = (beliefs.node_of(slot), beliefs.action_of(slot), beliefs.gap(slot));
         let (block, entries) = (beliefs.nodes[node].block, beliefs.nodes[node].belief.entries().len());
         if beliefs.corners.is_exact || entries == 1 {
@@ -124,7 +132,7 @@ impl Flow {
                 self.visits.resize(beliefs.slots.len(), Visit::default());
             }
             if let Some(corner) = corner.map(|corner| corner as usize).filter(|_| spilled > 0.0) {
-                floor.refresh(beliefs, corner);
+                policy_values.refresh(beliefs, corner);
                 self.add(beliefs, beliefs.slots_of(corner).start + action.index(), spilled);
             }
         }

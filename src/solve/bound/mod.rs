@@ -12,7 +12,7 @@
 
 mod beliefs;
 mod flow;
-mod hull;
+mod interpolation;
 mod settle;
 
 use self::beliefs::{Basis, Beliefs, Node};
@@ -27,11 +27,11 @@ use crate::pomdp::{Belief, Element, State};
 
 /// The most memory that the beliefs may take.
 const MOST_BYTES: usize = 2_000_000_000;
-/// A round spends this many times as much on expanding as it did on tracing,
+/// A round spends this many times as much work on expanding as it did on tracing.
 const EXPANDING: f64 = 0.7;
-/// but expands nothing with less than this share of the highest priority.
+/// A round expands no slot with less than this share of the highest priority.
 const LEAST_PRIORITY: f64 = 0.02;
-/// A mix that is sought again just before its turn is still expanded if it keeps this share of its priority.
+/// A slot is interpolated again just before its turn, and expanded only if this share of its priority is left.
 const STILL_URGENT: f64 = 0.7;
 /// A trace follows mass down to this share of the last round's lowest priority.
 const DEPTH: f64 = 0.1;
@@ -41,20 +41,20 @@ const LEAST_BLAME: f64 = 0.01;
 const TRIMMING: f64 = 0.3;
 /// Rounds take this many times as much work as solving the whole MDP does.
 const BETWEEN_SETTLING: f64 = 3.0;
-/// The error that solving it leaves, as a share of the gap.
+/// The error that solving the whole MDP leaves, as a share of the gap.
 const SETTLED: f64 = 3e-3;
-/// Priorities below this share of the stake are rounding.
+/// Priorities below this share of the reward scale are rounding.
 const NEGLIGIBLE: f64 = 1e-13;
 
-/// A policy's values, which tell the search where the gap is. They need no proof.
-pub struct Floor<'a> {
+/// A policy's values, which tell the search where the gap is. They need not be proven lower bounds.
+pub struct PolicyValues<'a> {
     pub graph: &'a Graph,
     pub envelopes: &'a Envelopes,
     /// It starts at 1, and changes whenever the policy does.
     pub version: u32,
 }
 
-impl Floor<'_> {
+impl PolicyValues<'_> {
     fn vector(&self, Node { block, belief, .. }: &Node) -> &[f64] {
         self.graph.vector(self.envelopes.best(*block, belief).unwrap_or(self.envelopes.first(*block)))
     }
@@ -77,9 +77,9 @@ pub struct Bound<'a> {
     beliefs: Beliefs<'a>,
     flow: Flow,
     budget: &'a Budget,
-    stake: f64,
+    scale: f64,
     /// The lowest priority that was expanded in the last round.
-    price: f64,
+    threshold: f64,
     /// The work of the last solving of the whole MDP, and of the rounds since.
     settling: u64,
     unsettled: u64,
@@ -94,11 +94,11 @@ impl<'a> Bound<'a> {
         (block, start): (usize, &Belief),
         budget: &'a Budget,
     ) -> Self {
-        let stake = dynamics.model.stake();
-        let (mut beliefs, mut entries) = (Beliefs::new(dynamics, corners, stake), start.entries().to_vec());
+        let scale = dynamics.model.reward_scale();
+        let (mut beliefs, mut entries) = (Beliefs::new(dynamics, corners, scale), start.entries().to_vec());
         entries.sort_by_key(|entry| entry.0.0);
         beliefs.find(block, Belief::from_weights(entries).expect("a belief has weight"));
-        Self { beliefs, flow: Flow::default(), budget, stake, price: stake, settling: 0, unsettled: 0, forgot: 0 }
+        Self { beliefs, flow: Flow::default(), budget, scale, threshold: scale, settling: 0, unsettled: 0, forgot: 0 }
     }
 
     /// The bound at the start belief.
@@ -111,7 +111,7 @@ impl<'a> Bound<'a> {
     }
 
     fn is_spent(&self) -> bool {
-        self.price < NEGLIGIBLE * self.stake
+        self.threshold < NEGLIGIBLE * self.scale
     }
 
     /// Whether nothing is left to expand, however little it is worth, until the policy changes.
@@ -128,16 +128,16 @@ impl<'a> Bound<'a> {
                 expansion.lower = f64::NEG_INFINITY;
             }
         }
-        (self.forgot, self.price) = (version, self.stake);
+        (self.forgot, self.threshold) = (version, self.scale);
     }
 
-    pub fn round(&mut self, floor: &Floor, may_go: impl Fn() -> bool) {
+    pub fn round(&mut self, policy_values: &PolicyValues, may_go: impl Fn() -> bool) {
         let began = self.budget.ticks();
         if self.is_spent() {
-            self.forget(floor.version);
+            self.forget(policy_values.version);
         }
-        let least = DEPTH * self.price.max(NEGLIGIBLE * self.stake);
-        self.flow.trace(&mut self.beliefs, floor, least, &may_go);
+        let least = DEPTH * self.threshold.max(NEGLIGIBLE * self.scale);
+        self.flow.trace(&mut self.beliefs, policy_values, least, &may_go);
         self.back_up();
         let allowance = (1.0 + EXPANDING) * self.beliefs.ticks as f64;
         let (fringe, mut lowest) = (self.fringe(), None);
@@ -152,15 +152,15 @@ impl<'a> Bound<'a> {
                     continue;
                 }
             }
-            let point = self.trimmed(slot, floor);
-            self.expand(point.unwrap_or(slot), floor);
+            let point = self.trimmed(slot, policy_values);
+            self.expand(point.unwrap_or(slot), policy_values);
             if point.is_some() {
                 self.beliefs.interpolate(slot, true);
                 self.beliefs.back_up(slot);
             }
             lowest = Some(priority);
         }
-        self.price = lowest.unwrap_or(self.price / 4.0);
+        self.threshold = lowest.unwrap_or(self.threshold / 4.0);
         self.back_up();
         self.budget.spend(std::mem::take(&mut self.beliefs.ticks));
         self.unsettled += self.budget.ticks() - began;
@@ -202,9 +202,9 @@ impl<'a> Bound<'a> {
     ///
     /// Little of a point fits into a belief in which one of its states is far less likely still. So
     /// as evidence piles up against a state, only points that lack it are of use.
-    fn trimmed(&mut self, slot: usize, floor: &Floor) -> Option<usize> {
+    fn trimmed(&mut self, slot: usize, policy_values: &PolicyValues) -> Option<usize> {
         let (node, action) = (&self.beliefs.nodes[self.beliefs.node_of(slot)], self.beliefs.action_of(slot));
-        let (corners, vector) = (self.beliefs.corners.of(node.block, action), floor.vector(node));
+        let (corners, vector) = (self.beliefs.corners.of(node.block, action), policy_values.vector(node));
         // What it costs to let a state be known, as its corner does.
         let mean = self.beliefs.slots[slot].base - node.lower;
         let cost = |&(state, p): &(State, f64)| p * (corners[state.index()] - vector[state.index()]).max(mean);
@@ -222,15 +222,15 @@ impl<'a> Bound<'a> {
         self.beliefs.ticks += 30 * node.belief.entries().len();
         let trimmed = (belief.entries().len() < node.belief.entries().len()).then_some(node.block);
         let node = self.beliefs.find(trimmed?, belief);
-        floor.refresh(&mut self.beliefs, node);
+        policy_values.refresh(&mut self.beliefs, node);
         Some(self.beliefs.slots_of(node).start + action.index()).filter(|&slot| self.beliefs.expansion(slot).is_none())
     }
 
-    fn expand(&mut self, slot: usize, floor: &Floor) {
+    fn expand(&mut self, slot: usize, policy_values: &PolicyValues) {
         self.beliefs.expand(slot);
         let children = self.beliefs.expansion(slot).map(|expansion| expansion.children.clone()).unwrap_or_default();
         for (child, _) in children {
-            floor.refresh(&mut self.beliefs, child as usize);
+            policy_values.refresh(&mut self.beliefs, child as usize);
             self.beliefs.tighten(child as usize);
         }
         self.beliefs.back_up(slot);
@@ -238,21 +238,21 @@ impl<'a> Bound<'a> {
 
     /// The beliefs along which looking ahead has beaten the policy by `least`, successors first, each
     /// with its block and weight. Backing the policy up there makes it as good.
-    pub fn leads(&mut self, floor: &Floor, least: f64) -> Vec<(usize, Belief, f64)> {
-        let (mut leads, mut seen) = (Vec::new(), foldhash::HashSet::default());
+    pub fn suggestions(&mut self, policy_values: &PolicyValues, least: f64) -> Vec<(usize, Belief, f64)> {
+        let (mut suggestions, mut seen) = (Vec::new(), foldhash::HashSet::default());
         let mut queue = std::collections::VecDeque::from([(0, 1.0)]);
         while let Some((number, weight)) = queue.pop_front() {
-            floor.refresh(&mut self.beliefs, number);
+            policy_values.refresh(&mut self.beliefs, number);
             let (beliefs, node) = (&self.beliefs, &self.beliefs.nodes[number]);
             if weight * (node.lower - node.policy.0) > least && seen.insert(number) {
                 let expansions = beliefs.slots_of(number).filter_map(|slot| beliefs.expansion(slot));
                 let (children, _) = highest(expansions.map(|expansion| (&expansion.children[..], expansion.lower)));
                 queue.extend(children.iter().map(|&(child, p)| (child as usize, weight * p)));
-                leads.push((node.block, node.belief.clone(), weight));
+                suggestions.push((node.block, node.belief.clone(), weight));
             }
         }
-        leads.reverse();
-        leads
+        suggestions.reverse();
+        suggestions
     }
 }
 
@@ -277,7 +277,7 @@ mod tests {
             let corners = Upper::of_mdp(&dynamics, 1e-3, &budget);
             let mut bound = Bound::new(&dynamics, &corners, (0, model.start()), &budget);
             while budget.spent() < 3_000 && !bound.is_exhausted(1) {
-                bound.round(&Floor { graph: policy.graph(), envelopes: &envelopes, version: 1 }, || true);
+                bound.round(&PolicyValues { graph: policy.graph(), envelopes: &envelopes, version: 1 }, || true);
                 let beliefs = &bound.beliefs;
                 for point in beliefs.points.iter().map(|&point| point as usize) {
                     let corners = beliefs.corners.of(0, beliefs.action_of(point));

@@ -25,17 +25,17 @@ pub fn settle(beliefs: &mut Beliefs, tolerance: f64, budget: &Budget, mut may_go
         beliefs.slots[point as usize].value = beliefs.slots[point as usize].value.min(value);
     }
     system.rebase(beliefs);
-    system.awake.iter().for_each(|&slot| beliefs.back_up(slot as usize));
+    system.active.iter().for_each(|&slot| beliefs.back_up(slot as usize));
     beliefs.ticks += 10 * beliefs.slots.len();
 }
 
 /// The part of the beliefs that sweeps work on.
 struct System {
     /// The points, and the mixed slots that might be best, the last node's first. The rest stay as they are.
-    awake: Vec<u32>,
+    active: Vec<u32>,
     /// By node: the highest of those others.
-    dormant: Vec<f64>,
-    /// The expanded corners of blocks where some corner's bound has fallen, and those blocks' awake slots.
+    inactive_best: Vec<f64>,
+    /// The expanded corners of blocks where some corner's bound has fallen, and those blocks' active slots.
     corners: Vec<u32>,
     rebased: Vec<u32>,
     ticks: usize,
@@ -43,26 +43,26 @@ struct System {
 
 impl System {
     fn new(beliefs: &Beliefs, tolerance: f64) -> Self {
-        let (mut awake, mut dormant) = (Vec::new(), vec![f64::NEG_INFINITY; beliefs.nodes.len()]);
+        let (mut active, mut inactive_best) = (Vec::new(), vec![f64::NEG_INFINITY; beliefs.nodes.len()]);
         for (number, slot) in beliefs.slots.iter().enumerate().rev() {
             let node = beliefs.node_of(number);
             if matches!(slot.basis, Basis::Expanded(_)) || slot.value >= beliefs.nodes[node].lower {
-                awake.push(number as u32);
+                active.push(number as u32);
             } else {
-                dormant[node] = dormant[node].max(slot.value);
+                inactive_best[node] = inactive_best[node].max(slot.value);
             }
         }
         let node = |slot: u32| &beliefs.nodes[beliefs.node_of(slot as usize)];
         let mut corners =
             Vec::from_iter(beliefs.points.iter().copied().filter(|&at| node(at).belief.entries().len() == 1));
-        let (mut is_moving, least) =
+        let (mut has_fallen, least) =
             (vec![false; beliefs.dynamics.blocks.count()], tolerance * (1.0 - beliefs.dynamics.model.discount()));
-        corners.iter().for_each(|&slot| is_moving[node(slot).block] |= beliefs.slots[slot as usize].gain() > least);
-        corners.retain(|&slot| is_moving[node(slot).block]);
-        let rebased = Vec::from_iter(awake.iter().copied().filter(|&slot| is_moving[node(slot).block]));
-        let ticks = awake.iter().map(|&slot| 10 + 3 * beliefs.slots[slot as usize].width()).sum::<usize>()
+        corners.iter().for_each(|&slot| has_fallen[node(slot).block] |= beliefs.slots[slot as usize].gain() > least);
+        corners.retain(|&slot| has_fallen[node(slot).block]);
+        let rebased = Vec::from_iter(active.iter().copied().filter(|&slot| has_fallen[node(slot).block]));
+        let ticks = active.iter().map(|&slot| 10 + 3 * beliefs.slots[slot as usize].width()).sum::<usize>()
             + rebased.iter().map(|&slot| 10 + node(slot).belief.entries().len() * 3 / 2).sum::<usize>();
-        Self { awake, dormant, corners, rebased, ticks }
+        Self { active, inactive_best, corners, rebased, ticks }
     }
 
     /// Takes the corners' bounds from their slots, and works out each base from them.
@@ -85,10 +85,10 @@ impl System {
         }
         self.rebase(beliefs);
         new.copy_from_slice(old);
-        let mut awake = self.awake.iter().map(|&slot| slot as usize).peekable();
+        let mut active = self.active.iter().map(|&slot| slot as usize).peekable();
         for node in (0..new.len()).rev() {
-            let (first, mut best) = (beliefs.slots_of(node).start, self.dormant[node]);
-            while let Some(slot) = awake.next_if(|&slot| slot >= first) {
+            let (first, mut best) = (beliefs.slots_of(node).start, self.inactive_best[node]);
+            while let Some(slot) = active.next_if(|&slot| slot >= first) {
                 beliefs.slots[slot].value = beliefs.derive(slot, new);
                 best = best.max(beliefs.slots[slot].value);
             }

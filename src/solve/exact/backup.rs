@@ -1,4 +1,7 @@
 //! What the methods that search belief space share: the best vector at one belief, and where it stays best.
+//!
+//! A new vector is an action's reward plus one *term* for each observation. A term is a previous vector,
+//! projected back through that action and observation.
 
 use foldhash::HashSet;
 

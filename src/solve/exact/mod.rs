@@ -23,9 +23,9 @@ use super::upper::Upper;
 use super::{Graph, Solution, Stopped};
 use crate::pomdp::Model;
 
-/// A vector must lead by this share of the stake to be kept. Lower, and rounding breeds vectors.
+/// A vector must lead by this share of the reward scale to be kept. With less, rounding alone adds vectors.
 const LEAST_LEAD: f64 = 1e-10;
-/// An endless horizon has converged once the error at every belief is below this share of the stake.
+/// An endless horizon has converged once the error at every belief is below this share of the reward scale.
 const ACCURACY: f64 = 1e-7;
 
 /// How a step's vectors are found. All give the same ones.
@@ -65,8 +65,9 @@ pub struct Staged {
 
 /// Solves for a number of steps, at least 1, with any discount.
 pub fn solve_for(horizon: u64, model: &Model, options: &Options) -> Staged {
+    let model = &*model.binned();
     let (dynamics, budget) = (Dynamics::new(model), Budget::new(None, options.deadline));
-    let mut pruner = Pruner::new(LEAST_LEAD * model.stake(), &budget);
+    let mut pruner = Pruner::new(LEAST_LEAD * model.reward_scale(), &budget);
     let (states, observations) = (model.spaces().states.count(), model.spaces().observations.count());
     let mut last_step = Graph::new(states, observations);
     for action in model.spaces().actions.iter() {
@@ -123,14 +124,15 @@ fn join(stages: &[Graph]) -> Graph {
 /// closes them into a policy graph and adds that graph's values, which saves hundreds of steps.
 pub fn solve(model: &Model, options: &Options) -> Solution {
     assert!(model.discount() < 1.0, "an endless horizon needs a discount below 1");
+    let model = &*model.binned();
     let (dynamics, budget) = (Dynamics::new(model), Budget::new(None, options.deadline));
-    let (stake, start, discount) = (model.stake(), model.start(), model.discount());
-    let mut upper = Upper::of_mdp(&dynamics, ACCURACY * stake, &budget).best(0, start).1;
-    let mut pruner = Pruner::new(LEAST_LEAD * stake, &budget);
+    let (scale, start, discount) = (model.reward_scale(), model.start(), model.discount());
+    let mut upper = Upper::of_mdp(&dynamics, ACCURACY * scale, &budget).best(0, start).1;
+    let mut pruner = Pruner::new(LEAST_LEAD * scale, &budget);
     let mut accelerator = Accelerator::new(discount, 1, &budget);
     let mut evaluated = |mut graph: Graph| {
         let residual =
-            graph.evaluate(&dynamics, &mut accelerator, |residual, _| residual.size() <= 1e-2 * LEAST_LEAD * stake);
+            graph.evaluate(&dynamics, &mut accelerator, |residual, _| residual.size() <= 1e-2 * LEAST_LEAD * scale);
         graph.lower_by(residual.too_high, model);
         graph
     };
@@ -145,7 +147,7 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
         let error = (discount * change + loss) / (1.0 - discount);
         upper = upper.min(next.best(start).1 + error);
         (*closed, *open) = (evaluated(close(&next, &previous)), next);
-        if error <= ACCURACY * stake || change <= 4.0 * LEAST_LEAD * stake {
+        if error <= ACCURACY * scale || change <= 4.0 * LEAST_LEAD * scale {
             return Err(Stopped::Converged);
         }
         if options.precision.is_some_and(|gap| upper - closed.best(start).1 <= gap) {
@@ -159,7 +161,7 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
         }
     };
     // Only a closed graph has links that mean anything, so it is preferred wherever it loses nothing.
-    let is_as_good = closed.best(start).1 >= open.best(start).1 - 10.0 * ACCURACY * stake;
+    let is_as_good = closed.best(start).1 >= open.best(start).1 - 10.0 * ACCURACY * scale;
     let graph = if is_as_good { closed } else { open.without_links() };
     let lower = graph.best(start).1;
     Solution { policy: graph.into(), lower, upper: upper.max(lower), stopped }

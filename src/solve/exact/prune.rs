@@ -50,7 +50,7 @@ impl<'a> Pruner<'a> {
         Ok(set.select(kept))
     }
 
-    /// Lark's filter: each vector plays only those already known to be needed, so programs stay small.
+    /// Lark's filter: each vector is tested only against those known to be needed, so the programs stay small.
     pub fn prune(&mut self, set: &Graph) -> Result<Pruned, Stopped> {
         let states = set.states();
         let mut untried: Vec<usize> = (0..set.nodes()).collect();

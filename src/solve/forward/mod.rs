@@ -2,10 +2,11 @@
 //!
 //! A *trial* plays from some belief, by the action that would be best if the likeliest state were known,
 //! and then backs up the beliefs that it passed, last first. That carries a distant reward all the way
-//! back at once. A backup weighs all actions, so the policy learns to make sure where that pays.
+//! back at once. A backup weighs all actions, so the policy learns to gather information where that pays.
 //!
 //! Vectors are sparse, so work goes with the size of the beliefs and not of the model. Outside its
-//! states a vector is taken at its floor, so values are estimates, mostly far too low, and no proven bounds.
+//! states a vector is taken at its *floor*, which is the value of its action followed by a blind policy. So
+//! values are estimates, mostly far too low, and no proven bounds.
 
 mod vectors;
 
@@ -21,17 +22,18 @@ use super::graph::highest;
 use super::upper::Upper;
 use crate::pomdp::{Action, Belief, Element, Filter, Model, State};
 
-/// The error in the MDP's values and the floors, as a share of the stake.
+/// The error in the MDP's values and the floors, as a share of the reward scale.
 const ROUGH: f64 = 1e-3;
 /// Less likely states are left out of a belief.
 const NEGLIGIBLE: f64 = 1e-4;
 /// A backup must close this share of the gap between the floor and the MDP's value. Lower keeps more vectors.
 const LEAST_GAIN: f64 = 1e-3;
-/// A trial ends after this many times the steps that the discount looks ahead, or at most so many.
-const DEPTH: (f64, f64) = (3.0, 1_500.0);
+/// A trial ends after this many horizons of 1 / (1 − γ) steps, or at the most steps.
+const HORIZONS: f64 = 3.0;
+const MOST_STEPS: f64 = 1_500.0;
 /// It also ends once it has been in one state this often, since circling a goal would crowd a few states with vectors.
 const MOST_VISITS: u32 = 6;
-/// A belief with more states is too vague to plan from.
+/// A belief with more states is too diffuse to plan from.
 const MOST_STATES: usize = 2_000;
 /// A plan covers a belief if its best vector has values for this much of it.
 const COVERED: f64 = 0.8;
@@ -43,7 +45,7 @@ pub struct Mdp(Upper);
 
 impl Mdp {
     pub fn of(model: &Model) -> Self {
-        Self(Upper::of_mdp(&Dynamics::new(model), ROUGH * model.stake(), &Budget::default()))
+        Self(Upper::of_mdp(&Dynamics::new(model), ROUGH * model.reward_scale(), &Budget::default()))
     }
 
     /// The best action, and its value.
@@ -67,7 +69,7 @@ pub struct ForwardSearch {
     /// The action of the blind policy.
     blind: Action,
     /// Values are held in this unit, so that any rewards fit an `f32`.
-    pub stake: f64,
+    pub scale: f64,
     vectors: Vectors,
     rng: ChaCha8Rng,
     /// The ticks that trials from robots' beliefs may yet take.
@@ -87,24 +89,24 @@ struct Lookahead {
 
 impl ForwardSearch {
     pub fn new(model: &Model, seed: u64) -> Self {
-        let (spaces, stake) = (model.spaces(), model.stake());
+        let (spaces, scale) = (model.spaces(), model.reward_scale());
         let (dynamics, budget) = (Dynamics::new(model), Budget::default());
         let worst = |action| model.expected_rewards(action).iter().copied().fold(f64::MAX, f64::min);
         let blind = Action::new(highest(spaces.actions.iter().map(worst).enumerate()).0);
         let mut graph = Graph::repeating(&dynamics, [blind]);
         let mut accelerator = Accelerator::new(model.discount(), 1, &budget);
-        graph.evaluate(&dynamics, &mut accelerator, |residual, _| residual.size() < ROUGH * stake);
+        graph.evaluate(&dynamics, &mut accelerator, |residual, _| residual.size() < ROUGH * scale);
         let floor = |action: Action, state: State| {
             let next = model.transitions().row(spaces.row(action, state));
             let future: f64 = next.map(|(next, p)| p * graph.vector(0)[next as usize]).sum();
-            ((model.expected_rewards(action)[state.index()] + model.discount() * future) / stake) as f32
+            ((model.expected_rewards(action)[state.index()] + model.discount() * future) / scale) as f32
         };
         let floors =
             spaces.actions.iter().map(|action| spaces.states.iter().map(|state| floor(action, state)).collect());
         Self {
-            mdp: Mdp(Upper::of_mdp(&dynamics, ROUGH * stake, &budget)),
+            mdp: Mdp(Upper::of_mdp(&dynamics, ROUGH * scale, &budget)),
             blind,
-            stake,
+            scale,
             vectors: Vectors::new(floors.collect()),
             rng: ChaCha8Rng::seed_from_u64(seed),
             credit: 0,
@@ -125,13 +127,13 @@ impl ForwardSearch {
     /// The value of the blind policy.
     pub fn floor(&self, belief: &Belief) -> f64 {
         let each = belief.entries().iter().map(|&(state, p)| p * f64::from(self.vectors.floor(self.blind, state)));
-        self.stake * each.sum::<f64>()
+        self.scale * each.sum::<f64>()
     }
 
     /// The action of the best vector at a belief, and its value.
     pub fn best(&mut self, belief: &Belief) -> (Action, f64) {
         let (pick, value) = self.vectors.best(&weights(belief));
-        (pick.action, self.stake * f64::from(value))
+        (pick.action, self.scale * f64::from(value))
     }
 
     /// Whether the plan has more to say of a belief than the blind policy, or there is nothing more to say.
@@ -141,7 +143,7 @@ impl ForwardSearch {
         belief.entries().iter().for_each(|&(state, p)| self.ahead[state.index()] = p as f32);
         let mass: f32 = self.vectors.above_floor(pick).iter().map(|entry| self.ahead[entry.0.index()]).sum();
         belief.entries().iter().for_each(|&(state, _)| self.ahead[state.index()] = 0.0);
-        f64::from(mass) >= COVERED || self.mdp.ceiling(&belief) - self.floor(&belief) < 4.0 * ROUGH * self.stake
+        f64::from(mass) >= COVERED || self.mdp.ceiling(&belief) - self.floor(&belief) < 4.0 * ROUGH * self.scale
     }
 
     /// The best action if the likeliest state were known.
@@ -173,14 +175,16 @@ impl ForwardSearch {
         }
     }
 
-    /// Makes a trial from where a robot now is, as often as a fixed allowance for each call pays for. Where
-    /// the plan does not cover the belief, it may run into debt.
-    pub fn attend(&mut self, model: &Model, belief: &Belief) {
-        /// The ticks that each call brings, and the most that may be owed.
-        const ALLOWANCE: (i64, i64) = (200_000, 40_000_000);
-        self.credit = (self.credit + ALLOWANCE.0).min(ALLOWANCE.0);
+    /// Makes a trial from a robot's present belief, if the work done so far is within a fixed allowance for each
+    /// call. If the plan does not cover the belief, the trial may borrow from the allowance of later calls.
+    pub fn improve_online(&mut self, model: &Model, belief: &Belief) {
+        /// The ticks that each call adds to the credit.
+        const ALLOWANCE: i64 = 200_000;
+        /// The ticks by which the credit may fall below zero.
+        const MOST_OWED: i64 = 40_000_000;
+        self.credit = (self.credit + ALLOWANCE).min(ALLOWANCE);
         let (entries, ticks) = (self.vectors.entries, self.vectors.ticks);
-        let is_needed = entries < 4 * FULL && self.credit > -ALLOWANCE.1 && !self.covers(belief);
+        let is_needed = entries < 4 * FULL && self.credit > -MOST_OWED && !self.covers(belief);
         if is_needed || (entries < FULL && self.credit > 0) {
             self.trial(model, belief);
             self.credit -= (self.vectors.ticks - ticks) as i64;
@@ -189,15 +193,15 @@ impl ForwardSearch {
 
     /// Returns whether there was a step to take.
     fn trial(&mut self, model: &Model, belief: &Belief) -> bool {
-        let (depth, mut path) = ((DEPTH.0 / (1.0 - model.discount())).min(DEPTH.1), Vec::new());
+        let (depth, mut path) = ((HORIZONS / (1.0 - model.discount())).min(MOST_STEPS), Vec::new());
         let mut visits = foldhash::HashMap::default();
         // Every other trial follows the plan itself at first, to reach the beliefs that only it comes by.
-        let planned = if self.rng.random() { self.rng.random_range(0.0..depth / DEPTH.0) as usize } else { 0 };
+        let planned = if self.rng.random() { self.rng.random_range(0.0..depth / HORIZONS) as usize } else { 0 };
         let (mut state, mut next) = (belief.draw(self.rng.random()), likely(belief));
         while let Some(mut belief) = next.filter(|_| (path.len() as f64) < depth) {
             let gap = self.mdp.ceiling(&belief) - self.floor(&belief);
             let visits = *visits.entry(state).and_modify(|visits| *visits += 1).or_insert(1);
-            if gap < ROUGH * self.stake || visits > MOST_VISITS {
+            if gap < ROUGH * self.scale || visits > MOST_VISITS {
                 break;
             }
             let action = match path.len() < planned && self.covers(&belief) {
@@ -210,7 +214,7 @@ impl ForwardSearch {
             (state, next) = (there, likely(&belief).filter(|_| is_possible));
         }
         path.iter().rev().for_each(|(belief, gap)| self.back_up(model, belief, LEAST_GAIN * gap));
-        self.vectors.weed();
+        self.vectors.prune();
         !path.is_empty()
     }
 
@@ -242,11 +246,11 @@ impl ForwardSearch {
                 future += f64::from(value * (all / kept));
                 picks.push((observation, pick));
             } else {
-                future += f64::from(all) * self.floor(&reached) / self.stake;
+                future += f64::from(all) * self.floor(&reached) / self.scale;
             }
             self.branches[observation as usize].clear();
         }
-        let value = belief.dot(model.expected_rewards(action)) + model.discount() * self.stake * future;
+        let value = belief.dot(model.expected_rewards(action)) + model.discount() * self.scale * future;
         Lookahead { value, reached, picks }
     }
 
@@ -254,7 +258,7 @@ impl ForwardSearch {
     fn back_up(&mut self, model: &Model, belief: &Belief, least: f64) {
         let (action, Lookahead { value, reached, picks }) = self.greedy(model, belief);
         let (beaten, before) = self.vectors.best(&weights(belief));
-        if value <= self.stake * f64::from(before) + least {
+        if value <= self.scale * f64::from(before) + least {
             return;
         }
         // What the picks are worth above the blind policy, in each state arrived in.
@@ -280,7 +284,7 @@ impl ForwardSearch {
     }
 }
 
-/// A belief without its unlikely states, unless it is too vague to plan from.
+/// A belief without its unlikely states, unless it is too diffuse to plan from.
 fn likely(belief: &Belief) -> Option<Belief> {
     let kept = belief.entries().iter().copied().filter(|entry| entry.1 > NEGLIGIBLE);
     let is_sharp = kept.clone().map(|entry| entry.1).sum::<f64>() > 0.5 && kept.clone().count() <= MOST_STATES;

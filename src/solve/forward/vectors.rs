@@ -2,14 +2,14 @@
 
 use crate::pomdp::{Action, Element, State};
 
-/// The vectors are weeded when their entries have grown by half, and not below this many.
-const FEWEST_WEEDED: usize = 40_000;
+/// The vectors are pruned when their entries have grown by half, and not below this many.
+const FEWEST_PRUNED: usize = 40_000;
 
 struct Vector {
     action: Action,
     /// How far it is above its action's floor. In all other states it is at the floor.
     entries: Vec<(State, f32)>,
-    /// Whether it has been the best at any belief since the last weeding.
+    /// Whether it has been the best at any belief since the last pruning.
     used: bool,
 }
 
@@ -31,7 +31,7 @@ pub struct Vectors {
     touched: Vec<u32>,
     bases: Vec<f32>,
     pub entries: usize,
-    weeded_at: usize,
+    pruned_at: usize,
     /// The entries read so far, which measures work without a clock.
     pub ticks: u64,
 }
@@ -40,7 +40,7 @@ impl Vectors {
     pub fn new(floors: Vec<Vec<f32>>) -> Self {
         let (by_state, bases) = (vec![Vec::new(); floors[0].len()], vec![0.0; floors.len()]);
         let (all, scores, touched) = (Vec::new(), Vec::new(), Vec::new());
-        Self { floors, all, by_state, scores, touched, bases, entries: 0, weeded_at: 0, ticks: 0 }
+        Self { floors, all, by_state, scores, touched, bases, entries: 0, pruned_at: 0, ticks: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -87,7 +87,7 @@ impl Vectors {
         best
     }
 
-    /// The pick that it has `beaten` must prove its use again.
+    /// Adds a vector. The one that it has `beaten` counts as unused until it is the best somewhere again.
     pub fn push(&mut self, action: Action, entries: Vec<(State, f32)>, beaten: Pick) {
         beaten.vector.into_iter().for_each(|vector| self.all[vector as usize].used = false);
         self.insert(Vector { action, entries, used: true });
@@ -102,8 +102,8 @@ impl Vectors {
     }
 
     /// Drops the vectors that have gone unused, once there are many. All picks are void afterwards.
-    pub fn weed(&mut self) {
-        if self.entries < (self.weeded_at * 3 / 2).max(FEWEST_WEEDED) {
+    pub fn prune(&mut self) {
+        if self.entries < (self.pruned_at * 3 / 2).max(FEWEST_PRUNED) {
             return;
         }
         self.by_state.iter_mut().for_each(Vec::clear);
@@ -112,6 +112,6 @@ impl Vectors {
         for vector in std::mem::take(&mut self.all).into_iter().filter(|vector| vector.used) {
             self.insert(Vector { used: false, ..vector });
         }
-        self.weeded_at = self.entries;
+        self.pruned_at = self.entries;
     }
 }

@@ -8,7 +8,7 @@ const SPARE_SHARE: u32 = 100;
 pub struct Clock {
     deadline: Option<Instant>,
     began: Instant,
-    /// How long the last round took, and the proof of the graph in hand.
+    /// How long the last round took, and how long it took to prove a graph.
     pub round: Duration,
     pub proof: Duration,
 }

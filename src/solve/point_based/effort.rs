@@ -1,6 +1,6 @@
 //! Shares the work between the two bounds, by how quickly each has been moving.
 
-/// A rate is taken over this last share of a side's own work.
+/// A bound's rate of progress is measured over this last share of its own work.
 const WINDOW: f64 = 0.5;
 
 /// One bound's work so far, in ticks, and its value after each turn. Higher values are better.

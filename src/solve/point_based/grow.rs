@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::backup::Planner;
 use super::fallback::Fallbacks;
-use super::occupancy::Usage;
+use super::occupancy::Occupancy;
 use super::problem::{Point, Problem};
 use crate::pomdp::{Action, Belief, Element, State};
 use crate::solve::Graph;
@@ -19,11 +19,12 @@ use crate::solve::simd::vectorized;
 const FINDS: usize = 4;
 /// A trajectory's length in horizons 1 / (1 − γ). Longer ones find farther rewards, and cost more.
 const HORIZONS: f64 = 1.3;
-/// Its most steps.
+/// The most steps in a trajectory.
 const MOST_STEPS: f64 = 80.0;
-/// Each trajectory draws its chance of a random action up to this. No leader gathers information on purpose.
+/// Each trajectory draws its chance of a random action up to this. Random actions find the ones that gather
+/// information, which no heuristic takes on purpose.
 const MOST_NOISE: f64 = 0.45;
-/// Likewise its chance of a new leader at each step.
+/// Each trajectory draws its chance of changing heuristic at a step up to this.
 const MOST_CHANGE: f64 = 0.7;
 /// With blocks, the share of trajectories that set out from a node's point. What is learned near the
 /// start then does not carry over to blocks that are farther than a trajectory goes.
@@ -45,7 +46,7 @@ pub struct Growth<'a, 'w> {
     pub problem: &'a Problem<'a>,
     pub worker: &'w mut Worker<'a>,
     pub graph: &'w Graph,
-    pub usage: &'w Usage,
+    pub occupancy: &'w Occupancy,
     pub fallbacks: &'w Fallbacks,
     /// The least gain in the policy's value that is worth a node.
     pub price: f64,
@@ -103,9 +104,9 @@ impl Grown {
     }
 }
 
-/// Who chooses the actions of a trajectory.
+/// What chooses the actions of a trajectory.
 #[derive(Clone, Copy)]
-enum Leader {
+enum Heuristic {
     /// The best action if the true state were known, which finds far rewards.
     Mdp,
     Qmdp,
@@ -125,9 +126,9 @@ pub fn busy_links(flows: &[f64], least: f64, count: usize, rng: &mut ChaCha8Rng)
 }
 
 impl Growth<'_, '_> {
-    pub fn run(mut self, leads: &[Point], quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
+    pub fn run(mut self, suggestions: &[Point], quota: &Quota, may_grow: impl Fn() -> bool) -> Grown {
         self.worker.added.clear();
-        leads.iter().take_while(|_| may_grow()).for_each(|lead| self.offer(lead.clone()));
+        suggestions.iter().take_while(|_| may_grow()).for_each(|point| self.offer(point.clone()));
         while let Some(link) = quota.next_link().filter(|_| may_grow()) {
             let nodes = self.grown.points.len();
             self.split(link);
@@ -172,7 +173,7 @@ impl Growth<'_, '_> {
         if let Some((action, branches)) = plan.filter(|_| self.worker.added.nodes() < self.graph.room()) {
             let mut links = self.fallbacks.of(point.block, action).to_vec();
             branches.iter().for_each(|branch| links[branch.link as usize] = branch.node);
-            // The choice cut corners, but the vector is built in full, so it is a true value.
+            // The successors were chosen approximately, but the vector is built exactly, so it is a true value.
             let step = self.problem.dynamics.step(point.block, action);
             let mut buffer = vec![0.0; step.rewards.len() + step.reach()];
             let (vector, scratch) = buffer.split_at_mut(step.rewards.len());
@@ -193,11 +194,11 @@ impl Growth<'_, '_> {
 
     /// Offers a link a node of its own: its target's mean belief blurs it with other links.
     fn split(&mut self, link: usize) {
-        let (usage, node) = (self.usage, self.graph.source(link));
-        let (branch, weight) = ((link - self.graph.link_span(node).start) as u32, usage.flows[link]);
+        let (occupancy, node) = (self.occupancy, self.graph.source(link));
+        let (branch, weight) = ((link - self.graph.link_span(node).start) as u32, occupancy.flows[link]);
         let (step, cutoff) = (self.graph.step(&self.problem.dynamics, node), self.problem.cutoff(self.price, weight));
         let successor = |from: &Point| self.worker.planner.successor(step, &from.belief, branch, cutoff);
-        if let Some(belief) = usage.points[node].as_ref().and_then(successor) {
+        if let Some(belief) = occupancy.points[node].as_ref().and_then(successor) {
             self.offer(Point { block: step.target(branch).block, belief, weight });
         }
     }
@@ -216,7 +217,7 @@ impl Growth<'_, '_> {
     }
 
     fn trajectory(&mut self) -> Vec<Point> {
-        const LEADERS: [Leader; 3] = [Leader::Mdp, Leader::Qmdp, Leader::Policy];
+        const HEURISTICS: [Heuristic; 3] = [Heuristic::Mdp, Heuristic::Qmdp, Heuristic::Policy];
         let (model, spaces) = (self.problem.model, self.problem.model.spaces());
         let depth = (HORIZONS / (1.0 - model.discount())).clamp(4.0, MOST_STEPS) as usize;
         let (blocks, mut from) =
@@ -224,35 +225,33 @@ impl Growth<'_, '_> {
         if self.worker.rng.random_bool(self.problem.coverage) {
             from.belief = self.any_corner();
         } else if !blocks.is_whole() && self.worker.rng.random_bool(FROM_WITHIN) {
-            let point = &self.usage.points[self.worker.rng.random_range(0..self.graph.nodes())];
+            let point = &self.occupancy.points[self.worker.rng.random_range(0..self.graph.nodes())];
             from = point.clone().map_or(from, |point| Point { weight: point.weight.min(TRAJECTORY_WEIGHT), ..point });
         }
         let rng = &mut self.worker.rng;
-        let mut leader = LEADERS[rng.random_range(0..LEADERS.len())];
+        let mut heuristic = HEURISTICS[rng.random_range(0..HEURISTICS.len())];
         let (noise, change) = (MOST_NOISE * rng.random::<f64>(), MOST_CHANGE * rng.random::<f64>().powi(2));
         let mut place = from.belief.draw(rng.random());
         let mut path = vec![from];
         while path.len() < depth {
             let point @ Point { block, belief, weight } = &path[path.len() - 1];
-            let ((hopeful, upper), (usual, lower)) = (self.problem.upper.best(*block, belief), self.best(point));
+            let ((by_qmdp, upper), (by_policy, lower)) = (self.problem.upper.best(*block, belief), self.best(point));
             self.worker.planner.ticks += 200 + 2 * belief.entries().len() * spaces.actions.count();
             if weight * (upper - lower) < self.price {
                 break;
             }
             let rng = &mut self.worker.rng;
             if rng.random_bool(change) {
-                leader = LEADERS[rng.random_range(0..LEADERS.len())];
+                heuristic = HEURISTICS[rng.random_range(0..HEURISTICS.len())];
             }
-            let action = match leader {
+            let action = match heuristic {
                 _ if rng.random_bool(noise) => Action::new(rng.random_range(0..spaces.actions.count())),
-                Leader::Mdp => self.problem.upper.best(*block, &Belief::certain(place)).0,
-                Leader::Qmdp => hopeful,
-                Leader::Policy => usual,
+                Heuristic::Mdp => self.problem.upper.best(*block, &Belief::certain(place)).0,
+                Heuristic::Qmdp => by_qmdp,
+                Heuristic::Policy => by_policy,
             };
-            let row = spaces.row(action, blocks.state(*block, place.index()));
-            let state = State(model.transitions().draw(row, rng.random()));
-            let observation = model.observations().draw(spaces.row(action, state), rng.random());
-            let (Some(branch), Some(home)) = (blocks.branch(*block, action, observation), blocks.home(state)) else {
+            let (state, seen) = model.sample_outcome(blocks.state(*block, place.index()), action, rng);
+            let (Some(branch), Some(home)) = (blocks.branch(*block, action, seen.0), blocks.home(state)) else {
                 unreachable!("blocks hold all that follows them")
             };
             let (step, cutoff) = (self.problem.dynamics.step(*block, action), self.problem.cutoff(self.price, *weight));

@@ -8,7 +8,8 @@
 //! 3. drops the nodes that do not, and chooses every link anew among the rest;
 //! 4. evaluates the new graph, which costs far less than the backups that it saves.
 //!
-//! The price falls whenever few nodes can pay it. A round can lose value, so the best graph is kept.
+//! The price is the least gain in the policy's value that is worth a node. It falls whenever few nodes gain it.
+//! A round can lose value, so the best graph is kept.
 //! Nothing proves that this finds the optimum. The searched upper bound, which takes turns with it, says
 //! how near it is, and shows it beliefs where it can do better.
 
@@ -19,11 +20,11 @@ mod fallback;
 mod grow;
 mod occupancy;
 mod problem;
-mod prover;
 mod relink;
 mod round;
 mod search;
 mod shrink;
+mod upper_search;
 
 use std::time::Instant;
 
@@ -35,11 +36,11 @@ use super::upper::Upper;
 use super::{Blocks, Policy, Solution};
 use crate::pomdp::Model;
 
-/// The error of an upper bound that only guides the search, as a share of the stake.
+/// The error of an upper bound that only guides the search, as a share of the reward scale.
 const ROUGH: f64 = 1e-3;
-/// The same for one that is reported.
+/// The error of an upper bound that is reported, as a share of the reward scale.
 const TIGHT: f64 = 1e-8;
-/// Or this share of the precision that is asked for, if that is more.
+/// That error may instead be this share of the precision that is asked for, if that is more.
 const PRECISION_SHARE: f64 = 2e-3;
 /// The fast informed bound may take one part in this many of the time.
 const INFORMED_SHARE: u32 = 12;
@@ -62,8 +63,9 @@ pub struct Options<'a> {
     /// solve then ends only when the bounds meet or memory is full. A target asks for an answer at once,
     /// so with one this is not done.
     pub upper_bound: bool,
-    /// The share of care, from 0 to 1, that goes to starting in any known state rather than at the
-    /// start belief. It keeps the policy sensible after an oracle's answer or a surprise.
+    /// The weight, from 0 to 1, of starting in a random known state rather than at the start
+    /// belief, in the value that is maximised. It keeps the policy sensible
+    /// after an oracle's answer or a surprise.
     pub coverage: f64,
 }
 
@@ -98,15 +100,15 @@ pub fn solve(model: &Model, options: &Options) -> Solution {
     let (block, belief) = blocks.localise(model.start());
     let (dynamics, budget) = (Dynamics::within(model, blocks.into()), &Budget::new(options.work, options.deadline));
     budget.spend(8 * (model.transitions().outcomes().len() + model.observations().outcomes().len()));
-    let stake = model.stake();
-    let tight = (TIGHT * stake).max(PRECISION_SHARE * options.precision.unwrap_or(0.0));
-    let mut upper = Upper::of_mdp(&dynamics, if options.searches_upper() { tight } else { ROUGH * stake }, budget);
+    let scale = model.reward_scale();
+    let tight = (TIGHT * scale).max(PRECISION_SHARE * options.precision.unwrap_or(0.0));
+    let mut upper = Upper::of_mdp(&dynamics, if options.searches_upper() { tight } else { ROUGH * scale }, budget);
     if options.searches_upper() {
         let share = |end: Instant| end.saturating_duration_since(Instant::now()) / INFORMED_SHARE;
         upper.inform(model, tight, options.deadline.map(share));
     }
     let start = Point { block, belief, weight: 1.0 };
-    let problem = Problem { model, dynamics, start, upper, budget, stake, coverage: options.coverage };
+    let problem = Problem { model, dynamics, start, upper, budget, scale, coverage: options.coverage };
     let search = || search::run(&problem, options);
     // Starting inside the pool spares a handover at every fork.
     let (graph, upper, stopped) = if options.threads > 1 { rayon::scope(|_| search()) } else { search() };

@@ -12,7 +12,7 @@ use super::problem::{Point, Problem, Source};
 use crate::pomdp::{Belief, Element, State};
 use crate::solve::prediction::Prediction;
 use crate::solve::simd::add_scaled;
-use crate::solve::{Graph, crew};
+use crate::solve::{Graph, parallel};
 
 /// Sweeps for each factor of e in the horizon 1 / (1 − γ). More show slower drifts round a loop.
 const SWEEPS_PER_E_FOLD: f64 = 2.2;
@@ -20,15 +20,15 @@ const SWEEPS_PER_E_FOLD: f64 = 2.2;
 const LEFT_OVER: f64 = 0.2;
 /// A sweep skips a node where less than this share of the mean waits.
 const LEAST_WAITING: f64 = 0.03;
-/// Mass is dropped if all that is at stake in it is below this share of the price,
+/// Mass is dropped only if, times the reward scale, it is below this share of the price.
 const LEAST_WORTH: f64 = 0.05;
-/// and it is below this share of its node's mass too.
+/// Mass is dropped only if it is also below this share of its node's mass.
 const LEAST_SHARE: f64 = 3e-3;
 
 /// Threads that share a trace. Each holds mass for the whole graph.
 const MOST_PARTS: usize = 4;
 /// Fewer nodes than this are not worth a thread.
-const LEAST_STRETCH: usize = 150;
+const LEAST_SHARD: usize = 150;
 /// Consecutive nodes that go to one thread.
 const RUN: usize = 32;
 
@@ -64,8 +64,8 @@ impl Mass {
     }
 }
 
-/// How a graph is used.
-pub struct Usage {
+/// A graph's occupancy, by node and by link.
+pub struct Occupancy {
     /// The mean belief at each node that is visited.
     pub points: Vec<Option<Point>>,
     /// The mass sent along each link, node by node.
@@ -77,7 +77,7 @@ pub struct Tracer<'a> {
     parts: Vec<Part<'a>>,
 }
 
-/// One thread's part of a trace. It sends mass on from its own stretch of the nodes.
+/// One thread's part of a trace. It sends mass on from its own shard of the nodes.
 struct Part<'a> {
     problem: &'a Problem<'a>,
     visits: Mass,
@@ -97,19 +97,19 @@ impl<'a> Tracer<'a> {
     }
 
     /// Follows mass through a graph, down to what could gain `price`. `order` has successors first.
-    pub fn trace(&mut self, graph: &Graph, order: &[usize], sources: &[Source], price: f64) -> Usage {
+    pub fn trace(&mut self, graph: &Graph, order: &[usize], sources: &[Source], price: f64) -> Occupancy {
         let (nodes, discount) = (graph.nodes(), self.problem.model.discount());
-        let stretches = deal(order, (nodes / LEAST_STRETCH).clamp(1, self.parts.len()));
-        let parts = &mut self.parts[..stretches.len()];
+        let shards = deal(order, (nodes / LEAST_SHARD).clamp(1, self.parts.len()));
+        let parts = &mut self.parts[..shards.len()];
         parts.iter_mut().for_each(|part| part.make_room(graph));
         for &Source { node, state, mass } in sources {
             parts[0].waiting.amounts[graph.span(node)][state.index()] += mass;
             parts[0].waiting.added(node, state.index()..state.index() + 1, mass);
         }
         let mut sweep = |least: f64, factor: f64| {
-            hand_over(parts, &stretches, graph);
-            let sweep = |(part, stretch): (&mut Part, &Vec<usize>)| part.sweep(graph, stretch, least, factor, price);
-            crew::each(parts.iter_mut().zip(&stretches), sweep).into_iter().sum::<f64>()
+            hand_over(parts, &shards, graph);
+            let sweep = |(part, shard): (&mut Part, &Vec<usize>)| part.sweep(graph, shard, least, factor, price);
+            parallel::map(parts.iter_mut().zip(&shards), sweep).into_iter().sum::<f64>()
         };
         let (mut before, mut ratio) = (1.0, 0.0);
         for _ in 0..(-SWEEPS_PER_E_FOLD * (1.0 - discount).ln()).clamp(6.0, 20.0) as usize {
@@ -122,28 +122,28 @@ impl<'a> Tracer<'a> {
         // The last sweep stands for all later ones, each smaller by the same ratio.
         sweep(0.0, 1.0 / (1.0 - ratio));
 
-        let mut usage = Usage { points: vec![None; nodes], flows: vec![0.0; graph.all_links().len()] };
-        for (part, stretch) in parts.iter_mut().zip(&stretches) {
+        let mut occupancy = Occupancy { points: vec![None; nodes], flows: vec![0.0; graph.all_links().len()] };
+        for (part, shard) in parts.iter_mut().zip(&shards) {
             (0..nodes).for_each(|node| part.waiting.take(graph, node).2.fill(0.0));
-            stretch.iter().for_each(|&node| usage.points[node] = part.take_point(graph, node, price));
-            add_scaled(&mut usage.flows, 1.0, &part.flows);
+            shard.iter().for_each(|&node| occupancy.points[node] = part.take_point(graph, node, price));
+            add_scaled(&mut occupancy.flows, 1.0, &part.flows);
         }
-        usage
+        occupancy
     }
 }
 
 /// Deals out runs of nodes. Mass follows a run within one sweep, and busy nodes are shared evenly.
-fn deal(order: &[usize], hands: usize) -> Vec<Vec<usize>> {
-    let hand = |first| order.chunks(RUN).skip(first).step_by(hands).flatten().copied().collect();
-    (0..hands).map(hand).collect()
+fn deal(order: &[usize], threads: usize) -> Vec<Vec<usize>> {
+    let shard = |first| order.chunks(RUN).skip(first).step_by(threads).flatten().copied().collect();
+    (0..threads).map(shard).collect()
 }
 
-/// Moves what waits at each node to the part whose stretch has that node.
-fn hand_over(parts: &mut [Part], stretches: &[Vec<usize>], graph: &Graph) {
-    for (owner, stretch) in stretches.iter().enumerate() {
+/// Moves what waits at each node to the part whose shard has that node.
+fn hand_over(parts: &mut [Part], shards: &[Vec<usize>], graph: &Graph) {
+    for (owner, shard) in shards.iter().enumerate() {
         for other in 0..parts.len() {
             let Ok([owner, other]) = parts.get_disjoint_mut([owner, other]) else { continue };
-            for &node in stretch {
+            for &node in shard {
                 let (span, sum, amounts) = other.waiting.take(graph, node);
                 if !span.is_empty() {
                     add_scaled(&mut owner.waiting.amounts[graph.span(node)][span.clone()], 1.0, amounts);
@@ -181,7 +181,7 @@ impl Part<'_> {
         let (span, sum, waiting) = self.waiting.take(graph, node);
         add_scaled(&mut self.visits.amounts[graph.span(node)][span.clone()], factor, waiting);
         self.visits.added(node, span.clone(), factor * sum);
-        let least = (LEAST_WORTH * price / (factor * self.problem.stake)).min(LEAST_SHARE * sum);
+        let least = (LEAST_WORTH * price / (factor * self.problem.scale)).min(LEAST_SHARE * sum);
         let mass = span.clone().zip(&*waiting).filter(|entry| *entry.1 > least);
         let mass = mass.map(|(state, p)| (State::new(state), discount * p));
         let mut ticks = 2 * span.len() + self.prediction.set(step, mass, least);

@@ -6,7 +6,7 @@ use crate::solve::budget::Budget;
 use crate::solve::dynamics::Dynamics;
 use crate::solve::upper::Upper;
 
-/// An outcome is ignored if all that is at stake in it is below this share of the price.
+/// An outcome is ignored if its weight times the reward scale is below this share of the price.
 /// Higher makes backups quicker and their choices rougher.
 const CUTOFF: f64 = 0.06;
 /// No outcome likelier than this is ignored, however light its point.
@@ -35,8 +35,9 @@ pub struct Problem<'a> {
     pub start: Point,
     pub upper: Upper,
     pub budget: &'a Budget,
-    /// The scale of what a wrong choice can cost: tolerances are shares of it.
-    pub stake: f64,
+    /// [`Model::reward_scale`]. Tolerances are shares of it.
+    pub scale: f64,
+    /// As in [`super::Options`].
     pub coverage: f64,
 }
 
@@ -89,6 +90,6 @@ impl Problem<'_> {
 
     /// The probability below which an outcome cannot matter to a point of this weight.
     pub fn cutoff(&self, price: f64, weight: f64) -> f64 {
-        (CUTOFF * price / (weight * self.stake)).clamp(1e-12, HIGHEST_CUTOFF)
+        (CUTOFF * price / (weight * self.scale)).clamp(1e-12, HIGHEST_CUTOFF)
     }
 }

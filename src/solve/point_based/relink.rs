@@ -7,10 +7,10 @@
 use super::backup::{Branch, Planner};
 use super::fallback::Fallbacks;
 use super::grow::TRAJECTORY_WEIGHT;
-use super::occupancy::{Tracer, Usage};
+use super::occupancy::{Occupancy, Tracer};
 use super::problem::{Point, Problem};
 use crate::solve::envelope::Envelopes;
-use crate::solve::{Graph, crew};
+use crate::solve::{Graph, parallel};
 
 /// A node stays if it is worth this share of the price. Below 1, so that nodes do not come and go.
 const KEEP: f64 = 0.2;
@@ -20,9 +20,9 @@ const MOST_PASSES: usize = 8;
 const HARM: f64 = 0.1;
 /// Harmful links stay if together they lose less than this share of what the others gain.
 const BEARABLE_LOSS: f64 = 0.1;
-/// Spares kept: this many,
+/// A *spare* is a node that the policy does not visit. At least this many are kept.
 const FEWEST_SPARES: f64 = 10.0;
-/// and this many for each visited node. Each costs as much to evaluate as a useful one.
+/// So are this many for each visited node. Each costs as much to evaluate as a useful one.
 const SPARES_PER_NODE: f64 = 0.35;
 /// The share of a spare's weight that is left after each round.
 const FADING: f64 = 0.5;
@@ -41,7 +41,7 @@ pub struct Revision<'a, 'r> {
     pub fallbacks: &'r mut Fallbacks,
     pub price: f64,
     /// Spares to keep beyond the usual number.
-    pub hoard: f64,
+    pub extra_spares: f64,
 }
 
 impl Revision<'_, '_> {
@@ -72,21 +72,21 @@ impl Revision<'_, '_> {
     }
 
     /// Fills `next`, successors first, with the old vectors as a first guess of its values.
-    pub fn run(mut self, first_new: usize, tracer: &mut Tracer, next: &mut Graph) -> Usage {
+    pub fn run(mut self, first_new: usize, tracer: &mut Tracer, next: &mut Graph) -> Occupancy {
         let ranking = self.cull(first_new);
         let sources = self.problem.sources(self.graph, |node| self.envelopes.shows(node));
         let root = sources[0].node;
         self.problem.budget.spend(self.fallbacks.choose(self.envelopes, root));
         let old = self.graph.all_links().to_vec();
         let order = successors_first(&self.propose(), self.problem.anchors(), root, &ranking);
-        let mut usage = tracer.trace(self.graph, &order, &sources, self.price);
+        let mut occupancy = tracer.trace(self.graph, &order, &sources, self.price);
         for _ in 0..MOST_PASSES {
-            if self.problem.budget.is_late() || !self.take_back(&old, &usage) {
+            if self.problem.budget.is_late() || !self.take_back(&old, &occupancy) {
                 break;
             }
-            usage = tracer.trace(self.graph, &order, &sources, self.price);
+            occupancy = tracer.trace(self.graph, &order, &sources, self.price);
         }
-        self.compact(order, root, usage, next)
+        self.compact(order, root, occupancy, next)
     }
 
     /// Runs `job` for each node, with the nodes dealt out among the threads.
@@ -95,7 +95,7 @@ impl Revision<'_, '_> {
         job: impl Fn(&mut Planner, &Graph, &Envelopes, &[Option<Point>], usize) -> R + Sync,
     ) -> Vec<R> {
         let (nodes, threads) = (self.graph.nodes(), self.planners.len());
-        let shares = crew::each(self.planners.iter_mut().enumerate(), |(first, planner)| {
+        let shares = parallel::map(self.planners.iter_mut().enumerate(), |(first, planner)| {
             let one = |node| job(planner, self.graph, self.envelopes, &self.points, node);
             let results: Vec<R> = (first..nodes).step_by(threads).map(one).collect();
             planner.pay();
@@ -133,10 +133,10 @@ impl Revision<'_, '_> {
     }
 
     /// Restores the old links that would do better, unless their loss is small beside the gain.
-    fn take_back(&mut self, old: &[u32], usage: &Usage) -> bool {
+    fn take_back(&mut self, old: &[u32], occupancy: &Occupancy) -> bool {
         let changes = self.for_each_node(|planner, graph, _, _, node| {
             let old = &old[graph.link_span(node)];
-            let point = usage.points[node].as_ref().filter(|_| old != graph.links(node));
+            let point = occupancy.points[node].as_ref().filter(|_| old != graph.links(node));
             point.map(|point| planner.changes(graph, node, old, point)).unwrap_or_default()
         });
         let changes =
@@ -153,16 +153,17 @@ impl Revision<'_, '_> {
     }
 
     /// Keeps the nodes that are visited and the first few spares, in the given order.
-    fn compact(mut self, mut order: Vec<usize>, root: usize, mut usage: Usage, next: &mut Graph) -> Usage {
+    fn compact(mut self, mut order: Vec<usize>, root: usize, mut occupancy: Occupancy, next: &mut Graph) -> Occupancy {
         let mut place = vec![None; order.len()];
-        let mut spares = FEWEST_SPARES + self.hoard + SPARES_PER_NODE * usage.points.iter().flatten().count() as f64;
+        let mut spares =
+            FEWEST_SPARES + self.extra_spares + SPARES_PER_NODE * occupancy.points.iter().flatten().count() as f64;
         order.retain(|&node| {
             if node < self.problem.anchors() {
                 return true;
             }
-            let is_spare = usage.points[node].is_none() && self.envelopes.shows(node) && spares >= 1.0;
+            let is_spare = occupancy.points[node].is_none() && self.envelopes.shows(node) && spares >= 1.0;
             spares -= f64::from(is_spare);
-            self.envelopes.show(node, is_spare || usage.points[node].is_some() || node == root);
+            self.envelopes.show(node, is_spare || occupancy.points[node].is_some() || node == root);
             self.envelopes.shows(node)
         });
         order.iter().zip(0..).for_each(|(&node, at)| place[node] = Some(at));
@@ -176,11 +177,11 @@ impl Revision<'_, '_> {
                 |(&link, &fallback): (&u32, &u32)| place[link as usize].or(place[fallback as usize]).unwrap_or(0);
             let links: Vec<u32> = choices.map(kept).collect();
             next.push_in(self.graph.block(node), self.graph.action(node), &links, self.graph.vector(node));
-            flows.extend(&usage.flows[self.graph.link_span(node)]);
-            points.push(heavier(usage.points[node].take(), self.points[node].take()));
+            flows.extend(&occupancy.flows[self.graph.link_span(node)]);
+            points.push(heavier(occupancy.points[node].take(), self.points[node].take()));
         }
         self.problem.budget.spend(200 * order.len() + next.vectors().len() + 10 * flows.len());
-        Usage { points, flows }
+        Occupancy { points, flows }
     }
 }
 

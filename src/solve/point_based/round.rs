@@ -8,41 +8,44 @@ use rand_chacha::ChaCha8Rng;
 use super::backup::Planner;
 use super::fallback::Fallbacks;
 use super::grow::{Grown, Growth, Quota, Worker, busy_links};
-use super::occupancy::{Tracer, Usage};
+use super::occupancy::{Occupancy, Tracer};
 use super::problem::{Point, Problem};
 use super::relink::Revision;
 use crate::pomdp::Element;
 use crate::solve::envelope::Envelopes;
 use crate::solve::fixed_point::Accelerator;
 use crate::solve::graph::highest;
-use crate::solve::{Graph, crew};
+use crate::solve::{Graph, parallel};
 
-/// The price never falls below this share of the stake, where rounding takes over.
+/// The price never falls below this share of the reward scale, where rounding takes over.
 const LEAST_PRICE: f64 = 1e-9;
 
 /// The first price, as a share of the gap between the bounds. Lower makes for fewer, larger rounds.
 const FIRST_PRICE: f64 = 5e-4;
 /// A starting graph with more nodes than this starts at a lower price.
 const SMALL_GRAPH: f64 = 80.0;
-/// Nodes wanted for links in a round: this many,
+/// A round aims to add at least this many nodes for links.
 const FEWEST_WANTED: usize = 8;
-/// and this many for each node there is. More in one round overlap in what they gain.
+/// It also aims to add this many for each node there is. With more, their gains overlap.
 const GROWTH: f64 = 0.35;
 /// The price halves when a round adds less than this share of the nodes wanted.
 const FEW: f64 = 0.3;
 /// Links backed up in a round, for each node.
 const TRIES: f64 = 1.3;
-/// Scales both in the first round from a neighbour's graph, which mostly needs its links chosen anew.
-const WARM_AMBITION: f64 = 0.25;
-/// The least, the first and the most curiosity.
-const CURIOSITY: [f64; 3] = [0.12, 0.5, 5.0];
+/// Scales [`GROWTH`] and [`TRIES`] in the first round of a warm start, which mostly needs its links chosen anew.
+const WARM_GROWTH: f64 = 0.25;
+/// The work on trajectories, relative to all other work, in the first round and in any.
+const FIRST_EXPLORATION: f64 = 0.5;
+const EXPLORATION: Range<f64> = 0.12..5.0;
 /// The share of their gain that trajectories are credited with: they also pass on what links found.
 const DISCOVERY_CREDIT: f64 = 0.25;
-/// A round is idle if it gains less than this share of the stake.
+/// A round is idle if it gains less than this share of the reward scale.
 const IDLE: f64 = 1e-4;
-/// An idle round adds this share of the nodes to the hoard, and any other leaves this share of the hoard.
-const HOARDING: [f64; 2] = [0.2, 0.7];
-/// The error left in a round's values, in prices.
+/// An idle round allows for more spare nodes, by this share of all nodes.
+const SPARES_ADDED: f64 = 0.2;
+/// Any other round leaves this share of that allowance.
+const SPARES_KEPT: f64 = 0.7;
+/// The error left in a round's values, as a multiple of the price.
 const SETTLED: f64 = 10.0;
 /// The most sweeps of a round's evaluation. The next round's carry on from them.
 const MOST_SWEEPS: usize = 30;
@@ -53,7 +56,7 @@ pub struct Improver<'a> {
     pub graph: Graph,
     /// The graph's [`Problem::score`].
     pub score: f64,
-    usage: Usage,
+    occupancy: Occupancy,
     /// The graph with its additions, while it is revised.
     grown: Graph,
     workers: Vec<Worker<'a>>,
@@ -63,24 +66,25 @@ pub struct Improver<'a> {
     /// The least gain in the policy's value that is worth a node.
     pub price: f64,
     /// Scales the next round's search for nodes.
-    ambition: f64,
+    growth_factor: f64,
     /// Work on trajectories, relative to all other work. It rises while they pay, or nothing does.
-    curiosity: f64,
+    exploration: f64,
     /// Ticks that trajectories may take in the next round.
     allowance: f64,
-    /// Extra spares. They pile up while nothing gains, since a better plan may need many new parts at once.
-    hoard: f64,
+    /// Spare nodes to keep beyond the usual number. They pile up while nothing gains, since a better plan
+    /// may need many new nodes at once.
+    extra_spares: f64,
 }
 
 impl<'a> Improver<'a> {
     pub fn new(problem: &'a Problem, mut graph: Graph, warm: bool, threads: usize, seed: u64) -> Self {
         let mut accelerator = Accelerator::new(problem.model.discount(), threads, problem.budget);
         if !warm {
-            graph.evaluate(&problem.dynamics, &mut accelerator, |residual, _| residual.size() < 0.5 * problem.stake);
+            graph.evaluate(&problem.dynamics, &mut accelerator, |residual, _| residual.size() < 0.5 * problem.scale);
         }
         let (price, order) = (first_price(problem, &graph), Vec::from_iter(0..graph.nodes()));
         let mut tracer = Tracer::new(problem, threads);
-        let usage = tracer.trace(&graph, &order, &problem.sources(&graph, |_| true), price);
+        let occupancy = tracer.trace(&graph, &order, &problem.sources(&graph, |_| true), price);
         let empty = || graph.emptied();
         let worker = |number| {
             let mut rng = ChaCha8Rng::seed_from_u64(seed);
@@ -93,15 +97,15 @@ impl<'a> Improver<'a> {
             grown: empty(),
             graph,
             score: 0.0,
-            usage,
+            occupancy,
             workers,
             fallbacks,
             tracer,
             accelerator,
             price,
-            ambition: if warm { WARM_AMBITION } else { 1.0 },
-            hoard: 0.0,
-            curiosity: CURIOSITY[1],
+            growth_factor: if warm { WARM_GROWTH } else { 1.0 },
+            extra_spares: 0.0,
+            exploration: FIRST_EXPLORATION,
             allowance: if warm { 0.0 } else { problem.budget.ticks() as f64 },
         };
         improver.evaluate();
@@ -109,65 +113,67 @@ impl<'a> Improver<'a> {
     }
 
     /// Whether the price is so low that any gain would be taken.
-    pub fn is_exacting(&self) -> bool {
-        self.price <= LEAST_PRICE * self.problem.stake
+    pub fn has_lowest_price(&self) -> bool {
+        self.price <= LEAST_PRICE * self.problem.scale
     }
 
-    /// Adds nodes while `may_grow`, first at the `leads`, then revises and evaluates the graph.
-    pub fn round(&mut self, leads: Vec<Point>, may_grow: impl Fn() -> bool + Sync) {
+    /// Adds nodes while `may_grow`, first at the `suggestions`, then revises and evaluates the graph.
+    pub fn round(&mut self, suggestions: Vec<Point>, may_grow: impl Fn() -> bool + Sync) {
         let (nodes, score, began) = (self.graph.nodes(), self.score, self.problem.budget.ticks());
-        let wanted = FEWEST_WANTED + (self.ambition * GROWTH * nodes as f64) as usize;
-        let Grown { points, exploring, discovered } = self.grow(leads, wanted, may_grow);
+        let wanted = FEWEST_WANTED + (self.growth_factor * GROWTH * nodes as f64) as usize;
+        let Grown { points, exploring, discovered } = self.grow(suggestions, wanted, may_grow);
         let added = points.len();
         self.revise(points);
         self.evaluate();
-        self.ambition = 1.0;
+        self.growth_factor = 1.0;
 
         let (gain, exploring) = (self.score - score, exploring as f64);
         let others = (self.problem.budget.ticks() - began) as f64 - exploring;
         if exploring > 0.0 {
             let pays = DISCOVERY_CREDIT * discovered * others > (gain - discovered) * exploring;
             let factor = if pays || gain < self.price { 2.0 } else { 0.5 };
-            self.curiosity = (self.curiosity * factor).clamp(CURIOSITY[0], CURIOSITY[2]);
+            self.exploration = (self.exploration * factor).clamp(EXPLORATION.start, EXPLORATION.end);
         }
         if self.problem.coverage == 0.0 {
-            self.hoard = match gain < IDLE * self.problem.stake && self.graph.nodes() as f64 > self.hoard {
-                true => self.hoard + HOARDING[0] * nodes as f64,
-                false => self.hoard * HOARDING[1],
+            self.extra_spares = match gain < IDLE * self.problem.scale && self.graph.nodes() as f64 > self.extra_spares
+            {
+                true => self.extra_spares + SPARES_ADDED * nodes as f64,
+                false => self.extra_spares * SPARES_KEPT,
             };
         }
-        self.allowance = (self.allowance - exploring).min(0.0) + self.curiosity * others;
+        self.allowance = (self.allowance - exploring).min(0.0) + self.exploration * others;
         if (added as f64) < FEW * wanted as f64 || self.graph.nodes() <= nodes {
-            self.price = (self.price / 2.0).max(LEAST_PRICE * self.problem.stake);
+            self.price = (self.price / 2.0).max(LEAST_PRICE * self.problem.scale);
         }
     }
 
     /// Adds up to about `wanted` nodes for links, and more from trajectories.
-    fn grow(&mut self, leads: Vec<Point>, wanted: usize, may_grow: impl Fn() -> bool + Sync) -> Grown {
-        let (problem, graph, usage, price) = (self.problem, &self.graph, &self.usage, self.price);
+    fn grow(&mut self, suggestions: Vec<Point>, wanted: usize, may_grow: impl Fn() -> bool + Sync) -> Grown {
+        let (problem, graph, occupancy, price) = (self.problem, &self.graph, &self.occupancy, self.price);
         let (nodes, states) = (graph.nodes(), graph.states());
         let (root, _) = problem.root(graph);
         let weight =
-            |&node: &u32| (node as usize, usage.points[node as usize].as_ref().map_or(0.0, |point| point.weight));
+            |&node: &u32| (node as usize, occupancy.points[node as usize].as_ref().map_or(0.0, |point| point.weight));
         let reference = |nodes: &[u32]| match graph.block(nodes[0] as usize) == graph.block(root) {
             true => root,
             false => highest(nodes.iter().map(weight)).0,
         };
-        crew::each(&mut self.workers, |worker| worker.envelopes.refill(graph, reference));
-        let tries = 2 * FEWEST_WANTED + (self.ambition * TRIES * nodes as f64) as usize;
-        let links = busy_links(&usage.flows, price / problem.stake, tries, &mut self.workers[0].rng);
+        parallel::map(&mut self.workers, |worker| worker.envelopes.refill(graph, reference));
+        let tries = 2 * FEWEST_WANTED + (self.growth_factor * TRIES * nodes as f64) as usize;
+        let links = busy_links(&occupancy.flows, price / problem.scale, tries, &mut self.workers[0].rng);
         problem.budget.spend(
             3 * graph.vectors().len()
-                + 10 * usage.flows.len()
+                + 10 * occupancy.flows.len()
                 + self.fallbacks.choose(&self.workers[0].envelopes, root),
         );
 
         let corners = if problem.coverage > 0.0 { states.min(tries / 4) } else { 0 };
         let quota = Quota::new(links, wanted, corners, self.allowance);
-        let shares = crew::each(self.workers.iter_mut().enumerate(), |(number, worker)| {
+        let shares = parallel::map(self.workers.iter_mut().enumerate(), |(number, worker)| {
             let fallbacks = &self.fallbacks;
-            let growth = Growth { problem, worker, graph, usage, fallbacks, price, grown: Grown::default(), ticks: 0 };
-            growth.run(if number == 0 { &leads } else { &[] }, &quota, &may_grow)
+            let growth =
+                Growth { problem, worker, graph, occupancy, fallbacks, price, grown: Grown::default(), ticks: 0 };
+            growth.run(if number == 0 { &suggestions } else { &[] }, &quota, &may_grow)
         });
 
         let [first, others @ ..] = &mut self.workers[..] else { unreachable!("there is always a worker") };
@@ -179,16 +185,24 @@ impl<'a> Improver<'a> {
     }
 
     fn revise(&mut self, added: Vec<Point>) {
-        let (first_new, mut points) = (self.usage.points.len(), std::mem::take(&mut self.usage.points));
+        let (first_new, mut points) = (self.occupancy.points.len(), std::mem::take(&mut self.occupancy.points));
         points.extend(added.into_iter().map(Some));
         std::mem::swap(&mut self.graph, &mut self.grown);
         let (planners, mut envelopes): (Vec<_>, Vec<_>) =
             self.workers.iter_mut().map(|worker| (&mut worker.planner, &mut worker.envelopes)).unzip();
         let (problem, graph, envelopes) = (self.problem, &mut self.grown, envelopes.swap_remove(0));
         let fallbacks = &mut self.fallbacks;
-        let revision =
-            Revision { problem, graph, points, envelopes, planners, fallbacks, price: self.price, hoard: self.hoard };
-        self.usage = revision.run(first_new, &mut self.tracer, &mut self.graph);
+        let revision = Revision {
+            problem,
+            graph,
+            points,
+            envelopes,
+            planners,
+            fallbacks,
+            price: self.price,
+            extra_spares: self.extra_spares,
+        };
+        self.occupancy = revision.run(first_new, &mut self.tracer, &mut self.graph);
     }
 
     /// Sweeps until the values are settled where the policy goes. Elsewhere they may still be far off.
@@ -201,7 +215,7 @@ impl<'a> Improver<'a> {
                 weight * belief.entries().iter().map(|&(state, p)| p * change[state.index()].abs()).sum::<f64>()
             };
             sweeps += 1;
-            sweeps >= MOST_SWEEPS || self.usage.points.iter().zip(&spans).map(at_node).sum::<f64>() <= tolerance
+            sweeps >= MOST_SWEEPS || self.occupancy.points.iter().zip(&spans).map(at_node).sum::<f64>() <= tolerance
         };
         self.graph.evaluate(&self.problem.dynamics, &mut self.accelerator, settled);
         self.score = self.problem.score(&self.graph);
@@ -210,6 +224,6 @@ impl<'a> Improver<'a> {
 
 /// A share of what might be gained. A larger graph has already taken the large gains.
 fn first_price(problem: &Problem, graph: &Graph) -> f64 {
-    let gap = (problem.ceiling() - problem.root(graph).1).clamp(1e-3 * problem.stake, 10.0 * problem.stake);
+    let gap = (problem.ceiling() - problem.root(graph).1).clamp(1e-3 * problem.scale, 10.0 * problem.scale);
     FIRST_PRICE * gap / ((graph.nodes() - problem.anchors()) as f64 / SMALL_GRAPH).sqrt().max(1.0)
 }

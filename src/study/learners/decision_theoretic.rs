@@ -92,23 +92,22 @@ fn joint(models: &[Model], penalty: f64) -> Model {
     let (states, query, observations) =
         (own.states.count(), Action::new(own.actions.count()), own.observations.count());
     let counted = "no space is empty";
-    let spaces = Spaces {
-        sensors: Vec::new(),
-        states: Space::counted(models.len() * states).expect(counted),
-        actions: Space::counted(query.index() + 1).expect(counted),
-        observations: Space::counted(observations + states).expect(counted),
-    };
-    let (mut moves, mut sights, mut rewards) = (Vec::new(), Vec::new(), Vec::new());
+    let spaces = Spaces::new(
+        Space::counted(models.len() * states).expect(counted),
+        Space::counted(query.index() + 1).expect(counted),
+        Space::counted(observations + states).expect(counted),
+    );
+    let (mut transition_rows, mut observation_rows, mut rewards) = (Vec::new(), Vec::new(), Vec::new());
     for (action, state) in (0..spaces.rows()).map(|row| spaces.row_key(row)) {
         let (model, inner) = (&models[state.index() / states], State::new(state.index() % states));
         let reward = if action == query {
-            moves.push(vec![(state.0, 1.0)]);
-            sights.push(vec![(observations as u32 + inner.0, 1.0)]);
+            transition_rows.push(vec![(state.0, 1.0)]);
+            observation_rows.push(vec![(observations as u32 + inner.0, 1.0)]);
             -penalty
         } else {
             let row = own.row(action, inner);
-            moves.push(model.transitions().row(row).map(|(next, p)| (state.0 - inner.0 + next, p)).collect());
-            sights.push(model.observations().row(row).collect());
+            transition_rows.push(model.transitions().row(row).map(|(next, p)| (state.0 - inner.0 + next, p)).collect());
+            observation_rows.push(model.observations().row(row).collect());
             model.expected_rewards(action)[inner.index()]
         };
         rewards.push(RewardRule { action: Some(action), state: Some(state), reward, ..Default::default() });
@@ -117,8 +116,8 @@ fn joint(models: &[Model], penalty: f64) -> Model {
     Draft {
         discount: models[0].discount(),
         start: start.map(|p| p / models.len() as f64).collect(),
-        transitions: Table::from_rows(moves),
-        observations: Table::from_rows(sights),
+        transitions: Table::from_rows(transition_rows),
+        observations: Table::from_rows(observation_rows),
         rewards: rewards.into_iter().collect(),
         spaces,
     }

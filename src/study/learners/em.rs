@@ -18,7 +18,7 @@ const RESTARTS: usize = 2;
 /// A fit ends after this many iterations, or when one gains less than this many nats.
 const MOST_ITERATIONS: usize = 60;
 const LEAST_GAIN: f64 = 0.02;
-/// It explores at the floor's rate once this share of the schedule has passed, as its model soon beats chance.
+/// Its schedule of random actions starts at this share of the run, since its model soon beats chance.
 const HEAD_START: f64 = 0.35;
 
 pub struct Em {

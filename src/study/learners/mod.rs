@@ -1,4 +1,4 @@
-//! Other ways to learn a POMDP, to hold MEDUSA against.
+//! Other ways to learn a POMDP, to compare MEDUSA with.
 
 mod decision_theoretic;
 mod em;

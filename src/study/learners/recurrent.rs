@@ -1,7 +1,7 @@
 //! Deep recurrent Q-learning (Hausknecht and Stone), with one small layer of gated units.
 //!
 //! The network's hidden state is its only memory: it has no model and no belief. It reads the last
-//! action and observation, and is trained by backpropagation through replayed stretches of its past.
+//! action and observation, and is trained by backpropagation through replayed segments of its past.
 //! Nothing guarantees that it converges, and it needs many steps.
 
 use rand::RngExt;
@@ -12,9 +12,9 @@ use crate::study::Trial;
 use crate::study::agent::{Agent, Outcome, earned_with, explore};
 
 const UNITS: usize = 16;
-/// Steps in a replayed stretch, which bounds how far back a memory can be learned.
-const STRETCH: usize = 32;
-/// Steps that only warm up the hidden state, when a stretch starts in the middle of an episode.
+/// Steps in a replayed segment, which bounds how far back a memory can be learned.
+const SEGMENT: usize = 32;
+/// Steps that only warm up the hidden state, when a segment starts in the middle of an episode.
 const BURN_IN: usize = 8;
 /// New steps for each replay.
 const REPLAY_EVERY: usize = 2;
@@ -81,7 +81,7 @@ impl Network {
         Cell { before, gate, candidate, after }
     }
 
-    /// The cells of a stretch of steps, from an empty memory.
+    /// The cells of a segment of steps, from an empty memory.
     fn unroll(&self, steps: &[Outcome]) -> Vec<Cell> {
         let next = |hidden: &mut Hidden, step: &Outcome| {
             let cell = self.step(*hidden, step.action, step.observation);
@@ -157,13 +157,13 @@ impl Recurrent {
         }
     }
 
-    /// One step of double Q-learning on a stretch around a random past step.
+    /// One step of double Q-learning on a segment around a random past step.
     fn replay(&mut self, rng: &mut Rng) {
         let drawn = rng.random_range(0..self.steps.len());
         let episode = self.episodes.partition_point(|&first| first <= drawn);
         let (start, end) = (self.episodes[episode - 1], self.episodes.get(episode).map_or(self.steps.len(), |&e| e));
-        let first = drawn.saturating_sub(STRETCH / 2).max(start);
-        let steps = &self.steps[first..end.min(first + STRETCH)];
+        let first = drawn.saturating_sub(SEGMENT / 2).max(start);
+        let steps = &self.steps[first..end.min(first + SEGMENT)];
         let (cells, slow) = (self.trained.unroll(steps), self.target.unroll(steps));
         let error = |at: usize| {
             if first > start && at < BURN_IN {

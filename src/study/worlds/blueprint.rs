@@ -41,12 +41,11 @@ impl Blueprint {
         observations: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
         const DISTINCT: &str = "a built-in world has distinct names";
-        let spaces = Spaces {
-            sensors: Vec::new(),
-            states: Space::named(states).expect(DISTINCT),
-            actions: Space::named(actions).expect(DISTINCT),
-            observations: Space::named(observations).expect(DISTINCT),
-        };
+        let spaces = Spaces::new(
+            Space::named(states).expect(DISTINCT),
+            Space::named(actions).expect(DISTINCT),
+            Space::named(observations).expect(DISTINCT),
+        );
         Self { spaces, discount: DISCOUNT, dirichlets: Vec::new(), truths: Vec::new() }
     }
 
@@ -67,17 +66,17 @@ impl Blueprint {
         self.truths.len() - 1
     }
 
-    /// `moves` and `senses` take an action and a state. The world starts in any of `first`.
+    /// `transition` and `observation` take an action and a state. The world starts in any of `first`.
     pub fn build(
         self,
         first: &[usize],
-        moves: impl Fn(usize, usize) -> Law,
-        senses: impl Fn(usize, usize) -> Law,
+        transition: impl Fn(usize, usize) -> Law,
+        observation: impl Fn(usize, usize) -> Law,
         rewards: Rewards,
     ) -> World {
         let mut rows = Vec::new();
-        let transitions = self.table(moves, RowKey::Transition, &mut rows);
-        let observations = self.table(senses, RowKey::Observation, &mut rows);
+        let transitions = self.table(transition, RowKey::Transition, &mut rows);
+        let observations = self.table(observation, RowKey::Observation, &mut rows);
         let mut start = vec![0.0; self.spaces.states.count()];
         first.iter().for_each(|&state| start[state] = 1.0 / first.len() as f64);
         let draft = Draft { spaces: self.spaces, discount: self.discount, start, transitions, observations, rewards };

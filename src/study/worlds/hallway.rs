@@ -36,7 +36,7 @@ pub(super) fn world() -> World {
     let detectors = Detectors::new(&mut blueprint, MISS, FALSE_ALARM);
     let (goals, others): (Vec<usize>, Vec<usize>) = (0..4 * grid.cells().len()).partition(|s| grid.mark(s / 4) == GOAL);
 
-    let moves = |action: usize, state: usize| {
+    let transition = |action: usize, state: usize| {
         let (cell, heading) = (state / 4, state % 4);
         let turned = |by: usize| 4 * cell + (heading + by) % 4;
         let moved = |way, turn| grid.next(cell, heading + way).map_or(state, |next| 4 * next + (heading + turn) % 4);
@@ -49,7 +49,7 @@ pub(super) fn world() -> World {
             _ => Law::surely(state),
         }
     };
-    let senses = |_, state: usize| {
+    let observation = |_, state: usize| {
         let (cell, heading) = (state / 4, state % 4);
         let door = grid.next(cell, SOUTH).filter(|_| heading == SOUTH).and_then(|room| grid.mark(room).to_digit(10));
         match door {
@@ -59,7 +59,7 @@ pub(super) fn world() -> World {
         }
     };
     let arrival = |&goal: &usize| RewardRule { next: Some(State(goal as u32)), reward: 1.0, ..RewardRule::default() };
-    blueprint.build(&others, moves, senses, goals.iter().map(arrival).collect())
+    blueprint.build(&others, transition, observation, goals.iter().map(arrival).collect())
 }
 
 fn place(grid: &Grid, cell: usize) -> String {

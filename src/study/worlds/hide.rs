@@ -34,7 +34,7 @@ pub(super) fn world() -> World {
     let habits: Vec<_> = grid.cells().map(|cell| habit(&mut blueprint, &grid, cell, &mut rng)).collect();
     let first: Vec<usize> = (1..n).collect();
 
-    let moves = |action: usize, state: usize| {
+    let transition = |action: usize, state: usize| {
         let (robot, person) = (state / n, state % n);
         if state == caught {
             return Law::AnyOf(first.clone());
@@ -46,13 +46,13 @@ pub(super) fn world() -> World {
         let (habit, ways) = &habits[person];
         Law::drawn(*habit, ways.iter().map(|person| robot * n + person))
     };
-    let senses = |_, state: usize| match (state < caught).then(|| grid.distance(state / n, state % n)) {
+    let observation = |_, state: usize| match (state < caught).then(|| grid.distance(state / n, state % n)) {
         Some(0 | 1) => Law::surely(state % n),
         Some(2) => Law::surely(n),
         Some(_) => Law::surely(n + 1),
         None => Law::surely(n + 2),
     };
-    blueprint.build(&first, moves, senses, rewards(n))
+    blueprint.build(&first, transition, observation, rewards(n))
 }
 
 /// The unknown that moves the person on from a cell, and where its components lead.

@@ -28,13 +28,14 @@ pub(super) fn cheese() -> World {
         .collect();
     let (cheese, others): (Vec<usize>, Vec<usize>) = grid.cells().partition(|&cell| look(cell) == CHEESE);
 
-    let moves = |action: usize, cell| match look(cell) {
+    let transition = |action: usize, cell| match look(cell) {
         CHEESE => Law::AnyOf(others.clone()),
         _ => Law::drawn(motions[action], (0..4).map(|heading| grid.moved(cell, heading))),
     };
-    let senses = |_, cell| sensors.get(look(cell)).map_or(Law::surely(CHEESE), |&sensor| Law::drawn(sensor, 0..CHEESE));
+    let observation =
+        |_, cell| sensors.get(look(cell)).map_or(Law::surely(CHEESE), |&sensor| Law::drawn(sensor, 0..CHEESE));
     let found = RewardRule { next: Some(State(cheese[0] as u32)), reward: 1.0, ..RewardRule::default() };
-    blueprint.build(&others, moves, senses, [found].into_iter().collect())
+    blueprint.build(&others, transition, observation, [found].into_iter().collect())
 }
 
 /// Russell and Norvig's 4 by 3 grid, with a wall detector to the left and one to the right.
@@ -46,11 +47,11 @@ pub(super) fn four_by_three() -> World {
     let detectors = Detectors::new(&mut blueprint, 0.0, 0.0);
     let plain: Vec<usize> = grid.cells().filter(|&cell| grid.mark(cell) == '.').collect();
 
-    let moves = |action: usize, cell| match grid.mark(cell) {
+    let transition = |action: usize, cell| match grid.mark(cell) {
         '.' => Law::drawn(motion, (0..4).map(|slip| grid.moved(cell, COMPASS[action] + slip))),
         _ => Law::AnyOf(plain.clone()),
     };
-    let senses = |_, cell| match grid.mark(cell) {
+    let observation = |_, cell| match grid.mark(cell) {
         '+' => Law::surely(4),
         '-' => Law::surely(5),
         _ => detectors.law(&grid, cell, &WEST_AND_EAST, |fired| [2, 0, 1, 3][fired]),
@@ -63,7 +64,7 @@ pub(super) fn four_by_three() -> World {
         };
         RewardRule { state: Some(State(cell as u32)), reward, ..RewardRule::default() }
     });
-    blueprint.build(&plain, moves, senses, rewards.collect())
+    blueprint.build(&plain, transition, observation, rewards.collect())
 }
 
 fn maze(grid: &Grid, observations: &[&str]) -> Blueprint {

@@ -83,10 +83,10 @@ mod tests {
 
     #[test]
     fn a_blocked_slip_in_the_hallway_stays_put() {
-        let [moves, sights] = chances("hallway", "forward", "hall1-east");
+        let [transitions, observations] = chances("hallway", "forward", "hall1-east");
         let expected = [("hall0-east", 0.025), ("hall0-west", 0.025), ("hall1-east", 0.15), ("hall2-east", 0.8)];
-        assert_eq!(moves, expected.map(|(state, p)| (state.to_owned(), p)));
-        assert!(sights.contains(&("walls-right-left".into(), (0.9 * 0.9 * 0.95 * 0.95f64) as f32)));
+        assert_eq!(transitions, expected.map(|(state, p)| (state.to_owned(), p)));
+        assert!(observations.contains(&("walls-right-left".into(), (0.9 * 0.9 * 0.95 * 0.95f64) as f32)));
     }
 
     #[test]

@@ -13,8 +13,8 @@ pub(super) fn world() -> World {
         ["hear-left", "hear-right"],
     );
     let hearing = blueprint.unknown("hearing", [("correct", 0.85), ("mistaken", 0.15)]);
-    let moves = |action, state| if action == LISTEN { Law::surely(state) } else { Law::AnyOf(vec![0, 1]) };
-    let senses = |action, state| match action {
+    let transition = |action, state| if action == LISTEN { Law::surely(state) } else { Law::AnyOf(vec![0, 1]) };
+    let observation = |action, state| match action {
         LISTEN => Law::drawn(hearing, [state, 1 - state]),
         _ => Law::AnyOf(vec![0, 1]),
     };
@@ -25,5 +25,5 @@ pub(super) fn world() -> World {
         reward,
         ..RewardRule::default()
     });
-    blueprint.build(&[0, 1], moves, senses, rewards.into_iter().collect())
+    blueprint.build(&[0, 1], transition, observation, rewards.into_iter().collect())
 }

@@ -48,11 +48,11 @@ pub(super) fn world() -> World {
 
     let states =
         cells.iter().flat_map(|&(row, column, _)| HEADINGS.map(|heading| format!("r{row}c{column}-{}", heading.0)));
-    let sights = (0..MARKERS * RANGES).map(|seen| format!("marker{}-range{}", seen / RANGES, seen % RANGES));
+    let readings = (0..MARKERS * RANGES).map(|seen| format!("marker{}-range{}", seen / RANGES, seen % RANGES));
     let mut blueprint = Blueprint::new(
         states,
         ["forward", "left", "right", "drop"],
-        sights.chain(["nothing".into(), "at-dock".into()]),
+        readings.chain(["nothing".into(), "at-dock".into()]),
     );
     let ways = |chances: [f64; 4]| ["ahead", "stay", "veer left", "veer right"].into_iter().zip(chances);
     let (dry, wet) = (
@@ -63,7 +63,7 @@ pub(super) fn world() -> World {
     let marker = blueprint.unknown("marker", [("read", 0.75), ("missed", 0.25)]);
     let range = blueprint.unknown("range", [("short", 0.12), ("right", 0.76), ("long", 0.12)]);
 
-    let moves = |action, state: usize| match action {
+    let transition = |action, state: usize| match action {
         0 => {
             let floor = if cells[state / 4].2 == b'~' { wet } else { dry };
             Law::drawn(floor, [ahead(state, 1).unwrap_or(state), state, turned(state, 3), turned(state, 1)])
@@ -72,7 +72,7 @@ pub(super) fn world() -> World {
         DROP => Law::surely(state),
         _ => Law::drawn(turn, [turned(state, if action == 1 { 3 } else { 1 }), state, turned(state, 2)]),
     };
-    let senses = |action, state: usize| {
+    let observation = |action, state: usize| {
         if action == DROP {
             return Law::surely(MARKERS * RANGES + usize::from(docks.contains(&state)));
         }
@@ -86,5 +86,5 @@ pub(super) fn world() -> World {
         |state, reward| RewardRule { action: Some(Action::new(DROP)), state, reward, ..RewardRule::default() };
     let rewards = [RewardRule { reward: -1.0, ..RewardRule::default() }, dropping(None, -20.0)];
     let prizes = bay.iter().map(|&state| dropping(Some(State::new(state)), 100.0));
-    blueprint.with_discount(0.98).build(&docks, moves, senses, rewards.into_iter().chain(prizes).collect())
+    blueprint.with_discount(0.98).build(&docks, transition, observation, rewards.into_iter().chain(prizes).collect())
 }

@@ -136,16 +136,15 @@ function selectLine(within) {
 }
 
 /**
- * @param {{ dirichlets: number, counts: number, tables: Record<string, string | number>[] }} report
- * @param {boolean} learnsRewards
+ * @param {{ dirichlets: number, counts: number, tables: Record<string, string | number>[], rewards: number[] }} report
  */
-function showReport({ dirichlets, counts, tables }, learnsRewards) {
+function showReport({ dirichlets, counts, tables, rewards }) {
   const what = `${counted(counts, "probability", "probabilities")} in ${counted(dirichlets, "Dirichlet", "Dirichlets")}`;
   const rows = tables.map(({ table, learned, tied, certain }) => {
     const [some, shared, rest] = [learned, tied, certain].map((count) => count.toLocaleString("en"));
     return element("li", {}, `Rows of ${table}: ${some} learned (${shared} of them tied), ${rest} certain`);
   });
-  const headline = element("strong", {}, `It would learn ${learnsRewards ? "the rewards, and " : ""}${what}.`);
+  const headline = element("strong", {}, `It would learn ${rewards.length ? "the rewards, and " : ""}${what}.`);
   return element("div", { class: "verdict enough" }, headline, element("ul", {}, ...rows));
 }
 
@@ -162,9 +161,8 @@ async function create() {
 async function check() {
   const [{ values }, sent] = [draft, requestBody()];
   const report = await (await call("v1/dry-run", { method: "POST", body: JSON.stringify(sent) })).json();
-  const learnsRewards = "prior" in sent && !!sent.prior.learn?.includes("rewards");
   const isUnedited = draft.values === values;
-  if (isUnedited) document.querySelector("#outcome")?.append(showReport(report, learnsRewards));
+  if (isUnedited) document.querySelector("#outcome")?.append(showReport(report));
 }
 
 /** @param {() => Promise<void>} send */

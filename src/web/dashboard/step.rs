@@ -60,7 +60,11 @@ pub fn seen(spaces: &Spaces, step: &Step) -> Markup {
             @for (sensor, reading) in step.readings.iter().flatten() {
                 span.reading {
                     span.muted { (sensor) } " "
-                    @match reading { ReadingSpec::Name(name) => (name), ReadingSpec::Number(number) => (text::reading(*number)) }
+                    @match reading {
+                        ReadingSpec::Name(name) => (name),
+                        ReadingSpec::Number(number) => (text::reading(*number)),
+                        ReadingSpec::Missing => {},
+                    }
                 } " "
             }
             @if step.action.is_some() && step.observation.is_none() && step.readings.is_none() { span.muted { "nothing" } }

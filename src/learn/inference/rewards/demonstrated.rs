@@ -69,7 +69,7 @@ impl<'a> Demonstrations<'a> {
     pub fn ln_likelihoods(&self, values: Vec<Vec<f64>>) -> Vec<f64> {
         let of_group = |group: &Group, values: &[f64]| {
             let model = (self.problem)(values, group.task);
-            let (policy, temperature) = (solve(&model, WORK.1, Some(&group.near)), TEMPERATURE * model.stake());
+            let (policy, temperature) = (solve(&model, WORK.1, Some(&group.near)), TEMPERATURE * model.reward_scale());
             let of_answer = |(belief, action, slip): &(Belief, Action, f64)| {
                 let chances = softmax(policy.action_values(&model, belief).iter().map(|value| value / temperature));
                 ((1.0 - slip) * chances[action.index()] + slip / chances.len() as f64).ln()

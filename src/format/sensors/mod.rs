@@ -1,28 +1,31 @@
-//! A model's named sensors as JSON, and their readings.
+//! A model's named sensors as JSON.
+
+mod readings;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::readings::{ReadingSpec, named, readings};
 use super::evidence::by_name;
 use super::json::{Weights, each, member};
 use super::limits::{self, Limits};
 use super::model_json::{ModelRows, entries, table};
 use super::select::{ALL, Selection};
-use crate::learn::Readings;
 use crate::pomdp::{
-    Action, Element, Fault, Faults, Gauge, GaugeError, Model, Observation, Reading, Sensor, Space, Spaces, Table,
-    nearest,
+    Action, Element, Fault, Faults, Gauge, GaugeError, Model, Observation, Sensor, Space, Spaces, Table,
 };
 
 const MOST_SENSORS: usize = 32;
-/// Each multiplies the observations that a planner sees.
+/// The most sensors that give numbers. Each multiplies the observations that a planner sees.
 const MOST_GAUGES: usize = 8;
 /// Beyond this size, a reading's square could overflow.
 const LARGEST: f64 = 1e100;
-/// The guesses at a gauge's noise, as a share of the range of its expected values, and at its outliers.
-const GUESSED_ERROR: (f64, f64) = (0.1, 0.02);
+/// The default guess at a gauge's noise, as a share of the range of its expected values.
+const GUESSED_NOISE: f64 = 0.1;
+/// The default guess at the share of a gauge's readings that are outliers.
+const GUESSED_OUTLIERS: f64 = 0.02;
 
 /// A sensor with `outcomes` and their `rows`, or one that gives a number near an `expected` value.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -173,10 +176,10 @@ impl SensorSpec {
         let error = GaugeError {
             bias: self.bias.unwrap_or(0.0),
             noise: 1.0,
-            outliers: self.outliers.unwrap_or(GUESSED_ERROR.1),
+            outliers: self.outliers.unwrap_or(GUESSED_OUTLIERS),
         };
         let mut gauge = Gauge::new(sensor, faults.or(values)?.into_iter().flatten().collect(), follows.into(), error);
-        let guessed = Some(GUESSED_ERROR.0 * (gauge.range.1 - gauge.range.0)).filter(|&noise| noise > 0.0);
+        let guessed = Some(GUESSED_NOISE * (gauge.range.1 - gauge.range.0)).filter(|&noise| noise > 0.0);
         gauge.error.noise = self.noise.or(guessed).unwrap_or(1.0);
         Ok(gauge)
     }
@@ -219,54 +222,6 @@ pub(super) fn marginal(model: &Model, row: usize, sensor: usize) -> Vec<(u32, f6
         *chances.entry(model.spaces().outcome_in(Observation(seen), sensor)).or_default() += p;
     }
     chances.into_iter().collect()
-}
-
-/// What one sensor gave: the name of an outcome, or a number.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "the name of an outcome, or a number")]
-pub enum ReadingSpec {
-    Number(f64),
-    Name(String),
-}
-
-/// Readings by their sensors' names. A number may come as text, and an outcome that is named by a number as that number.
-pub fn readings(spaces: &Spaces, given: &BTreeMap<String, ReadingSpec>) -> Result<Readings, Faults> {
-    let (mut faults, names) = (Faults::default(), || spaces.sensors.iter().map(|sensor| sensor.name.as_str()));
-    let mut values = each(&mut faults, given, |_, (name, reading)| {
-        let at = |cause| Fault::at(member("/readings", name), cause);
-        let sensor = names().position(|own| own == name).ok_or_else(|| {
-            let hint = nearest(name, names()).map(|near| format!("; did you mean {near:?}?"));
-            at(format!("the model has no sensor named {name:?}{}", hint.unwrap_or_default()))
-        })?;
-        let reading = match (&spaces.sensors[sensor].outcomes, reading) {
-            (Some(outcomes), ReadingSpec::Name(name)) => outcomes.find(name).map(|own| Reading::Outcome(own.0)),
-            (Some(outcomes), ReadingSpec::Number(name)) => {
-                outcomes.find(&name.to_string()).map(|own| Reading::Outcome(own.0))
-            }
-            (None, ReadingSpec::Number(number)) => check_number(*number).map(Reading::Number),
-            (None, ReadingSpec::Name(text)) => {
-                let number =
-                    text.trim().parse().map_err(|_| format!("the sensor {name:?} gives a number, not {text:?}"));
-                number.and_then(check_number).map(Reading::Number)
-            }
-        };
-        reading.map(|reading| (sensor, reading)).map_err(at)
-    });
-    values.sort_by_key(|value| value.0);
-    faults.or(Readings { values, observation: None })
-}
-
-/// The inverse of [`readings`].
-pub fn named(spaces: &Spaces, readings: &Readings) -> BTreeMap<String, ReadingSpec> {
-    let of = |&(sensor, reading): &(usize, Reading)| {
-        let Sensor { name, outcomes } = &spaces.sensors[sensor];
-        let reading = match reading {
-            Reading::Outcome(own) => ReadingSpec::Name(outcomes.iter().map(|all| all.name(Observation(own))).collect()),
-            Reading::Number(number) => ReadingSpec::Number(number),
-        };
-        (name.clone(), reading)
-    };
-    readings.values.iter().map(of).collect()
 }
 
 fn check_number(number: f64) -> Result<f64, String> {

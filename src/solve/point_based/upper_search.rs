@@ -3,14 +3,14 @@
 use super::effort::Effort;
 use super::problem::{Point, Problem};
 use crate::solve::Graph;
-use crate::solve::bound::{Bound, Floor};
+use crate::solve::bound::{Bound, PolicyValues};
 use crate::solve::budget::Budget;
 use crate::solve::envelope::Envelopes;
 
 /// A turn lasts for one part in this many of all the work so far.
 const TURN_SHARE: u64 = 8;
 
-pub struct Prover<'a> {
+pub struct UpperSearch<'a> {
     pub bound: Bound<'a>,
     pub effort: Effort,
     budget: &'a Budget,
@@ -20,7 +20,7 @@ pub struct Prover<'a> {
     pub is_current: bool,
 }
 
-impl<'a> Prover<'a> {
+impl<'a> UpperSearch<'a> {
     pub fn new(problem: &'a Problem) -> Self {
         let (start, budget) = ((problem.start.block, &problem.start.belief), problem.budget);
         let (bound, mut effort) = (Bound::new(&problem.dynamics, &problem.upper, start, budget), Effort::default());
@@ -45,7 +45,7 @@ impl<'a> Prover<'a> {
             self.budget.spend(3 * best.vectors().len());
         }
         loop {
-            self.bound.round(&Floor { graph: best, envelopes: &self.envelopes, version: self.version }, may_go);
+            self.bound.round(&PolicyValues { graph: best, envelopes: &self.envelopes, version: self.version }, may_go);
             let is_over = self.budget.ticks() - began > began / TURN_SHARE;
             if is_over || self.bound.value() < goal || !self.can_work() || !may_go() {
                 break;
@@ -56,9 +56,9 @@ impl<'a> Prover<'a> {
 
     /// Points at which the best graph can gain `price`, successors first. There are none while it
     /// keeps changing, since it then needs no help.
-    pub fn leads(&mut self, best: &Graph, price: f64) -> Vec<Point> {
-        let floor = Floor { graph: best, envelopes: &self.envelopes, version: self.version };
-        let leads = if self.is_current { self.bound.leads(&floor, price) } else { Vec::new() };
-        leads.into_iter().map(|(block, belief, weight)| Point { block, belief, weight }).collect()
+    pub fn suggestions(&mut self, best: &Graph, price: f64) -> Vec<Point> {
+        let policy_values = PolicyValues { graph: best, envelopes: &self.envelopes, version: self.version };
+        let suggestions = if self.is_current { self.bound.suggestions(&policy_values, price) } else { Vec::new() };
+        suggestions.into_iter().map(|(block, belief, weight)| Point { block, belief, weight }).collect()
     }
 }

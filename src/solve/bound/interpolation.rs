@@ -19,7 +19,7 @@ type Row = [f32; LANES];
 
 /// The points of one block and action, in `f32`, for choosing among them and never for valuing them.
 #[derive(Default)]
-pub struct Shelf {
+pub struct PointSet {
     /// The caller's number for each point.
     points: Vec<u32>,
     /// For each [`LANES`] points, a row of probabilities for each place.
@@ -29,7 +29,7 @@ pub struct Shelf {
     gains: Vec<Row>,
 }
 
-impl Shelf {
+impl PointSet {
     pub fn len(&self) -> usize {
         self.points.len()
     }
@@ -128,7 +128,7 @@ impl Mix {
 
 /// Buffers for one interpolation after another.
 #[derive(Default)]
-pub struct Hull {
+pub struct Interpolator {
     simplex: Simplex,
     /// By place: its row among the belief's entries, and the reciprocal of its probability.
     rows: Vec<Option<(u32, f64)>>,
@@ -150,25 +150,25 @@ struct Column {
     first: usize,
 }
 
-impl Hull {
-    /// Mixes a shelf's points, starting from those of an `earlier` mix, until no other would gain `least`.
-    /// `point` gives each one's belief and gain, in the shelf's units.
+impl Interpolator {
+    /// Mixes a set's points, starting from those of an `earlier` mix, until no other would gain `least`.
+    /// `point` gives each one's belief and gain, in the set's units.
     pub fn mix<'b>(
         &mut self,
         belief: &Belief,
-        shelf: &Shelf,
+        point_set: &PointSet,
         earlier: &Mix,
         least: f64,
         point: impl Fn(u32) -> (&'b Belief, f64),
     ) -> Mix {
-        let (entries, groups) = (belief.entries(), shelf.gains.len());
-        self.rows.resize(self.rows.len().max(shelf.rows.len() / groups), None);
+        let (entries, groups) = (belief.entries(), point_set.gains.len());
+        self.rows.resize(self.rows.len().max(point_set.rows.len() / groups), None);
         (0..).zip(entries).for_each(|(row, &(place, p))| self.rows[place.index()] = Some((row, p.recip())));
         self.factors.clear();
         self.factors.extend(entries.iter().map(|&(place, p)| (place.index(), p.max(TINY).recip() as f32)));
         vectorized(
             #[inline(always)]
-            || shelf.fit(&self.factors, &mut self.fits),
+            || point_set.fit(&self.factors, &mut self.fits),
         );
         self.ticks += 200 + entries.len() * (10 + 3 * groups);
         self.factors.clear();
@@ -180,7 +180,7 @@ impl Hull {
             if chosen.is_empty() {
                 vectorized(
                     #[inline(always)]
-                    || shelf.price(&self.factors, &self.fits, least as f32, &mut chosen),
+                    || point_set.price(&self.factors, &self.fits, least as f32, &mut chosen),
                 );
                 self.ticks += 50 + groups * (8 + 2 * self.factors.len());
             }
