@@ -7,7 +7,8 @@ use rand::RngExt;
 use super::background::{Checkpoint, Job, Outcome, Schedule, Snapshot};
 use super::data::{Entry, EpisodeKey, Fact, History, LogError, Mission, Trajectory};
 use super::decide::{
-    Acquisition, Actor, Advice, Ask, Assessment, Obstacle, Progress, Question, Reason, Situation, Standing, Standpoint,
+    Acquisition, Actor, Advice, Ask, Assessment, Obstacle, Progress, Question, Reason, Situation, Stance, Standing,
+    Standpoint,
 };
 use super::ensemble::{ActionValue, Context, Ensemble, Episode, Missions, OpenEpisodes, Renewal, Votes, Warning};
 use super::filter::likeliest;
@@ -170,9 +171,13 @@ impl Learner {
         let rng = &mut stream(settings.seed, Purpose::Advice, [key.0, epoch.into()]);
         let votes = &Votes::new(ensemble, &episode.beliefs, classic || (learn && explore && rehearses && rng.random()));
 
-        let feels_rewards = standpoint.acquisition.feels_rewards;
-        let actor =
-            Actor { settings, votes, actions: actions.len(), reward_range, optimistic: !classic, feels_rewards };
+        let stance = match standpoint.acquisition.feels_rewards {
+            _ if classic => Stance::Classic,
+            true if standpoint.unnamed => Stance::Optimistic,
+            true => Stance::Neutral,
+            false => Stance::Cautious,
+        };
+        let actor = Actor { settings, votes, actions: actions.len(), reward_range, stance };
         let allowed = ask.allowed.unwrap_or(&actions);
         let told = answers.get(&step).and_then(|said| said.actions().last()).filter(|told| allowed.contains(&told.0));
         let choice = match told {
@@ -183,10 +188,7 @@ impl Learner {
         let affordable = settings.budget.is_none_or(|budget| ask.spent < budget);
         let askable = ask.may_query && affordable && learn && !answers.contains_key(&step);
         let chance = || stream(settings.seed, Purpose::Query, [key.0, step.into()]).random();
-        let arrived_by = episode.trajectory.taken.last().map(|last| &last.movement);
-        let query = askable
-            .then(|| Situation { settings, votes, arrived_by, standpoint: &standpoint }.decide(chance()))
-            .flatten();
+        let query = askable.then(|| Situation { settings, votes, standpoint: &standpoint }.decide(chance())).flatten();
         Advice {
             action: choice.action,
             probability: choice.probability,
@@ -315,7 +317,8 @@ impl Learner {
     }
 
     pub fn progress(&self) -> Progress {
-        let (Assessment { value, regret, mut obstacles }, inference) = (self.assessment.clone(), &self.now.inference);
+        let (Assessment { value, regret, mut obstacles, .. }, inference) =
+            (self.assessment.clone(), &self.now.inference);
         let unread = self.schedule.is_behind(inference.history.cursor) || !inference.suits(&self.now.settings);
         if unread && self.ready() {
             obstacles.insert(0, Obstacle::Unread);

@@ -1,6 +1,8 @@
 //! Random streams, each keyed by the seed and by what it is for.
 
-use rand::SeedableRng;
+use std::ops::Range;
+
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 pub type Rng = ChaCha8Rng;
@@ -57,4 +59,17 @@ pub fn softmax(logs: impl Iterator<Item = f64> + Clone) -> Vec<f64> {
     let total: f64 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
     weights
+}
+
+/// One step of slice sampling (Neal, 2003) from `current`, for a density that is zero outside `range`.
+pub fn slice_sample(current: f64, mut range: Range<f64>, ln_density: impl Fn(f64) -> f64, rng: &mut Rng) -> f64 {
+    let level = ln_density(current) + rng.random::<f64>().ln();
+    while range.end - range.start > f32::EPSILON.into() {
+        let proposal = rng.random_range(range.clone());
+        if ln_density(proposal) > level {
+            return proposal;
+        }
+        *(if proposal < current { &mut range.start } else { &mut range.end }) = proposal;
+    }
+    current
 }

@@ -29,8 +29,8 @@ choice! {
 choice! {
     /// How an action is picked while learning.
     ActionRule {
-        /// The best action of one candidate, drawn by weight. `smoothed` leans to those that promise more,
-        /// and keeps to one for as many steps as the discount looks ahead.
+        /// The best action of one candidate, drawn by weight. `smoothed` keeps to one candidate
+        /// for as many steps as the discount looks ahead.
         #[default]
         Sample,
         /// The action with the highest value in any candidate.

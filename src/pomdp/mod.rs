@@ -1,6 +1,7 @@
 //! Named spaces, the sparse model and the belief filter.
 
 mod belief;
+mod extremes;
 mod fault;
 mod model;
 mod reward;
@@ -11,6 +12,7 @@ mod table;
 mod task;
 
 pub use belief::{Belief, Filter};
+pub(crate) use extremes::extremes;
 pub use fault::{Fault, Faults, Place};
 pub use model::{Draft, Model, Part, sum_of_distribution};
 pub use reward::{LARGEST_REWARD, RewardRule, Rewards, check_reward};

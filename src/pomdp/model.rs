@@ -229,8 +229,7 @@ impl Model {
 
     /// The lowest and the highest expected reward of one step.
     pub fn reward_range(&self) -> (f64, f64) {
-        let widen = |(low, high): (f64, f64), &reward: &f64| (low.min(reward), high.max(reward));
-        self.expected_rewards.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+        super::extremes(self.expected_rewards.iter().copied())
     }
 
     /// The range of one step's expected rewards, and never zero. Tolerances on values are shares of it.

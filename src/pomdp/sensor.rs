@@ -68,7 +68,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn new(sensor: usize, expected: Arc<[f64]>, follows: Arc<[bool]>, error: GaugeError) -> Self {
-        let range = expected.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+        let range = super::extremes(expected.iter().copied());
         Self { sensor, expected, follows, error, range }
     }
 

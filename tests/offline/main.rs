@@ -15,6 +15,7 @@ mod logs;
 mod model_files;
 mod model_json;
 mod models;
+mod names;
 mod prior;
 mod recorded;
 mod report;

@@ -6,7 +6,7 @@ use crate::learn::inference::Inference;
 use crate::learn::prior::Prior;
 
 /// Changes with the meaning or layout of anything in [`Inference`], which makes older caches unreadable.
-const CACHE_FORMAT: u32 = 4;
+const CACHE_FORMAT: u32 = 5;
 
 /// A learner's state at a place in its log.
 #[derive(Clone, Debug)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::checkpoint::Checkpoint;
 use super::snapshot::{Snapshot, questions};
 use crate::learn::data::{Log, LogError, Mission};
-use crate::learn::decide::{Acquisition, Assessment, Information, Question};
-use crate::learn::ensemble::{Ensemble, Renewal, Wanted};
+use crate::learn::decide::{Acquisition, Assessment, Information, Question, extent};
+use crate::learn::ensemble::{Ensemble, LARGE, Renewal, Wanted};
 use crate::learn::inference::{Inference, Update};
 use crate::learn::prior::Prior;
 use crate::learn::random::{Purpose, Rng, stream};
@@ -16,8 +16,6 @@ use crate::learn::settings::{Method, QueryRule};
 const TURNOVER: usize = 5;
 /// `smoothed` also replaces any candidate that was drawn from less than this share of the steps.
 const STALE: f64 = 0.6;
-/// With more states, a job that is waited for only makes a quick plan.
-const LARGE: usize = 512;
 /// About the nanoseconds for scoring the recent steps, and for scoring all steps in hindsight.
 const SCORING: (usize, usize) = (2_000_000, 10_000_000);
 
@@ -68,6 +66,9 @@ impl Job {
         let principal = |at: usize| missions.get(at).map_or(&self.missions[at].ensemble, |renewed| &renewed.1);
         let judged = self.principal.map_or(&ensemble, principal);
         let assessment = Assessment::of(prior, &inference, judged, &acquisition);
+        if assessment.is_regretted && inference.history.cursor == snapshot.head {
+            inference.regretted_at = extent(&inference, &acquisition);
+        }
         let (prior, inference) = (snapshot.prior.clone(), Arc::new(inference));
         Ok(Outcome { prior, inference, ensemble, missions, acquisition, questions, assessment })
     }
@@ -133,7 +134,7 @@ impl Job {
         } else if settings.query_rule == QueryRule::Auto {
             let draws: Vec<&[f64]> = ensemble.members.iter().map(|member| &member.draw.theta[..]).collect();
             let segments = inference.latest(Information::affordable(prior, draws.len(), SCORING.0));
-            acquisition.calibrate(&Information::of(&inference.likelihood(prior), &acquisition, &draws, &segments));
+            acquisition.calibrate(&Information::of(&inference.likelihood(prior), &draws, &segments));
         }
         (acquisition, ready)
     }

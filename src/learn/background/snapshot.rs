@@ -163,8 +163,13 @@ pub(super) fn questions(
     segments.retain(|own| (own.steps().1.start..=own.steps().1.end).any(|step| can_ask(own.episode, step)));
     segments.shuffle(rng);
     let segments = Segment::first_of(segments, Information::affordable(prior, DRAWS, effort));
-    let draws: Vec<&[f64]> = draws.iter().map(Vec::as_slice).collect();
-    let mut steps = Information::of(&inference.likelihood(prior), acquisition, &draws, &segments);
+    let information = |draws: &[Vec<f64>]| Information::of(&inference.likelihood(prior), draws, &segments);
+    let mut steps = information(&draws);
+    // Where rewards are felt, they name all the states whose names bear on a decision.
+    let namings = inference.draw_namings(prior, if acquisition.feels_rewards { 0 } else { DRAWS }, rng);
+    if !namings.is_empty() {
+        Information::stress_names(&mut steps, information(&namings));
+    }
     steps.retain(|step| can_ask(step.question.episode, step.question.step));
     Information::choose(steps, most, rng)
 }

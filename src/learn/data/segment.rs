@@ -237,11 +237,6 @@ impl Segment {
         self.evidence.iter().filter(|(position, _)| self.owns(*position))
     }
 
-    /// The move that led to a position.
-    pub fn arrived_by(&self, position: usize) -> Option<&Move> {
-        self.moves.get(position.checked_sub(1)?)
-    }
-
     pub fn evidence_at(&self, position: usize) -> Option<&Evidence> {
         self.evidence.binary_search_by_key(&position, |known| known.0).ok().map(|at| &self.evidence[at].1)
     }

@@ -1,42 +1,27 @@
 //! What an answer about a step would teach.
 //!
 //! A step's *acquisition score* is the mutual information between its state and θ, which is Bayesian
-//! active learning by disagreement (BALD). Draws can all agree on a labelling that nothing has
-//! confirmed, so the score also has a share for states that no answer or reward has named, or that none
-//! has confirmed after this action and observation.
+//! active learning by disagreement (BALD).
 //!
-//! Steps are *drawn* in proportion to the square of their scores. Taking the highest would keep
+//! Steps are *drawn* in proportion to a power of their scores. Taking the highest would keep
 //! returning to whatever the few draws happen to quarrel about.
 
-use foldhash::HashMap;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use crate::learn::data::{EpisodeKey, Move, Percept, Segment};
+use crate::learn::data::{EpisodeKey, Segment};
 use crate::learn::filter::{Likelihood, entropy, likeliest};
 use crate::learn::inference::Inference;
 use crate::learn::prior::{Block, Prior};
 use crate::learn::random::{Rng, choose};
-use crate::pomdp::{Action, Element, Observation, State};
+use crate::pomdp::{Element, State};
 
-/// What the first answer that names a state, or confirms it after a new sight, is taken to be worth, in nats.
-const NAMING: f32 = 0.15;
-/// Confirming a rewarded state is worth this many times as much, since the policy seeks out whatever passes for one.
-const REWARDED: f32 = 4.0;
+/// The score, in nats, that is taken for usual before any step has been scored.
+const FIRST_SCORE: f64 = 0.15;
 /// No step's chance of a query is more than this many times the pace. Most steps are spared their score by that.
 pub const MOST_WEIGHT: f64 = 12.0;
 /// Rewards name states once they follow the model at these odds.
 const FAITHFUL: f64 = 9.0;
-
-/// The action and the plain observation that led to a step, if there were any.
-type Sight = Option<(Action, Observation)>;
-
-fn sight(step: Option<&Move>) -> Sight {
-    match *step? {
-        Move { action, percept: Percept::Seen(seen), .. } => Some((action, seen)),
-        _ => None,
-    }
-}
 
 /// A step that is worth asking about.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,11 +39,7 @@ pub struct Question {
 pub struct Acquisition {
     /// How often answers, and rewards that only it gives, have named each state.
     named: Vec<f32>,
-    /// How often answers have named each state after each action and observation.
-    confirmed: HashMap<(Sight, State), f32>,
-    /// For each state, the worth of naming it again, and of confirming it after a new sight. Zero where the prior names it.
-    worth: Vec<[f32; 2]>,
-    /// The mean square of the recent steps' scores. Before there are any, that of naming a state.
+    /// The mean square of the recent steps' scores.
     pub usual: f64,
     /// The share of a present step's information that later steps do not bring anyway.
     pub residual: f64,
@@ -89,26 +70,10 @@ impl Acquisition {
         }
         let used = |group: std::ops::Range<usize>| group.filter(|&at| counts[at] >= prior.counts()[at] + 1.0).count();
         let parameters: usize = prior.groups().take(prior.given()).map(|group| used(group).saturating_sub(1)).sum();
-        let mut confirmed = HashMap::<_, f32>::default();
-        for segment in inference.history.recent_and_anchors() {
-            for (position, evidence) in segment.own_evidence() {
-                let sight = sight(segment.arrived_by(*position));
-                evidence
-                    .shares()
-                    .for_each(|(state, share)| *confirmed.entry((sight, state)).or_default() += share as f32);
-            }
-        }
-        let mut worth = vec![[0.0; 2]; named.len()];
-        for &state in prior.exchangeable().iter().flatten() {
-            let stakes = if prior.is_rewarded(state) { REWARDED } else { 1.0 };
-            worth[state.index()] = [NAMING / (1.0 + named[state.index()]), stakes * NAMING];
-        }
         let answered = answers / inference.history.recent_size().max(1) as f64;
         Self {
             named,
-            confirmed,
-            worth,
-            usual: f64::from(NAMING).powi(2),
+            usual: FIRST_SCORE.powi(2),
             residual: 1.0,
             feels_rewards,
             has_rows: prior.given() + prior.leaks().len() > 0,
@@ -117,23 +82,6 @@ impl Acquisition {
             answers: answers as u64,
             answered,
         }
-    }
-
-    /// The part of a step's score that is for naming its state.
-    /// An answer names a state only as surely as the step is taken to be in it, hence the square.
-    pub fn naming(&self, arrived_by: Option<&Move>, belief: &[f32]) -> f64 {
-        let of_state = |(state, (&p, &[of_state, of_sight])): (usize, (&f32, &[f32; 2]))| {
-            let confirmed = self.confirmed.get(&(sight(arrived_by), State::new(state))).unwrap_or(&0.0);
-            // An episode's first step has no sight to confirm.
-            f64::from(p * p * (of_state + arrived_by.map_or(0.0, |_| of_sight / (1.0 + confirmed).powi(2))))
-        };
-        belief
-            .iter()
-            .zip(&self.worth)
-            .enumerate()
-            .filter(|(_, (p, worth))| **p > 0.05 && worth[0] > 0.0)
-            .map(of_state)
-            .sum()
     }
 
     /// Of the states that only an answer or a reward could name, those that have yet to be.
@@ -147,7 +95,7 @@ impl Acquisition {
     /// Sets what is usual from some recent steps.
     pub fn calibrate(&mut self, steps: &[Information]) {
         let sum = |of: &dyn Fn(&Information) -> f64| steps.iter().map(of).sum::<f64>();
-        let square = |step: &Information| (step.filtered + step.naming).powi(2);
+        let square = |step: &Information| step.filtered.powi(2);
         if steps.is_empty() {
             return;
         }
@@ -155,17 +103,17 @@ impl Acquisition {
         self.usual = (0..4).fold(f64::MAX / 1e3, |usual, _| {
             sum(&|step| square(step).min(MOST_WEIGHT * usual)) / steps.len().max(1) as f64
         });
-        self.residual = ((sum(&|step| step.question.information - step.naming) + 1e-9)
-            / (sum(&|step| step.filtered) + 1e-9))
-            .min(1.0);
+        self.residual =
+            ((sum(&|step| step.question.information) + 1e-9) / (sum(&|step| step.filtered) + 1e-9)).min(1.0);
     }
 }
 
 /// What an answer about one past step would teach.
 pub struct Information {
     pub question: Question,
-    /// The mutual information as it was at that step, and the score's part for naming.
+    /// The mutual information as it was at that step.
     filtered: f64,
+    /// The part that is about the states' names, if it has been [measured](Information::stress_names).
     naming: f64,
 }
 
@@ -204,18 +152,13 @@ impl Information {
     }
 
     /// For each step of some segments that has no answer, under some draws of θ.
-    pub fn of(
-        likelihood: &Likelihood,
-        acquisition: &Acquisition,
-        draws: &[&[f64]],
-        segments: &[&Segment],
-    ) -> Vec<Self> {
+    pub fn of(likelihood: &Likelihood, draws: &[impl AsRef<[f64]> + Sync], segments: &[&Segment]) -> Vec<Self> {
         const SHOWN: usize = 3;
         const MOST_SCORED: usize = 2_000_000;
         let (states, share) = (likelihood.prior.layout().states, 1.0 / draws.len() as f64);
         let of_part = |segments: &[&Segment]| {
             let (mut smoothers, mut steps): (Vec<_>, _) =
-                (draws.iter().map(|theta| likelihood.smoother(theta)).collect(), Vec::new());
+                (draws.iter().map(|theta| likelihood.smoother(theta.as_ref())).collect(), Vec::new());
             for &segment in segments {
                 // Each step takes two whole beliefs, so in a huge model only a segment's first steps are scored.
                 let head = likelihood
@@ -235,15 +178,19 @@ impl Information {
                     (0..=segment.moves.len()).filter(|&at| segment.owns(at) && segment.evidence_at(at).is_none())
                 {
                     let (belief, step) = (smoothed.belief(position), segment.first_step + position as u32);
-                    let naming = acquisition.naming(segment.arrived_by(position), belief);
-                    let (information, belief) = (smoothed.information(position) + naming, likeliest(belief, SHOWN));
+                    let (information, belief) = (smoothed.information(position), likeliest(belief, SHOWN));
                     let question = Question { episode: segment.episode, step, information, belief };
-                    steps.push(Self { question, filtered: filtered.information(position), naming });
+                    steps.push(Self { question, filtered: filtered.information(position), naming: 0.0 });
                 }
             }
             steps
         };
         segments.par_chunks(segments.len().div_ceil(4).max(1)).flat_map_iter(of_part).collect()
+    }
+
+    /// Notes what each step would tell of the states' names, given the same steps under draws that differ in those alone.
+    pub fn stress_names(steps: &mut [Self], under_namings: Vec<Self>) {
+        steps.iter_mut().zip(under_namings).for_each(|(step, own)| step.naming = own.question.information);
     }
 
     /// Draws a set of questions, best first. Each one makes those less likely that its answer would
@@ -254,8 +201,11 @@ impl Information {
         const SAME_STATE: f64 = 0.4;
         /// Less than this is rounding.
         const NOTHING: f64 = 1e-6;
-        let weight =
-            |step: &Self| if step.question.information > NOTHING { step.question.information.powi(2) } else { 0.0 };
+        /// Further steps will teach the probabilities anyway, but never the names, so those count this many times more.
+        const NAMES: f64 = 3.0;
+        // There are far more steps to choose from than when asking about the present, so the power is higher.
+        let score = |step: &Self| step.question.information + NAMES * step.naming;
+        let weight = |step: &Self| if score(step) > NOTHING { score(step).powi(4) } else { 0.0 };
         let (mut weights, mut chosen): (Vec<f64>, _) = (steps.iter().map(weight).collect(), Vec::new());
         let state = |question: &Question| question.belief.first().map(|state| state.0);
         while chosen.len() < most

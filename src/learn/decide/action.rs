@@ -2,25 +2,24 @@
 //!
 //! The default is posterior sampling for reinforcement learning (Strens, 2000): one drawn model is
 //! followed for a while, so that exploration that takes several steps is carried through.
-//! The draw leans to the models that promise more, as in feel-good Thompson sampling (Zhang, 2022).
-//! Otherwise a prize that few draws believe in, far from a small sure reward, is never looked for.
-//! It leans away from a model that bets on a reward against the rest, if the robot would not feel the result.
+//! Which model that is depends a little on the [`Stance`].
 
 use rand::RngExt;
 use rand_distr::Exp1;
+use statrs::statistics::Statistics;
 
-use crate::learn::ensemble::{Vote, Votes, highest};
+use crate::learn::ensemble::{Votes, highest};
 use crate::learn::random::{Rng, choose, softmax};
 use crate::learn::settings::{ActionRule, Settings};
 use crate::pomdp::{Action, Element};
 
 /// Boltzmann's temperature, as a share of the range of rewards.
 const TEMPERATURE: f64 = 0.02;
-/// A candidate's chance of being followed grows by this many nats for each standard deviation of value.
-const OPTIMISM: f64 = 2.0;
-/// It goes with this power of its weight. The whole weight would desert an explorer at its first surprise.
+/// A candidate's chance of being followed goes with this power of its weight. The whole weight would desert an explorer at its first surprise.
 const TEMPERING: f64 = 0.1;
-/// It falls by this many nats for a bet of the whole range of rewards.
+/// When optimistic, that chance grows by this many nats for each standard deviation of value.
+const OPTIMISM: f64 = 2.0;
+/// When cautious, it falls by this many nats for a bet of the whole range of rewards.
 const CAUTION: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -30,16 +29,28 @@ pub struct Choice {
     pub exploratory: bool,
 }
 
+/// How `sample` picks the candidate to follow.
+#[derive(Clone, Copy, Debug)]
+pub enum Stance {
+    /// By weight, as MEDUSA does.
+    Classic,
+    /// By tempered weight.
+    Neutral,
+    /// It also leans to those that promise more, as in feel-good Thompson sampling (Zhang, 2022). This is for a robot that
+    /// feels its rewards and has yet to find one of them, which few draws may believe to be in reach.
+    Optimistic,
+    /// It also leans away from one that bets on this step's reward against the rest. This is for a robot that does not
+    /// feel its rewards, and so would learn nothing by losing the bet.
+    Cautious,
+}
+
 pub struct Actor<'a> {
     pub settings: &'a Settings,
     pub votes: &'a Votes<'a>,
     /// The number of actions in the model.
     pub actions: usize,
     pub reward_range: f64,
-    /// Whether `sample` leans to the candidates that promise more.
-    pub optimistic: bool,
-    /// Whether reported rewards would show how a bet came out.
-    pub feels_rewards: bool,
+    pub stance: Stance,
 }
 
 impl Actor<'_> {
@@ -51,12 +62,13 @@ impl Actor<'_> {
     /// An action by the experiment's rule. As long as `rng` is the same, `sample` follows the same candidate.
     pub fn explore(&self, allowed: &[Action], rng: &mut Rng) -> Choice {
         let is_risky = |action: &Action| self.settings.never_explore.contains(action);
-        let (mut actions, mut chances) = (allowed, self.chances(allowed));
+        let leanings = self.leanings();
+        let (mut actions, mut chances) = (allowed, self.chances(allowed, &leanings));
         let safe: Vec<Action>;
         if allowed.iter().any(|action| is_risky(action) && chances[action.index()] > 0.0) {
             let best = self.votes.consensus(allowed);
             safe = allowed.iter().copied().filter(|action| *action == best || !is_risky(action)).collect();
-            (actions, chances) = (&safe, self.chances(&safe));
+            (actions, chances) = (&safe, self.chances(&safe, &leanings));
         }
         let favourite = highest(actions, &chances);
         let action = match self.settings.action_rule {
@@ -67,7 +79,7 @@ impl Actor<'_> {
                     .votes
                     .all
                     .iter()
-                    .zip(self.leanings())
+                    .zip(leanings)
                     .map(|(vote, weight)| (vote, rng.sample::<f64, _>(Exp1) / weight));
                 times.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a candidate").0.best_among(actions)
             }
@@ -78,28 +90,29 @@ impl Actor<'_> {
         Choice { action, probability: chances[action.index()].min(1.0), exploratory: action != favourite }
     }
 
-    /// Each candidate's chance of being followed.
+    /// Each candidate's chance of being followed, if the rule is `sample`.
     fn leanings(&self) -> Vec<f64> {
-        let (all, count) = (&self.votes.all, self.votes.all.len() as f64);
-        if !self.optimistic {
-            return all.iter().map(|vote| vote.weight).collect();
-        }
-        let mean = all.iter().map(|vote| vote.candidate.value).sum::<f64>() / count;
-        let spread = (all.iter().map(|vote| (vote.candidate.value - mean).powi(2)).sum::<f64>() / count).sqrt();
-        let scale = OPTIMISM / spread.max(1e-3 * self.reward_range);
-        let bets = if self.feels_rewards { vec![0.0; all.len()] } else { self.votes.bets() };
-        let leaning = |(vote, bet): (&Vote, &f64)| {
-            TEMPERING * vote.weight.ln() + scale * (vote.candidate.value - mean) - CAUTION * bet / self.reward_range
+        let all = &self.votes.all;
+        let leans: Vec<f64> = match self.stance {
+            _ if self.settings.action_rule != ActionRule::Sample => return Vec::new(),
+            Stance::Classic => return all.iter().map(|vote| vote.weight).collect(),
+            Stance::Neutral => vec![0.0; all.len()],
+            Stance::Optimistic => {
+                let values = all.iter().map(|vote| vote.candidate.value);
+                let spread = values.clone().population_std_dev().max(1e-3 * self.reward_range);
+                values.map(|value| OPTIMISM * value / spread).collect()
+            }
+            Stance::Cautious => self.votes.bets().iter().map(|bet| -CAUTION * bet / self.reward_range).collect(),
         };
-        softmax(all.iter().zip(&bets).map(leaning))
+        softmax(all.iter().zip(&leans).map(|(vote, lean)| TEMPERING * vote.weight.ln() + lean))
     }
 
     /// The rule's chance of giving each action.
-    fn chances(&self, actions: &[Action]) -> Vec<f64> {
+    fn chances(&self, actions: &[Action], leanings: &[f64]) -> Vec<f64> {
         let mut chances = vec![0.0; self.actions];
         match self.settings.action_rule {
             ActionRule::Sample => {
-                let heeded = self.votes.all.iter().zip(self.leanings()).filter(|(_, weight)| *weight > 0.0);
+                let heeded = self.votes.all.iter().zip(leanings).filter(|(_, weight)| **weight > 0.0);
                 heeded.for_each(|(vote, weight)| chances[vote.best_among(actions).index()] += weight);
             }
             ActionRule::Highest => {

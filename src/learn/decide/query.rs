@@ -6,9 +6,10 @@
 
 use std::sync::Arc;
 
+use statrs::statistics::Statistics;
+
 use super::acquisition::{Acquisition, MOST_WEIGHT};
 use super::reason::Reason;
-use crate::learn::data::Move;
 use crate::learn::ensemble::{Vote, Votes};
 use crate::learn::settings::{QueryRule, Settings};
 
@@ -44,8 +45,6 @@ const DEAREST: f64 = 20.0;
 pub struct Situation<'a> {
     pub settings: &'a Settings,
     pub votes: &'a Votes<'a>,
-    /// The move that led to this step.
-    pub arrived_by: Option<&'a Move>,
     pub standpoint: &'a Standpoint,
 }
 
@@ -82,7 +81,8 @@ impl Situation<'_> {
             }),
             _ if surest >= KNOWN => None,
             QueryRule::Actions => actions_differ(votes).then_some(Reason::ActionsDiffer),
-            QueryRule::Values => (value_spread(votes) > VALUE_SPREAD * reward_range).then_some(Reason::ValuesDiffer),
+            QueryRule::Values => (votes.all.iter().map(Vote::value).population_std_dev() > VALUE_SPREAD * reward_range)
+                .then_some(Reason::ValuesDiffer),
             QueryRule::Beliefs => (votes.disagreement() > BELIEF_SPREAD).then_some(Reason::BeliefsDiffer),
             QueryRule::Lost => (surest < STILL_KNOWN).then_some(Reason::Lost),
         }
@@ -96,19 +96,18 @@ impl Situation<'_> {
     }
 
     fn sample(&self, chance: f64) -> Option<Reason> {
-        let Standpoint { acquisition, age, .. } = self.standpoint;
+        let Standpoint { acquisition, age, unnamed, .. } = self.standpoint;
         if chance >= MOST_WEIGHT * self.pace() || self.votes.belief.iter().filter(|&&p| p > 0.0).count() == 1 {
             return None;
         }
-        let (disagreement, naming) =
-            (self.votes.disagreement(), acquisition.naming(self.arrived_by, &self.votes.belief));
-        let weight = ((disagreement + naming).powi(2) + 1e-9) / (acquisition.usual + 1e-9);
+        let disagreement = self.votes.disagreement();
+        let weight = (disagreement.powi(2) + 1e-9) / (acquisition.usual + 1e-9);
         let reason = match *age {
             (age, true) if age < RECENT_CHANGE => Reason::WorldChanged,
-            _ if naming > disagreement => Reason::UnnamedState,
+            _ if *unnamed => Reason::UnnamedState,
             _ => Reason::BeliefsDiffer,
         };
-        match self.is_worth(acquisition.residual * disagreement + naming, age.0) {
+        match self.is_worth(acquisition.residual * disagreement, age.0) {
             true => (chance < self.pace() * weight).then_some(reason),
             false => self.is_audited(chance).then_some(Reason::Audit),
         }
@@ -148,7 +147,7 @@ impl Situation<'_> {
     fn pace(&self) -> f64 {
         let spent = self.standpoint.spent;
         match self.settings.budget.filter(|_| !self.settings.hindsight) {
-            Some(budget) => (budget + 1).saturating_sub(spent) as f64 / (LIVE_SPAN * (spent as f64 + 1.0).sqrt()),
+            Some(budget) => (budget + 1).saturating_sub(spent) as f64 / (LIVE_SPAN * (2.0 * spent as f64 + 1.0).sqrt()),
             None => SHORTEST_GAP.recip(),
         }
     }
@@ -159,10 +158,4 @@ fn actions_differ(votes: &Votes) -> bool {
     actions.sort_unstable();
     let majority = actions.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0);
     (actions.len() - majority) as f64 >= DISSENT * actions.len() as f64
-}
-
-fn value_spread(votes: &Votes) -> f64 {
-    let (values, count) = (votes.all.iter().map(Vote::value), votes.all.len() as f64);
-    let mean = values.clone().sum::<f64>() / count;
-    (values.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt()
 }

@@ -12,6 +12,9 @@ use crate::learn::prior::Prior;
 
 /// Regret below this share of the stakes is not worth learning on for. It must be so by two standard errors.
 const NEGLIGIBLE: f64 = 0.045;
+/// It must also have stayed so while the steps or the answers grew by one part in this many, or by so many in all.
+/// A sampler passes through spells in which its draws agree by chance, and whoever waits for the first one stops there.
+const PROBATION: (u64, u64) = (4, 8_192);
 /// Before the uncertain rows have this many counts, candidates that agree may just not have seen anything yet.
 const FEWEST_COUNTS: f64 = 200.0;
 
@@ -67,11 +70,13 @@ pub struct Assessment {
     pub value: f64,
     pub regret: f64,
     pub obstacles: Vec<Obstacle>,
+    /// Whether these candidates' own regret is more than negligible.
+    pub is_regretted: bool,
 }
 
 impl Default for Assessment {
     fn default() -> Self {
-        Self { value: 0.0, regret: 0.0, obstacles: vec![Obstacle::Unread] }
+        Self { value: 0.0, regret: 0.0, obstacles: vec![Obstacle::Unread], is_regretted: false }
     }
 }
 
@@ -82,7 +87,9 @@ impl Assessment {
         let is_unmeasured = measured.clone().count() < ensemble.members.len().min(3);
         let (Regret { loss, stakes }, error) = Regret::mean(measured);
         let value = ensemble.members.iter().map(|member| member.value).sum::<f64>() / ensemble.members.len() as f64;
-        let is_regretted = is_unmeasured || loss + 2.0 * error > NEGLIGIBLE * stakes;
+        let is_regretted = loss + 2.0 * error > NEGLIGIBLE * stakes;
+        let is_in_doubt =
+            is_unmeasured || is_regretted || !has_grown(inference.regretted_at, extent(inference, acquisition));
         // Where the user gave no Dirichlets, all that is uncertain is what the guess overlooked.
         let uncertain = if prior.given() > 0 { prior.given() } else { prior.leaks().len() };
         let (counts, components) = (inference.counts(prior), prior.groups().take(uncertain).flatten());
@@ -91,9 +98,31 @@ impl Assessment {
             ((uncertain > 0 && evidence < FEWEST_COUNTS) || inference.rewards.is_untaught(prior), Obstacle::Untouched),
             (inference.fit.poor, Obstacle::PoorFit),
             (acquisition.unnamed(prior).any(|state| prior.is_rewarded(state)), Obstacle::UnnamedStates),
-            ((uncertain > 0 || !prior.guessed_rewards().is_empty()) && is_regretted, Obstacle::Regret),
+            ((uncertain > 0 || !prior.guessed_rewards().is_empty()) && is_in_doubt, Obstacle::Regret),
         ];
         let obstacles = tests.into_iter().filter(|test| test.0).map(|test| test.1).collect();
-        Self { value: value - loss, regret: loss, obstacles }
+        Self { value: value - loss, regret: loss, obstacles, is_regretted }
+    }
+}
+
+/// The steps and the answers that a posterior rests on.
+pub fn extent(inference: &Inference, acquisition: &Acquisition) -> [u64; 2] {
+    [inference.history.steps, acquisition.answers]
+}
+
+fn has_grown(then: [u64; 2], now: [u64; 2]) -> bool {
+    then == [0; 2] || then.into_iter().zip(now).any(|(then, now)| now > then + (then / PROBATION.0).min(PROBATION.1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_grown;
+
+    #[test]
+    fn probation_ends_by_steps_or_by_answers_and_is_bounded() {
+        assert!(has_grown([0, 0], [0, 0]));
+        assert!(!has_grown([1_000, 20], [1_250, 25]));
+        assert!(has_grown([1_000, 20], [1_251, 20]) && has_grown([1_000, 20], [1_000, 26]));
+        assert!(has_grown([1_000_000, 20], [1_010_000, 20]));
     }
 }

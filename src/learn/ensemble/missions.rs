@@ -74,14 +74,15 @@ impl Missions {
     pub fn wanted(&mut self) -> Vec<Wanted> {
         let mut used: Vec<_> = self.kept.iter_mut().filter(|own| own.1.uses > 0).collect();
         used.sort_by_key(|own| std::cmp::Reverse((own.1.uses, own.1.used)));
-        let wanted = |(mission, kept): (&Mission, &mut Kept)| {
+        let mut wanted = Vec::new();
+        for (mission, kept) in used {
             // A forward search grows as it is used.
             kept.bytes = kept.ensemble.bytes(mission.unit.is_some());
-            let (ensemble, uses) = (kept.ensemble.clone(), std::mem::take(&mut kept.uses));
-            Wanted { mission: mission.clone(), ensemble, recurs: kept.episodes > 1, uses }
-        };
-        let mut wanted: Vec<_> = used.into_iter().map(wanted).collect();
-        wanted.truncate(MOST_RENEWED);
+            let (uses, recurs) = (std::mem::take(&mut kept.uses), kept.episodes > 1);
+            if wanted.len() < MOST_RENEWED {
+                wanted.push(Wanted { mission: mission.clone(), ensemble: kept.ensemble.clone(), recurs, uses });
+            }
+        }
         wanted
     }
 

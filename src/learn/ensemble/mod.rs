@@ -18,7 +18,7 @@ pub(super) use open::OpenEpisodes;
 pub(super) use plan::highest;
 pub use plan::{check_learnable, plan, plan_quickly};
 pub(super) use regret::Regret;
-pub(super) use renewal::Renewal;
+pub(super) use renewal::{LARGE, Renewal};
 pub use values::ActionValue;
 pub(super) use values::{Vote, Votes};
 pub(super) use weights::Ensemble;

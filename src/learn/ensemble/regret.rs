@@ -49,7 +49,7 @@ impl Regret {
 /// state's `further` loss. By the performance difference lemma that is the gap in return, with far less noise.
 fn shortfall(world: &Model, best: &Plan, agent: &Plan, further: impl Fn(State) -> f64, rng: &mut Rng) -> f64 {
     /// The steps are this over the cells of the model, within bounds: small models can afford more.
-    const EFFORT: (usize, usize, usize) = (300_000, 60, 200);
+    const EFFORT: (usize, usize, usize) = (600_000, 60, 1_000);
     let cells = world.transitions().outcomes().len() + world.observations().outcomes().len();
     let (steps, discount) = ((EFFORT.0 / cells).clamp(EFFORT.1, EFFORT.2), world.discount());
     let mut filter = Filter::new(world.spaces().states.count());

@@ -20,9 +20,12 @@ use crate::learn::random::Rng;
 use crate::learn::settings::{Method, Planner, Settings};
 use crate::pomdp::Model;
 
-/// Up to the first number of states, candidates always have plans of their own, and past the second
-/// never. Past the third, a point-based policy's dense vectors cost more than they bring.
-const STATES: (usize, usize, usize) = (64, 512, 20_000);
+/// Up to this many states, candidates always have plans of their own.
+const SMALL: usize = 64;
+/// Past this many they never have, and a job that someone waits for only makes a quick plan.
+pub const LARGE: usize = 512;
+/// Past this many, a point-based policy's dense vectors cost more than they bring.
+const HUGE: usize = 20_000;
 /// The work that the plans of a mission's candidates may take together, since a robot waits for them.
 const MISSION_WORK: u64 = 60_000;
 /// The ticks of a forward search while a robot waits, and in the background.
@@ -74,47 +77,67 @@ impl Renewal<'_> {
         let earlier = old.mean.as_ref().filter(|_| old.method == self.settings.method);
         let has_moved = earlier.is_none_or(|mean| mean.theta.iter().zip(&theta).any(|(a, b)| (a - b).abs() > MOVED));
         let fleet = &fleet[..if unit.is_some() { fleet.len().min(UNIT_CANDIDATES) } else { fleet.len() }];
-        let stays = |at: usize| {
-            old.members.get(at).filter(|member| member.draw.id == fleet[at].id && !(unit.is_some() && has_moved))
+        let stays = |(at, draw): (usize, &Arc<Draw>)| {
+            old.members.get(at).filter(|member| member.draw.id == draw.id && !(unit.is_some() && has_moved))
         };
-        let is_upset = (0..fleet.len()).all(|at| stays(at).is_none());
-        // Rewards and recognisers are learned too, and settle as the steps grow.
-        let is_old = |mean: &Mean| self.inference.history.steps > 2 * mean.step + 100;
+        let staying: Vec<_> = fleet.iter().enumerate().map(stays).collect();
         let mean = match earlier {
-            Some(mean) if mean.plan.is_shared() && !has_moved && !is_old(mean) && mean.thorough >= self.thorough => {
-                mean.clone()
+            Some(mean) if !has_moved && self.still_serves(mean) => mean.clone(),
+            _ => {
+                let is_upset = staying.iter().all(Option::is_none);
+                Arc::new(self.mean(theta, earlier.map(|mean| &*mean.plan), is_upset, rng))
             }
-            _ => Arc::new(self.mean(theta, earlier.map(|mean| &*mean.plan), is_upset, rng)),
         };
+        let members = self.members(fleet, &staying, &mean, old, rng);
+        Ensemble { members, ln_weights: Vec::new(), method: self.settings.method, mean: Some(mean), generation }
+    }
+
+    /// Whether a shared plan can be kept, given that θ has hardly moved. Rewards and recognisers are
+    /// learned too and settle as the steps grow, so it is also made anew once they have doubled.
+    fn still_serves(&self, mean: &Mean) -> bool {
+        mean.plan.is_shared() && mean.thorough >= self.thorough && self.inference.history.steps <= 2 * mean.step + 100
+    }
+
+    /// A candidate for each of the fleet's draws: the one that is `staying` in its place, or a new one.
+    fn members(
+        &self,
+        fleet: &[Arc<Draw>],
+        staying: &[Option<&Arc<Candidate>>],
+        mean: &Mean,
+        old: &Ensemble,
+        rng: &mut Rng,
+    ) -> Vec<Arc<Candidate>> {
         let earned = (self.assessed && mean.plan.is_shared())
             .then(|| *mean.earned.get_or_init(|| simulated_return(&mean.plan, rng)));
-        // In a huge model each takes about a second, so one is assessed at a time.
-        let is_new = |at: &usize| stays(*at).is_none_or(|member| member.regret.is_none());
+        // In a huge model an assessment takes about a second, so one is made at a time.
         let most = if self.prior.layout().has_beam() { 1 } else { ASSESSED };
-        let assessed: Vec<usize> = (0..fleet.len().min(ASSESSED)).filter(is_new).take(most).collect();
-        let candidate = |(at, mut rng): (usize, Rng)| match stays(at) {
+        let is_unassessed = |at: &usize| staying[*at].is_none_or(|member| member.regret.is_none());
+        let assessed: Vec<usize> = (0..fleet.len().min(ASSESSED)).filter(is_unassessed).take(most).collect();
+        let candidate = |(at, mut rng): (usize, Rng)| match staying[at] {
             Some(member) if !member.plan.is_shared() && !mean.plan.is_shared() => member.clone(),
             Some(member) if mean.plan.is_shared() && !(self.assessed && assessed.contains(&at)) => {
                 let value = mean.earned.get().unwrap_or(&mean.plan.value) + member.offset;
                 Arc::new(Candidate { draw: member.draw.clone(), plan: mean.plan.clone(), value, ..**member })
             }
             kept => {
-                let of_unit = |unit| {
-                    let theta = self.inference.draw_for(self.prior, unit, &fleet[at].theta, &mut rng);
-                    self.draw(fleet[at].id, theta, fleet[at].rewards.clone(), None)
-                };
-                let draw = kept.map(|member| member.draw.clone()).or_else(|| unit.map(of_unit));
+                let draw = kept.map_or_else(|| self.draw_for_unit(&fleet[at], &mut rng), |member| member.draw.clone());
                 let earned = earned.filter(|_| assessed.contains(&at));
-                Arc::new(self.candidate(draw.unwrap_or_else(|| fleet[at].clone()), &mean, earned, old, &mut rng))
+                Arc::new(self.candidate(draw, mean, earned, old, &mut rng))
             }
         };
         let streams: Vec<_> = (0..fleet.len()).map(|at| (at, Rng::from_rng(rng))).collect();
         // A robot that waits must not queue behind the background's work in the thread pool.
-        let members = match self.thorough {
+        match self.thorough {
             true => streams.into_par_iter().map(candidate).collect(),
             false => streams.into_iter().map(candidate).collect(),
-        };
-        Ensemble { members, ln_weights: Vec::new(), method: self.settings.method, mean: Some(mean), generation }
+        }
+    }
+
+    /// The mission's unit's draw around one of the fleet's. With no unit, that is the fleet's own.
+    fn draw_for_unit(&self, fleet: &Arc<Draw>, rng: &mut Rng) -> Arc<Draw> {
+        let Some(unit) = self.mission.unit.as_deref() else { return fleet.clone() };
+        let theta = self.inference.draw_for(self.prior, unit, &fleet.theta, rng);
+        self.draw(fleet.id, theta, fleet.rewards.clone(), None)
     }
 
     fn problem(&self, theta: &[f64], rewards: &[f64]) -> Model {
@@ -127,11 +150,11 @@ impl Renewal<'_> {
         let (model, seed) = (self.problem(&theta, &self.inference.rewards.mean(self.prior)), rng.random());
         let (states, near) = (self.prior.mean_model().spaces().states.count(), earlier.and_then(Plan::policy));
         let may_share =
-            settings.method == Method::Smoothed && settings.planner == Planner::PointBased && states > STATES.0;
+            settings.method == Method::Smoothed && settings.planner == Planner::PointBased && states > SMALL;
         let is_mission = *self.mission != Mission::PLAIN;
-        let is_dear = states > STATES.1 || is_mission && quick_work(&model) * settings.candidates as u64 > MISSION_WORK;
+        let is_dear = states > LARGE || is_mission && quick_work(&model) * settings.candidates as u64 > MISSION_WORK;
         let plan = if may_share && (is_dear || earlier.is_some_and(Plan::is_shared)) {
-            let policy = (thorough && states <= STATES.2).then(|| plan_quickly(&model, seed, near).policy);
+            let policy = (thorough && states <= HUGE).then(|| plan_quickly(&model, seed, near).policy);
             Plan::searched(model, policy, seed, if thorough { TICKS.1 } else { TICKS.0 })
         } else {
             let first = (is_mission && near.is_none() && settings.planner == Planner::PointBased)

@@ -23,13 +23,14 @@ pub struct Faint {
 }
 
 impl Faint {
-    /// Whether a model is small, and has a state that cannot be reached from some other.
+    /// Whether a model is small, and has two states that can each recur, of which one cannot be reached from the other.
+    /// A state that cannot recur is gone within a few steps, long before it could grow faint.
     pub fn is_needed(prior: &Prior, dynamics: &Dynamics) -> bool {
         let (states, rows) = (prior.layout().states, prior.mean_model().spaces().rows());
         if states > MOST_STATES {
             return false;
         }
-        let mut sources: Vec<u64> = (0..states).map(|state| 1 << state).collect();
+        let mut sources = vec![0u64; states];
         for row in 0..rows {
             let open = prior.layout().arrivals(row).iter().filter(|way| dynamics.transition(way.slot) > 0.0);
             sources[row % states] |= open.fold(0, |set, way| set | 1 << way.from);
@@ -38,7 +39,9 @@ impl Faint {
             let further = sources[between];
             sources.iter_mut().filter(|set| **set >> between & 1 == 1).for_each(|set| *set |= further);
         }
-        sources.iter().any(|set| set.count_ones() as usize != states)
+        let recurring = || (0..states).filter(|&state| sources[state] >> state & 1 == 1);
+        let all = recurring().fold(0, |set, state| set | 1 << state);
+        recurring().any(|state| sources[state] & all != all)
     }
 
     /// Whether any state is now held above its true probability.
@@ -96,5 +99,29 @@ impl Faint {
             self.shares.clear();
         }
         total.ln()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pomdp::{Draft, Rewards, Space, Spaces, Table};
+
+    /// Whether it is needed where each of three states moves to these others.
+    fn is_needed(next: [&[u32]; 3]) -> bool {
+        let spaces = Spaces::new(Space::counted(3).unwrap(), Space::counted(1).unwrap(), Space::counted(1).unwrap());
+        let transitions = Table::from_rows(next.map(|row| row.iter().map(|&state| (state, 1.0 / row.len() as f64))));
+        let (start, observations) = (vec![1.0 / 3.0; 3], Table::from_rows([[(0, 1.0)]; 3]));
+        let draft = Draft { spaces, discount: 0.9, start, transitions, observations, rewards: Rewards::default() };
+        let prior = Prior::new(&draft.check().unwrap(), Vec::new(), Vec::new());
+        Faint::is_needed(&prior, &Dynamics::new(&prior, &[]))
+    }
+
+    #[test]
+    fn only_a_state_that_can_linger_and_be_left_for_good_needs_it() {
+        assert!(!is_needed([&[1], &[2], &[0]]));
+        assert!(!is_needed([&[1], &[2], &[1]]));
+        assert!(is_needed([&[0, 1], &[2], &[1]]));
+        assert!(is_needed([&[1], &[0, 2], &[2]]));
     }
 }

@@ -110,6 +110,12 @@ impl<'a> Links<'a> {
         trellis.map(|trellis| trellis.path()).unwrap_or_default()
     }
 
+    /// Adds the mean counts of some paths through every segment.
+    pub fn count(&self, smoother: &mut Smoother, (statistics, paths): (&mut Statistics, usize), rng: &mut Rng) {
+        let mut messages = self.messages(smoother);
+        (0..self.segments.len()).for_each(|at| _ = self.sample(at, smoother, &mut messages, (statistics, paths), rng));
+    }
+
     /// Adds the mean counts of some paths through one segment, and returns its log-likelihood.
     pub fn sample(
         &self,

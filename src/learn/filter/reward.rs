@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::learn::data::{Move, Segment};
 use crate::learn::prior::{Levels, Prior};
-use crate::pomdp::Element;
+use crate::pomdp::{Element, extremes};
 
 /// The least noise, as a share of an action's range of rewards. It sets the size of the tables.
 const LEAST_NOISE: f64 = 0.002;
@@ -116,13 +116,9 @@ fn median(mut weighted: Vec<(f64, f64)>) -> Option<f64> {
     weighted.into_iter().find(reaches_half).map(|value| value.0)
 }
 
-/// The lowest and the highest of some values.
-fn ends(values: &[f64]) -> (f64, f64) {
-    values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)))
-}
-
 fn calibrate(values: &[f64], reports: &[(f64, f64)], common: f64) -> Option<Ratios> {
-    let middle = median(reports.to_vec()).filter(|_| ends(values).0 < ends(values).1)?;
+    let (lowest, highest) = extremes(values.iter().copied());
+    let middle = median(reports.to_vec()).filter(|_| lowest < highest)?;
     let own = values.iter().step_by(values.len().div_ceil(8)).map(|value| (middle - value, OWN_SHIFT));
     let starts = [(common, 0.0), (0.0, UNSHIFTED)].into_iter().chain(own);
     let fit = |(shift, cost): (f64, f64)| {
@@ -152,7 +148,8 @@ impl<'a> Mixture<'a> {
     /// EM from a given shift, which may be `free` to move. Also returns the log-likelihood.
     fn fit(values: &'a [f64], reports: &[(f64, f64)], shift: f64, free: bool) -> (Self, f64) {
         const ITERATIONS: usize = 8;
-        let range = ends(values).1 - ends(values).0;
+        let (lowest, highest) = extremes(values.iter().copied());
+        let range = highest - lowest;
         let miss = |report: f64| values.iter().map(|value| (report - value - shift).abs()).fold(f64::MAX, f64::min);
         let spread =
             1.5 * median(reports.iter().map(|&(report, times)| (miss(report), times)).collect()).unwrap_or(0.0);
@@ -194,7 +191,8 @@ impl<'a> Mixture<'a> {
 
     fn tabulate(&self) -> Ratios {
         let (width, reach) = (self.noise / 2.0, 6.0 * self.noise);
-        let (low, high) = (ends(self.values).0 + self.shift - reach, ends(self.values).1 + self.shift + reach);
+        let (lowest, highest) = extremes(self.values.iter().copied());
+        let (low, high) = (lowest + self.shift - reach, highest + self.shift + reach);
         let (last_bin, mut densities) = (((high - low) / width) as usize, Vec::new());
         let mut ratios = vec![0.0; (last_bin + 1) * self.values.len()];
         for (bin, ratios) in ratios.chunks_mut(self.values.len()).enumerate().take(last_bin).skip(1) {

@@ -86,6 +86,8 @@ pub struct Inference {
     pub fit: Fit,
     pub rewards: RewardPosterior,
     recogniser: Arc<Recogniser>,
+    /// The steps and the answers when a policy for this posterior was last found to lose more than a little.
+    pub regretted_at: [u64; 2],
     /// The head of the log when it was last read again from its start.
     reread_at: u64,
 }
@@ -117,6 +119,7 @@ impl Inference {
             fit: Fit::default(),
             rewards: RewardPosterior::default(),
             recogniser: Arc::default(),
+            regretted_at: [0; 2],
             reread_at,
         }
     }
@@ -196,6 +199,9 @@ impl Inference {
             *self = Self::blank(prior, self.basis, self.history.window, source.head);
             return self.update(source, members, false, rng).map(|_| Update { moved: true, upset: true });
         }
+        if news.reconsidered {
+            self.regretted_at = [0; 2];
+        }
         let mut upset = news.reconsidered || news.size as f64 > LEAP * known.max(500) as f64;
         match &mut self.engine {
             Engine::Gibbs(gibbs) => {
@@ -260,6 +266,14 @@ impl Inference {
                 .map(|theta| gibbs.units.tilted(prior, theta))
                 .collect(),
             Engine::Classic(counts) => (0..draws).map(|_| dirichlet::draw(prior.groups(), counts, rng)).collect(),
+        }
+    }
+
+    /// Draws that differ only in which state bears which name. Empty if no name is in doubt.
+    pub fn draw_namings(&self, prior: &Prior, draws: usize, rng: &mut Rng) -> Vec<Vec<f64>> {
+        match &self.engine {
+            Engine::Gibbs(gibbs) => gibbs.draw_namings(prior, &self.history, draws, rng),
+            Engine::Classic(_) => Vec::new(),
         }
     }
 

@@ -2,10 +2,9 @@
 //!
 //! A row whose trust is learned is Dir(κ₁ φ). Its *parent* φ is shared by one state's rows that
 //! have the same guess, as a sensor's usually do across actions, and is Dir(κ₀ m). A row with no
-//! such siblings is Dir(κ m). The base m is the guess, reshaped. Each κ and each shape belongs to a
-//! *family*: the rows, or the parents, of one action's table, or one state's moves about their parent.
+//! such siblings is Dir(κ m). The base m is the guess, reshaped. Each κ belongs to a *family*: the
+//! rows, or the parents, of one action's table, or one state's moves about their parent.
 
-use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -43,8 +42,15 @@ pub struct Family {
     pub rows: bool,
     /// Whether its nodes are centred on the guess, rather than on a parent.
     pub root: bool,
-    /// Families with the same number here differ in their action alone, and tend to be alike.
     pub clan: usize,
+}
+
+/// Families that differ in their action alone. They tend to have the same κ, and share one power.
+#[derive(Clone, Debug, Default)]
+pub struct Clan {
+    pub families: Vec<usize>,
+    /// Whether any is centred on a guess that a power would change.
+    pub is_uneven: bool,
 }
 
 #[derive(Debug, Default)]
@@ -52,14 +58,13 @@ pub struct Hierarchy {
     /// Dirichlets whose counts stand have no node.
     pub nodes: Vec<Node>,
     pub families: Vec<Family>,
+    pub clans: Vec<Clan>,
     /// The guess at each component of the rows and the parents.
     pub guess: Vec<f64>,
     /// For each component of a row that has a parent, the parent's component for the same outcome.
     pub above: Vec<u32>,
     /// For each component of the rows, what a row's say in the naming of states is worth. See [`Hierarchy::preference`].
     preference: Vec<f32>,
-    /// For each parent of a sensor's rows, the components of its children, in order of outcome.
-    sensors: Vec<Vec<Vec<usize>>>,
 }
 
 /// A Dirichlet on its way to becoming a node.
@@ -101,7 +106,6 @@ impl Hierarchy {
             hierarchy.nodes.push(Node { components, parent, family });
             hierarchy.nodes.len() - 1
         };
-        let mut sensors = BTreeMap::<usize, Vec<_>>::new();
         for member in &members {
             let group = prior.group(member.dirichlet);
             let shared = member.likeness.and_then(|like| siblings.get_mut(&like)).filter(|shared| shared.0 > 1);
@@ -116,51 +120,38 @@ impl Hierarchy {
             add(&mut hierarchy, member, group.clone(), parent, true);
             let above = parent.map_or(0..0, |parent| hierarchy.nodes[parent].components.clone());
             member.ordered.iter().zip(above).for_each(|(&component, above)| hierarchy.above[component] = above as u32);
-            if let Some(parent) = parent.filter(|_| member.table == 1 && member.kind != Kind::Leak) {
-                sensors.entry(parent).or_default().push(member.ordered.clone());
-            }
             group.for_each(|component| weights[component] = NAMING_STRENGTH * share * hierarchy.guess[component]);
         }
         for group in prior.groups() {
             let flat = weights[group.clone()].iter().copied().fold(1.0, f64::min);
             hierarchy.preference.extend(weights[group].iter().map(|weight| (weight - flat) as f32));
         }
-        Self { sensors: sensors.into_values().collect(), ..hierarchy }
+        Self { clans: hierarchy.clans(clans.len()), ..hierarchy }
+    }
+
+    fn clans(&self, count: usize) -> Vec<Clan> {
+        let mut clans = vec![Clan::default(); count];
+        let is_uneven = |node: &usize| {
+            let guess = &self.guess[self.nodes[*node].components.clone()];
+            guess.iter().any(|p| (p - guess[0]).abs() > 1e-6)
+        };
+        for (at, family) in self.families.iter().enumerate() {
+            let clan = &mut clans[family.clan];
+            clan.families.push(at);
+            clan.is_uneven |= family.root && family.kind == Kind::Guess && family.nodes.iter().any(is_uneven);
+        }
+        clans
     }
 
     /// What the prior says for θ, in nats: Σ α ln θ, without the flat part of α.
     ///
     /// Between two namings of the same states this is the log of the prior odds. The flat part
     /// would only charge for rare outcomes, and so rank a model that merges states above one that predicts better.
-    ///
-    /// A sensor's rows are also charged for their divergence from their mean over the actions. Cross-validation
-    /// cannot see that cost, and without it a state could play a different part after each action for free.
     pub fn preference(&self, theta: &[f64]) -> f64 {
         /// A row that has left its guess is charged for that once, not by how far it has gone.
         const LEAST: f64 = 1e-3;
         let terms = self.preference.iter().zip(theta).zip(&self.guess).filter(|term| *term.0.0 > 0.0);
-        terms.map(|((&weight, p), guess)| f64::from(weight) * p.max(LEAST * guess).ln()).sum::<f64>()
-            - NAMING_STRENGTH * self.divergence(theta)
-    }
-
-    fn divergence(&self, theta: &[f64]) -> f64 {
-        let of_component = |rows: &[Vec<usize>], at: usize| {
-            let each = rows.iter().map(|row| theta[row[at]]).filter(|&p| p > 1e-3);
-            let mean = each.clone().sum::<f64>() / rows.len() as f64;
-            each.map(|p| p * (p / mean).ln()).sum::<f64>()
-        };
-        self.sensors.iter().flat_map(|rows| (0..rows[0].len()).map(|at| of_component(rows, at))).sum()
-    }
-
-    /// θ with each sensor's rows all made like one of them, which `pick` numbers. `None` if no rows are siblings.
-    pub fn with_sensors_tied(&self, theta: &[f64], pick: usize) -> Option<Vec<f64>> {
-        let mut pooled = theta.to_vec();
-        for rows in &self.sensors {
-            rows.iter()
-                .flat_map(|row| row.iter().zip(&rows[pick % rows.len()]))
-                .for_each(|(&own, &picked)| pooled[own] = theta[picked]);
-        }
-        (!self.sensors.is_empty()).then_some(pooled)
+        terms.map(|((&weight, p), guess)| f64::from(weight) * p.max(LEAST * guess).ln()).sum()
     }
 }
 

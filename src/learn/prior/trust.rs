@@ -1,9 +1,11 @@
 //! How far to trust the prior, learned from the counts.
 //!
 //! Each family of the [hierarchy](super::hierarchy) has a concentration κ, and a root family a
-//! shape too. Both are drawn on small grids from the Dirichlet-multinomial likelihood. Rows pass
+//! shape too: the power of a guess, or the size of a leak. All are drawn from the Dirichlet-multinomial likelihood. Rows pass
 //! their counts to their parent as the expected number of tables in a Chinese restaurant, which is
 //! an approximation: the parent is not integrated out exactly.
+
+use std::ops::Range;
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -11,8 +13,8 @@ use utoipa::ToSchema;
 
 use super::Prior;
 use super::dirichlet::{draw_unstuck, ln_rising};
-use super::hierarchy::{Family, Hierarchy, Kind, Node};
-use crate::learn::random::{Rng, choose, softmax};
+use super::hierarchy::{Clan, Family, Hierarchy, Kind, Node};
+use crate::learn::random::{Rng, choose, slice_sample, softmax};
 
 /// How far a Dirichlet's counts are to be believed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -41,8 +43,9 @@ const CONCENTRATIONS: [(f64, f64); 10] = [
     (f64::INFINITY, 0.0),
 ];
 const AS_GIVEN: usize = CONCENTRATIONS.len() - 1;
-/// A guess is raised to one of these powers. Below 1, that undoes a designer's overconfidence.
-const POWERS: [(f64, f64); 5] = [(1.0, 0.35), (0.7, 0.2), (0.5, 0.2), (0.35, 0.15), (0.2, 0.1)];
+/// A table's guess is raised to a power that is uniform over this range. Below 1, that undoes a designer's
+/// overconfidence. It is on no grid, since the sampled states would hold a chain on one point of it for good.
+const POWERS: Range<f64> = 0.1..1.1;
 /// The share of a row that its leak takes. The first is for a designer who overlooked nothing.
 const LEAKS: [(f64, f64); 5] = [(1e-6, 0.88), (0.01, 0.03), (0.03, 0.03), (0.1, 0.04), (0.25, 0.02)];
 /// The prior odds that flat counts are meant, and that counts carried over still hold.
@@ -54,8 +57,10 @@ const OWN_MIND: f64 = 2.0;
 /// One chain's draw of the hyperparameters.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hyperparameters {
-    /// For each family, the places of its concentration and its shape on their grids.
+    /// For each family, the places of its concentration and of a leak's size on their grids.
     levels: Vec<[u8; 2]>,
+    /// For each clan, the power of its guess.
+    powers: Vec<f64>,
     /// The prior counts of the rows and the parents. A child's are as its parent last gave them.
     counts: Vec<f64>,
 }
@@ -76,7 +81,8 @@ impl Hyperparameters {
         let hierarchy = prior.hierarchy();
         let mut counts = prior.counts().to_vec();
         counts.resize(hierarchy.guess.len(), 0.0);
-        let mut drawn = Self { levels: Vec::new(), counts };
+        let power = |clan: &Clan| if clan.is_uneven { rng.random_range(POWERS) } else { 1.0 };
+        let mut drawn = Self { levels: Vec::new(), powers: hierarchy.clans.iter().map(power).collect(), counts };
         let [doubted, open]: [bool; 2] = rng.random();
         for family in &hierarchy.families {
             let concentration = match as_given(family) > 0.0 && !doubted {
@@ -84,11 +90,10 @@ impl Hyperparameters {
                 // Chains that begin at the ends of the grid stick: with no structure, or with the first that they meet.
                 false => rng.random_range(2..=4),
             };
-            let shape = if family.kind == Kind::Leak && !open { 0 } else { rng.random_range(0..shapes(family).len()) };
-            drawn.levels.push([concentration as u8, shape as u8]);
+            let leak = if family.kind == Kind::Leak && open { rng.random_range(0..LEAKS.len()) } else { 0 };
+            drawn.levels.push([concentration as u8, leak as u8]);
         }
-        (0..hierarchy.families.len()).for_each(|family| drawn.centre(prior, family));
-        drawn.counts = drawn.pooled(prior, &vec![0.0; prior.counts().len()], None);
+        drawn.recentre(prior, &vec![0.0; prior.counts().len()]);
         drawn
     }
 
@@ -164,17 +169,18 @@ impl Hyperparameters {
     /// Draws every family's hyperparameters anew, given the counts of the data.
     pub fn resample(&mut self, prior: &Prior, data: &[f64], rng: &mut Rng) {
         let hierarchy = prior.hierarchy();
-        let mut urns = vec![[[0.0; CONCENTRATIONS.len()]; 2]; hierarchy.families.len()];
+        let mut urns = vec![[[0.0; CONCENTRATIONS.len()]; 2]; hierarchy.clans.len()];
         for (family, levels) in hierarchy.families.iter().zip(&self.levels) {
             (0..2).for_each(|which| urns[family.clan][which][usize::from(levels[which])] += 1.0);
         }
         let passed = self.tables(hierarchy, data);
-        for (at, family) in hierarchy.families.iter().enumerate() {
-            let samples = self.samples(hierarchy, family, data, &passed);
-            for which in 0..if family.root { 2 } else { 1 } {
+        let samples: Vec<_> =
+            hierarchy.families.iter().map(|family| self.samples(hierarchy, family, data, &passed)).collect();
+        for (at, (family, samples)) in hierarchy.families.iter().zip(&samples).enumerate() {
+            for which in 0..if family.root && family.kind == Kind::Leak { 2 } else { 1 } {
                 let urn = &mut urns[family.clan][which];
                 urn[usize::from(self.levels[at][which])] -= 1.0;
-                let grid = if which == 0 { &CONCENTRATIONS[..] } else { shapes(family) };
+                let grid = if which == 0 { &CONCENTRATIONS[..] } else { &LEAKS };
                 let weight = |level: usize| match (which, level) {
                     (0, AS_GIVEN) => as_given(family),
                     _ => grid[level].1,
@@ -184,14 +190,30 @@ impl Hyperparameters {
                     let weight = OWN_MIND * weight(level) / total + urn[level];
                     let mut levels = self.levels[at];
                     levels[which] = level as u8;
-                    if weight > 0.0 { weight.ln() + likelihood(prior, family, levels, &samples) } else { f64::MIN }
+                    let power = self.powers[family.clan];
+                    if weight > 0.0 {
+                        weight.ln() + likelihood(prior, family, (levels, power), samples)
+                    } else {
+                        f64::MIN
+                    }
                 };
                 let logs: Vec<f64> = (0..grid.len()).map(ln_posterior).collect();
                 let level = choose(&softmax(logs.iter().copied()), rng.random()).unwrap_or(0);
                 (self.levels[at][which], urn[level]) = (level as u8, urn[level] + 1.0);
             }
         }
-        (0..hierarchy.families.len()).for_each(|family| self.centre(prior, family));
+        for (clan, power) in hierarchy.clans.iter().zip(&mut self.powers).filter(|own| own.0.is_uneven) {
+            let of_family =
+                |at: usize, power| likelihood(prior, &hierarchy.families[at], (self.levels[at], power), &samples[at]);
+            *power =
+                slice_sample(*power, POWERS, |power| clan.families.iter().map(|&at| of_family(at, power)).sum(), rng);
+        }
+        self.recentre(prior, data);
+    }
+
+    /// Sets the prior counts from the hyperparameters, given the counts of the data.
+    fn recentre(&mut self, prior: &Prior, data: &[f64]) {
+        (0..prior.hierarchy().families.len()).for_each(|family| self.centre(prior, family));
         self.counts = self.pooled(prior, data, None);
     }
 
@@ -224,7 +246,7 @@ impl Hyperparameters {
         let family = &hierarchy.families[at];
         for node in family.nodes.iter().map(|&node| &hierarchy.nodes[node]) {
             if family.root || usize::from(levels[0]) == AS_GIVEN {
-                let (_, count) = centred(prior, family, levels, node);
+                let (_, count) = centred(prior, family, (levels, self.powers[family.clan]), node);
                 node.components.clone().for_each(|component| self.counts[component] = count(component));
             }
         }
@@ -237,14 +259,6 @@ pub fn tables(count: f64, a: f64) -> f64 {
     if count <= 1.0 { count } else { 1.0 + a * ((a + count - 0.5) / (a + 0.5)).ln() }
 }
 
-fn shapes(family: &Family) -> &'static [(f64, f64)] {
-    match family.kind {
-        Kind::Guess | Kind::Carried => &POWERS,
-        Kind::Leak => &LEAKS,
-        Kind::Flat => &POWERS[..1],
-    }
-}
-
 /// The prior odds that a family's counts stand as they were given.
 fn as_given(family: &Family) -> f64 {
     match family.kind {
@@ -255,14 +269,20 @@ fn as_given(family: &Family) -> f64 {
 }
 
 /// The total of a node's prior counts where it follows no parent, and each component's.
-fn centred<'a>(prior: &'a Prior, family: &Family, levels: [u8; 2], node: &Node) -> (f64, impl Fn(usize) -> f64 + 'a) {
+fn centred<'a>(
+    prior: &'a Prior,
+    family: &Family,
+    (levels, power): ([u8; 2], f64),
+    node: &Node,
+) -> (f64, impl Fn(usize) -> f64 + 'a) {
     let (guess, components) = (&prior.hierarchy().guess, node.components.clone());
     let given = || prior.counts()[components.clone()].iter().sum::<f64>();
-    let (concentration, shape) = (CONCENTRATIONS[usize::from(levels[0])].0, shapes(family)[usize::from(levels[1])].0);
+    let concentration = CONCENTRATIONS[usize::from(levels[0])].0;
     let (total, shape) = match family.kind {
         _ if concentration.is_infinite() => (given(), 1.0),
-        Kind::Carried => (concentration.min(given()), shape),
-        _ => (concentration, shape),
+        Kind::Carried => (concentration.min(given()), power),
+        Kind::Leak => (concentration, LEAKS[usize::from(levels[1])].0),
+        Kind::Guess | Kind::Flat => (concentration, power),
     };
     let (is_leak, first, others) = (family.kind == Kind::Leak, components.start, components.len() as f64 - 1.0);
     let weight = move |component: usize| match is_leak {
@@ -276,8 +296,8 @@ fn centred<'a>(prior: &'a Prior, family: &Family, levels: [u8; 2], node: &Node) 
 }
 
 /// The log of the Dirichlet-multinomial likelihood of a family's counts.
-fn likelihood(prior: &Prior, family: &Family, levels: [u8; 2], samples: &[Sample]) -> f64 {
-    let concentration = CONCENTRATIONS[usize::from(levels[0])].0;
+fn likelihood(prior: &Prior, family: &Family, levels: ([u8; 2], f64), samples: &[Sample]) -> f64 {
+    let concentration = CONCENTRATIONS[usize::from(levels.0[0])].0;
     let of_sample = |sample: &Sample| -> f64 {
         if family.root || concentration.is_infinite() {
             let (total, count) = centred(prior, family, levels, &prior.hierarchy().nodes[sample.node]);

@@ -99,10 +99,7 @@ fn date(target: &Target, (segments, dated): (&[&Segment], usize), theta: &[f64],
         }
         let fits = [(0, after), (1, before)].map(|(side, own)| {
             let (data, mut statistics) = (Links::new(own.to_vec()), Statistics::new(prior, None));
-            let mut smoother = target.likelihood.smoother(&sides[side]);
-            let mut messages = data.messages(&mut smoother);
-            (0..own.len())
-                .for_each(|at| _ = data.sample(at, &mut smoother, &mut messages, (&mut statistics, PATHS), rng));
+            data.count(&mut target.likelihood.smoother(&sides[side]), (&mut statistics, PATHS), rng);
             for group in change.dirichlets.iter().map(|&dirichlet| prior.group(dirichlet)) {
                 sides[side][group.clone()].copy_from_slice(&mean(group, theta, |at| statistics.counts[at]));
             }

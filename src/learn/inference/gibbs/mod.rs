@@ -7,9 +7,10 @@
 mod chain;
 mod change_point;
 mod gauges;
+mod labels;
 mod pooling;
 mod population;
-mod relabel;
+mod split;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::chain::{Chain, Target};
+use self::labels::Namings;
 use self::population::{Draw, Population};
 pub use self::units::{Difference, UnitSummary, Units};
 use super::moments::Moments;
@@ -31,7 +33,7 @@ use crate::learn::random::Rng;
 /// About the nanoseconds of sweeping, and the bounds on the sweeps.
 type Effort = (usize, usize, usize);
 /// For each chain in a round.
-const ROUND: Effort = (8_000_000, 3, 30);
+const ROUND: Effort = (8_000_000, 3, 15);
 /// When all the data arrive at once, rounds go on until this many have found no better mode.
 const PATIENCE: f64 = 24.0;
 /// How many old steps are counted again for each new one. More keep old counts closer to the model.
@@ -267,11 +269,7 @@ impl Gibbs {
         let mut count = |segments: &[&Segment]| {
             let (target, mut statistics) =
                 (self.target(prior, &settled, segments.to_vec()), Statistics::new(prior, self.options.decay));
-            let mut smoother = target.likelihood.smoother(&theta);
-            let mut messages = target.data.messages(&mut smoother);
-            for at in 0..segments.len() {
-                target.data.sample(at, &mut smoother, &mut messages, (&mut statistics, OLD_PATHS), rng);
-            }
+            target.data.count(&mut target.likelihood.smoother(&theta), (&mut statistics, OLD_PATHS), rng);
             statistics.sparse()
         };
         history.recount(source, self.options.decay, &mut count)?;
@@ -298,6 +296,17 @@ impl Gibbs {
         spread.fade_to(MEMORY);
         spread.merge(&leader.clone().moments(&recent, sweeps(&recent, ROUND), rng));
         self.whole = Some((chain, spread));
+    }
+
+    /// The mean θ under namings of the states that are drawn from the posterior. Empty if all are its own.
+    pub fn draw_namings(&self, prior: &Prior, history: &History, draws: usize, rng: &mut Rng) -> Vec<Vec<f64>> {
+        let (target, mean) = (self.target(prior, &self.changes, history.recent_and_anchors()), self.mean());
+        let namings = Namings::of(&target, mean);
+        let mut drawn: Vec<_> = (0..draws).filter_map(|_| namings.draw(&target, mean, rng)).collect();
+        if !drawn.is_empty() {
+            drawn.resize(draws, mean.to_vec());
+        }
+        drawn
     }
 
     /// Draws from the posterior, a few sweeps apart.

@@ -2,14 +2,15 @@
 //!
 //! A Gibbs chain does not cross from one labelling of the states to another once it has much data.
 //! So chains are ranked by cross-validated likelihood, and the losers keep starting again: afresh,
-//! or from the leader with a label swap or a split move.
+//! or from the leader with a split move.
 
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, Target};
-use super::relabel::{Confusion, swap_labels};
+use super::labels::{Namings, swap_labels};
+use super::split::split;
 use crate::learn::data::{Percept, Statistics};
 use crate::learn::inference::moments::Moments;
 use crate::learn::prior::{Hyperparameters, RowKey, dirichlet};
@@ -57,8 +58,8 @@ impl Population {
         let before = self.leader().mean.clone();
         let moved = self.each(rng, |at, chain, rng| {
             chain.search(target, sweeps, rng);
-            let swapped = swap_labels(target, &chain.mean, sweeps / 4, at == 0, rng);
-            swapped.map(|theta| {
+            let renamed = Namings::of(target, &chain.mean).improve(target, &chain.mean, rng);
+            renamed.or_else(|| swap_labels(target, &chain.mean, sweeps / 4, at == 0, rng)).map(|theta| {
                 chain.theta = theta;
                 chain.search(target, sweeps / 2, rng);
             })
@@ -72,17 +73,15 @@ impl Population {
     /// Gives the place of each chain that has had its chance to a new one. The runner-up stays while
     /// it is in the running.
     fn replace_losers(&mut self, target: &Target, rng: &mut Rng) {
-        let mut confusion = None;
         for at in 1..CHAINS {
             let (chain, leader) = (&self.chains[at], self.leader());
             if chain.age < PROBATION || (at == 1 && self.standing(chain) > -HOPELESS) {
                 continue;
             }
-            let confusion = confusion.get_or_insert_with(|| Confusion::of(target, &leader.mean, rng));
             let proposal = match at {
-                1 => confusion.split(target.prior(), &leader.mean, rng).or_else(|| Some(leader.theta.clone())),
+                1 => Some(leader.theta.clone()),
                 _ if rng.random_bool(AFRESH) => None,
-                _ => confusion.propose(target.prior(), &leader.mean, rng),
+                _ => split(target, &leader.mean, rng),
             };
             self.chains[at] =
                 proposal.map_or_else(|| afresh(target, rng), |theta| Chain::at(theta, leader.trust.clone()));
@@ -129,21 +128,20 @@ impl Population {
         target.score(&average) > target.score(one).min(target.score(other)) - self.noise
     }
 
-    /// Draws θ from chains that are picked by their standing, each draw with its chain's mean. A few
-    /// label swaps are tried on each, so that draws differ wherever nothing has named the states.
+    /// Draws θ from chains that are picked by their standing, each under a naming of the states that is drawn too.
     pub fn draw(&self, target: &Target, draws: usize, apart: usize, rng: &mut Rng) -> Vec<Draw> {
-        const SWAPS: usize = 3;
         let weights = softmax(self.chains.iter().map(|chain| self.standing(chain)));
         let (mut shares, offset) = ([0; CHAINS], rng.random::<f32>());
         (0..draws).for_each(|at| shares[choose(&weights, (at as f32 + offset) / draws as f32).unwrap_or(0)] += 1);
         let of_chain = |at: usize, chain: &mut Chain, rng: &mut Rng| {
             let mut drawn = Vec::new();
             if shares[at] > 0 {
+                let namings = Namings::of(target, &chain.mean);
                 chain.sample(target, shares[at] * apart, rng, |sweep, conditional, rng| {
                     if (sweep + 1).is_multiple_of(apart) {
                         let theta = dirichlet::draw(target.prior().groups(), conditional.counts, rng);
-                        let swapped = swap_labels(target, &theta, SWAPS, false, rng);
-                        drawn.push(Draw { near_leader: at == 0 && swapped.is_none(), theta: swapped.unwrap_or(theta) });
+                        let renamed = namings.draw(target, &theta, rng);
+                        drawn.push(Draw { near_leader: at == 0 && renamed.is_none(), theta: renamed.unwrap_or(theta) });
                     }
                 });
             }
@@ -171,7 +169,9 @@ impl Population {
             }
         }
         // A labelling that is as good as the leader's is a mode too, whether or not a chain is in it.
-        let swapped = (0..SWAPS).find_map(|_| swap_labels(target, &modes[0].0, 1, false, rng));
+        let (mean, namings) = (&modes[0].0, Namings::of(target, &modes[0].0));
+        let swapped = (0..SWAPS)
+            .find_map(|_| namings.draw(target, mean, rng).or_else(|| swap_labels(target, mean, 1, false, rng)));
         if let Some(theta) = swapped {
             let moments = Chain::at(theta, self.leader().trust.clone()).moments(target, sweeps.div_ceil(4), rng);
             modes.push((Vec::new(), Mode { moments, weight: 1.0 }));

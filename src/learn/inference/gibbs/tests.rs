@@ -12,12 +12,11 @@ use crate::pomdp::{Action, Draft, Model, Observation, Rewards, Space, Spaces, St
 
 /// A model in which the state stays and is seen.
 fn still(states: u32, actions: usize) -> Model {
-    let spaces = Spaces {
-        sensors: Vec::new(),
-        states: Space::counted(states as usize).unwrap(),
-        actions: Space::counted(actions).unwrap(),
-        observations: Space::counted(states as usize).unwrap(),
-    };
+    let spaces = Spaces::new(
+        Space::counted(states as usize).unwrap(),
+        Space::counted(actions).unwrap(),
+        Space::counted(states as usize).unwrap(),
+    );
     let table = Table::from_rows((0..actions).flat_map(|_| 0..states).map(|state| [(state, 1.0)]));
     let (transitions, observations, rewards) = (table.clone(), table, Rewards::default());
     let start = vec![1.0 / f64::from(states); states as usize];

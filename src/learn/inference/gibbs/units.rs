@@ -164,12 +164,8 @@ impl Units {
 
 /// One sweep under θ.
 fn sweep(target: &Target, theta: &[f64], rng: &mut Rng) -> Counts {
-    let (mut smoother, mut statistics) =
-        (target.likelihood.smoother(theta), Statistics::new(target.prior(), target.decay));
-    let mut messages = target.data.messages(&mut smoother);
-    for at in 0..target.data.segments.len() {
-        target.data.sample(at, &mut smoother, &mut messages, (&mut statistics, 1), rng);
-    }
+    let mut statistics = Statistics::new(target.prior(), target.decay);
+    target.data.count(&mut target.likelihood.smoother(theta), (&mut statistics, 1), rng);
     statistics.sparse()
 }
 

@@ -8,7 +8,7 @@ use super::{DOUBT, Pinned};
 use crate::learn::data::{History, Percept, Segment};
 use crate::learn::filter::Likelihood;
 use crate::learn::random::Rng;
-use crate::pomdp::Observation;
+use crate::pomdp::{Observation, extremes};
 
 /// The latest steps that are read, the paths that are drawn through them, and the values that are tried for each reward.
 const STEPS: usize = 4_096;
@@ -35,7 +35,7 @@ pub(super) fn pin(
     rng: &mut Rng,
 ) -> Vec<Option<Pinned>> {
     let (guesses, reports) = (likelihood.prior.guessed_rewards(), reports(likelihood, history, theta, rng));
-    let (low, high) = reports.iter().fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own.0), high.max(own.0)));
+    let (low, high) = extremes(reports.iter().map(|own| own.0));
     // A reward that is always zero is a placeholder.
     if reports.iter().all(|own| own.0 == 0.0) {
         return vec![None; guesses.len()];

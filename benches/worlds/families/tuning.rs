@@ -1,116 +1,17 @@
-//! Families of worlds, each drawn from a seed, with what a new user would tell of them.
+//! The families that the defaults may be tuned on.
 
-use medusa::pomdp::{Draft, Model, RewardRule, Space, Spaces, Table};
 use rand::RngExt;
-use rand_chacha::ChaCha8Rng as Rng;
 
-/// What the user's model says of each row.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Guess {
-    /// Nothing: it is uniform.
-    Blank,
-    /// Which outcomes can occur.
-    Support,
-    /// Its likeliest outcome gets 0.9, and its others share the rest.
-    Rough,
-    /// The same, but outcomes with a chance under 0.12 are left out.
-    Misled,
-}
+use super::{Family, Guess, Reports, Rng, World, family, moves, sensor};
 
-/// The rewards that the robot reports.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reports {
-    None,
-    Exact,
-    /// Less a fifth of the range of rewards, and with noise of up to a tenth of it.
-    Noisy,
-    /// The action's reward in a state at random.
-    Unrelated,
-}
-
-pub struct Family {
-    pub name: &'static str,
-    pub draw: fn(&mut Rng) -> World,
-    pub guess: Guess,
-    pub reports: Reports,
-}
-
-const fn family(name: &'static str, draw: fn(&mut Rng) -> World, guess: Guess, reports: Reports) -> Family {
-    Family { name, draw, guess, reports }
-}
-
-/// The defaults may be tuned on these.
-pub const TUNING: [Family; 4] = [
+pub const TUNING: [Family; 6] = [
     family("intruder", intruder, Guess::Rough, Reports::None),
     family("weather", weather, Guess::Blank, Reports::Noisy),
     family("tutor", tutor, Guess::Misled, Reports::Unrelated),
     family("queue", queue, Guess::Support, Reports::None),
-];
-
-/// They must not be on these.
-pub const HELD_OUT: [Family; 4] = [
     family("channels", channels, Guess::Rough, Reports::None),
-    family("clinic", clinic, Guess::Support, Reports::Noisy),
-    family("carousel", carousel, Guess::Blank, Reports::Exact),
     family("aisle", aisle, Guess::Misled, Reports::Unrelated),
 ];
-
-/// Tables by action and state.
-#[derive(Clone)]
-pub struct World {
-    pub transitions: Vec<Vec<Vec<f64>>>,
-    pub observations: Vec<Vec<Vec<f64>>>,
-    rewards: Vec<Vec<f64>>,
-    start: Vec<f64>,
-}
-
-impl World {
-    fn new(states: usize, actions: usize, observations: usize) -> Self {
-        let table = |width| vec![vec![vec![0.0; width]; states]; actions];
-        let (rewards, start) = (vec![vec![0.0; states]; actions], vec![1.0 / states as f64; states]);
-        Self { transitions: table(states), observations: table(observations), rewards, start }
-    }
-
-    pub fn model(&self) -> Model {
-        let (states, actions, observations) = (self.start.len(), self.rewards.len(), self.observations[0][0].len());
-        let counted = "a world has some of each";
-        let spaces = Spaces {
-            sensors: Vec::new(),
-            states: Space::counted(states).expect(counted),
-            actions: Space::counted(actions).expect(counted),
-            observations: Space::counted(observations).expect(counted),
-        };
-        let table =
-            |rows: &[Vec<Vec<f64>>]| Table::from_rows(rows.iter().flatten().map(|row| (0..).zip(row.iter().copied())));
-        let rule = |(row, &reward)| {
-            let (action, state) = spaces.row_key(row);
-            RewardRule { action: Some(action), state: Some(state), reward, ..RewardRule::default() }
-        };
-        let rewards = self.rewards.iter().flatten().enumerate().map(rule).collect();
-        let (transitions, observations) = (table(&self.transitions), table(&self.observations));
-        Draft { spaces, discount: 0.95, start: self.start.clone(), transitions, observations, rewards }
-            .check()
-            .expect("rows sum to 1")
-    }
-}
-
-/// A reading that is right with a chance in the range, and otherwise any other, unevenly.
-fn sensor(rng: &mut Rng, truth: usize, readings: usize, right: std::ops::Range<f64>) -> Vec<f64> {
-    let mut row: Vec<f64> =
-        (0..readings).map(|at| if at == truth { 0.0 } else { rng.random_range(0.3..1.0) }).collect();
-    let (right, others) = (rng.random_range(right), row.iter().sum::<f64>());
-    row.iter_mut().for_each(|p| *p *= (1.0 - right) / others);
-    row[truth] = right;
-    row
-}
-
-/// A row with these chances, whose rest goes to `otherwise`.
-fn moves(states: usize, chances: &[(usize, f64)], otherwise: usize) -> Vec<f64> {
-    let mut row = vec![0.0; states];
-    chances.iter().for_each(|&(next, p)| row[next] += p);
-    row[otherwise] += 1.0 - chances.iter().map(|chance| chance.1).sum::<f64>();
-    row
-}
 
 /// An intruder drifts round a ring of rooms. A poor microphone hears them, and a raid on one room ends the round.
 fn intruder(rng: &mut Rng) -> World {
@@ -203,45 +104,6 @@ fn channels(rng: &mut Rng) -> World {
                 sensor(rng, good(state, channel), 2, if sends { 0.55..0.7 } else { 0.7..0.9 });
             world.rewards[action][state] = if sends { [-3.0, 2.0][good(state, channel)] } else { -0.1 };
         }
-    }
-    world
-}
-
-/// A patient falls ill with one of several diseases. Each has its cure, which harms the others, and the test is poor.
-fn clinic(rng: &mut Rng) -> World {
-    let states = rng.random_range(3..6);
-    let mut world = World::new(states, states + 1, states);
-    let onsets: Vec<_> = (1..states).map(|disease| (disease, rng.random_range(0.02..0.07))).collect();
-    for state in 0..states {
-        let symptom = sensor(rng, state.min(1), states, 0.5..0.7);
-        // Action 0 waits, the last tests, and the others treat their namesakes.
-        for action in 0..=states {
-            let (treats, cures) = ((1..states).contains(&action), action == state);
-            world.transitions[action][state] = match state {
-                0 => moves(states, &onsets, 0),
-                _ => moves(states, &[(0, if cures { rng.random_range(0.6..0.9) } else { 0.03 })], state),
-            };
-            world.observations[action][state] =
-                if action == states { sensor(rng, state, states, 0.55..0.8) } else { symptom.clone() };
-            let cost = if treats && !cures { 8.0 } else { 0.7 * f64::from(action > 0) };
-            world.rewards[action][state] = -3.0 * f64::from(state > 0) - cost;
-        }
-    }
-    world
-}
-
-/// A carousel turns by itself, with stops. A part is to be grabbed in one position, and a light gate sees little.
-fn carousel(rng: &mut Rng) -> World {
-    let positions = rng.random_range(4..7);
-    let mut world = World::new(positions, 2, 3);
-    let target = rng.random_range(0..positions);
-    for position in 0..positions {
-        let next = moves(positions, &[((position + 1) % positions, rng.random_range(0.7..0.95))], position);
-        let gate = sensor(rng, 3 * position / positions, 3, 0.55..0.8);
-        for action in 0..2 {
-            (world.transitions[action][position], world.observations[action][position]) = (next.clone(), gate.clone());
-        }
-        world.rewards[1][position] = if position == target { 5.0 } else { -3.0 };
     }
     world
 }
