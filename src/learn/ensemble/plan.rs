@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::learn::settings::Planner;
 use crate::pomdp::{Action, Belief, Element, Fault, Model};
-use crate::solve::{ForwardSearch, Policy, Solution, point_based, qmdp};
+use crate::solve::{ForwardSearch, Policy, Solution, blind_value, point_based, qmdp};
 
 /// A candidate's solve gets this many units of work for each cell of its model, within these
 /// bounds. Candidates only have to rank actions, and each starts from a neighbour's policy.
@@ -13,6 +13,9 @@ const CANDIDATE_WORK: (u64, u64, u64) = (1, 600, 20_000);
 const FIRST_WORK: (u64, u64, u64) = (10, 4_000, 20_000);
 /// The same for the policy that users take away.
 const EXPORT_WORK: (u64, u64, u64) = (100, 100_000, 2_000_000);
+/// A small model can still be hard. That policy gets this much work if its last three quarters gained more than this
+/// share of all that it gains over repeating one action.
+const HARD: (u64, f64) = (1_000_000, 0.002);
 /// A lookahead that falls short of a vector by less than this share of the reward scale does so by rounding.
 const BROKEN_PROMISE: f64 = 0.004;
 
@@ -26,17 +29,23 @@ pub fn check_learnable(model: &Model) -> Result<(), Fault> {
 
 /// Solves a model well. The work is bounded, not the time, so the policy is always the same.
 pub fn plan(model: &Model) -> Solution {
-    solve(model, EXPORT_WORK, 0, None)
+    let (usual, with) = (work(model, EXPORT_WORK), |work| solve(model, work, 0, None));
+    let solution = with(usual);
+    let is_improving = || {
+        solution.lower - with(usual / 4).lower
+            > HARD.1 * (solution.lower - blind_value(model)).max(model.reward_scale())
+    };
+    if 2 * usual < HARD.0 && is_improving() { with(HARD.0) } else { solution }
 }
 
 /// Solves a model as a candidate is solved, from the policy of a `near` model if there is one.
 pub fn plan_quickly(model: &Model, seed: u64, near: Option<&Policy>) -> Solution {
-    solve(model, CANDIDATE_WORK, seed, near)
+    solve(model, quick_work(model), seed, near)
 }
 
 /// Solves a small model for which no policy is at hand to start from.
 pub fn plan_afresh(model: &Model, seed: u64) -> Solution {
-    solve(model, FIRST_WORK, seed, None)
+    solve(model, work(model, FIRST_WORK), seed, None)
 }
 
 fn work(model: &Model, (per_cell, least, most): (u64, u64, u64)) -> u64 {
@@ -44,11 +53,10 @@ fn work(model: &Model, (per_cell, least, most): (u64, u64, u64)) -> u64 {
     (per_cell * cells).clamp(least, most)
 }
 
-fn solve(model: &Model, effort: (u64, u64, u64), seed: u64, warm_start: Option<&Policy>) -> Solution {
-    let work = Some(work(model, effort));
+fn solve(model: &Model, work: u64, seed: u64, warm_start: Option<&Policy>) -> Solution {
     point_based::solve(
         model,
-        &point_based::Options { work, seed, warm_start, upper_bound: false, ..Default::default() },
+        &point_based::Options { work: Some(work), seed, warm_start, upper_bound: false, ..Default::default() },
     )
 }
 

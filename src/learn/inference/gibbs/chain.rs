@@ -46,8 +46,12 @@ impl<'a> Target<'a> {
     }
 
     fn preference(&self, theta: &[f64]) -> f64 {
+        /// Between modes, what a changed Dirichlet last was counts this many times more than within one. A change
+        /// seldom swaps the roles of states, and two unlucky answers must not make it seem to have.
+        const CONTINUITY: f64 = 4.0;
         let remembered = self.remembered.iter().zip(theta).filter(|term| *term.0 > 0.0);
-        self.prior().hierarchy().preference(theta) + remembered.map(|(count, p)| count * p.ln()).sum::<f64>()
+        self.prior().hierarchy().preference(theta)
+            + CONTINUITY * remembered.map(|(count, p)| count * p.ln()).sum::<f64>()
     }
 
     /// Roughly the nanoseconds that a sweep takes.
