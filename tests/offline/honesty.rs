@@ -178,6 +178,14 @@ fn mirror_images_are_never_enough() {
 }
 
 #[test]
+fn finding_nothing_to_gain_is_not_enough() {
+    let mut rig = tiger(Settings::default());
+    rig.import(&tiger_log(0.5, (50, 100), 0.5, 0));
+    let progress = rig.progress();
+    assert!(!progress.enough && progress.obstacles.contains(&Obstacle::NothingGained), "{progress:?}");
+}
+
+#[test]
 fn a_model_that_cannot_fit_says_where_and_forgets_nothing() {
     let phases = "discount: 0.95\nvalues: reward\nstates: 4\nactions: run replace\nobservations: quiet loud\n\
                   T: *\n.1 .9 0 0\n0 .1 .9 0\n0 0 .1 .9\n.9 0 0 .1\nO: *\n1 0\n1 0\n0 1\n0 1\n";

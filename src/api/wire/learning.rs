@@ -24,7 +24,7 @@ pub struct Progress {
     pub regret: f64,
     /// Whether more knowledge would hardly change the decisions.
     pub enough: bool,
-    /// Why it is not enough: `unread`, `untouched`, `poor_fit`, `unnamed_states` or `regret`.
+    /// Why it is not enough: `unread`, `untouched`, `poor_fit`, `unnamed_states`, `regret` or `nothing_gained`.
     pub obstacles: Vec<Finding>,
     /// Where the model does not fit the data: `impossible_observation`, `poor_forecast` or `surprising_answers`.
     pub warnings: Vec<Finding>,

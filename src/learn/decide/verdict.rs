@@ -26,14 +26,16 @@ pub enum Obstacle {
     PoorFit,
     UnnamedStates,
     Regret,
+    NothingGained,
 }
 
-const OBSTACLES: [(&str, &str); 5] = [
+const OBSTACLES: [(&str, &str); 6] = [
     ("unread", "The learner has yet to read a good part of the log."),
     ("untouched", "Few steps have touched the probabilities or rewards that are to be learned."),
     ("poor_fit", "The model does not predict the data well."),
     ("unnamed_states", "No answer or reward has yet shown which states are the rewarded ones."),
     ("regret", "In some worlds that fit the data, the present policy would lose a good deal."),
+    ("nothing_gained", "No policy has yet been found that earns more than repeating one action."),
 ];
 
 impl Obstacle {
@@ -90,6 +92,8 @@ impl Assessment {
         let is_regretted = loss + 2.0 * error > NEGLIGIBLE * stakes;
         let is_in_doubt =
             is_unmeasured || is_regretted || !has_grown(inference.regretted_at, extent(inference, acquisition));
+        // With a prior that says little, all draws can agree that a reward is out of reach, only because it was seldom tried for.
+        let finds_nothing = !is_unmeasured && stakes < 1e-3 * prior.mean_model().reward_scale();
         // Where the user gave no Dirichlets, all that is uncertain is what the guess overlooked.
         let uncertain = if prior.given() > 0 { prior.given() } else { prior.leaks().len() };
         let (counts, components) = (inference.counts(prior), prior.groups().take(uncertain).flatten());
@@ -99,6 +103,10 @@ impl Assessment {
             (inference.fit.poor, Obstacle::PoorFit),
             (acquisition.unnamed(prior).any(|state| prior.is_rewarded(state)), Obstacle::UnnamedStates),
             ((uncertain > 0 || !prior.guessed_rewards().is_empty()) && is_in_doubt, Obstacle::Regret),
+            (
+                finds_nothing && prior.exchangeable().iter().flatten().any(|&state| prior.is_rewarded(state)),
+                Obstacle::NothingGained,
+            ),
         ];
         let obstacles = tests.into_iter().filter(|test| test.0).map(|test| test.1).collect();
         Self { value: value - loss, regret: loss, obstacles, is_regretted }
