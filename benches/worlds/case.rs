@@ -5,7 +5,8 @@ use std::sync::Arc;
 use medusa::format::prior::PriorSpec;
 use medusa::learn::{Experiment, Settings};
 use medusa::pomdp::{Model, State};
-use medusa::solve::blind_value;
+use medusa::solve::point_based::{Options, solve};
+use medusa::solve::{blind_value, evaluate};
 use medusa::study::earned;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng as Rng;
@@ -45,17 +46,28 @@ impl Case {
         Self { floor: blind.max(earned(&world, &guess, RUNS)), world, guess, prior, reports, blind, best }
     }
 
-    /// The first world from this seed in which watching matters, and the guess is not good enough already.
+    /// The first world from this seed in which watching matters, and the guess is not good enough already. If there
+    /// is none among the first few, it is the one that comes nearest. Rough solves are enough to tell.
     pub fn draw(family: &Family, seed: u64) -> Self {
-        let mut rng = Rng::seed_from_u64(seed);
-        loop {
-            let world = (family.draw)(&mut rng);
-            let prior = PriorSpec { unseen: (family.guess == Guess::Support).then_some(0.0), ..PriorSpec::default() };
-            let case = Self::new(world.model(), guess(world, family.guess).model(), prior, family.reports);
-            if case.best - case.floor > (0.15 * (case.best - case.blind)).max(0.03 * case.world.reward_scale()) {
-                return case;
+        const TRIES: usize = 30;
+        let (mut rng, mut nearest) = (Rng::seed_from_u64(seed), None::<(f64, Model, Model)>);
+        for _ in 0..TRIES {
+            let drawn = (family.draw)(&mut rng);
+            let (world, guess) = (drawn.model(), guess(drawn, family.guess).model());
+            let options = Options { work: Some(10_000), upper_bound: false, ..Options::default() };
+            let earns = |believed| evaluate(&world, believed, &solve(believed, &options).policy, RUNS / 5, 0).mean;
+            let (blind, best) = (blind_value(&world), earns(&world));
+            let room = (best - blind.max(earns(&guess))) / (0.15 * (best - blind)).max(0.03 * world.reward_scale());
+            if nearest.as_ref().is_none_or(|nearest| room > nearest.0) {
+                nearest = Some((room, world, guess));
+            }
+            if room > 1.0 {
+                break;
             }
         }
+        let (_, world, guess) = nearest.expect("a world was drawn");
+        let prior = PriorSpec { unseen: (family.guess == Guess::Support).then_some(0.0), ..PriorSpec::default() };
+        Self::new(world, guess, prior, family.reports)
     }
 
     /// Every query is answered at once.
